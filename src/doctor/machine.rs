@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
-use super::{Notes, listed};
+use super::{CheckNotes, listed};
 use crate::domain::{Kind, RunId, Tool, TrustLevel, Word};
 use crate::error::{Context, Error, Result};
 use crate::http_client;
@@ -15,7 +15,7 @@ use crate::schedule::{self, crontab, heartbeat};
 use crate::text::count;
 use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Session, Workspace};
 
-pub fn sandbox(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String {
+pub fn sandbox(workspace: &Workspace, tools: &[Tool], notes: &mut CheckNotes) -> String {
     let confined: Vec<&Tool> = tools
         .iter()
         .filter(|tool| tool.trust_level == TrustLevel::Sandboxed)
@@ -79,7 +79,7 @@ fn try_sandbox(workspace: &Workspace) -> Result<Support> {
 }
 
 /// Checks that each path in the tool's `sandbox.write` exists and does not cover the definitions.
-fn check_write_grants(workspace: &Workspace, tool: &Tool, notes: &mut Notes) {
+fn check_write_grants(workspace: &Workspace, tool: &Tool, notes: &mut CheckNotes) {
     let definitions: Vec<_> = Kind::ALL
         .iter()
         .map(|kind| kind.folder())
@@ -111,7 +111,7 @@ fn check_write_grants(workspace: &Workspace, tool: &Tool, notes: &mut Notes) {
 }
 
 /// Checks that each model in use has its key and, if it is local, a server. No message is sent to a model.
-pub fn model(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Result<String> {
+pub fn model(workspace: &Workspace, tools: &[Tool], notes: &mut CheckNotes) -> Result<String> {
     if workspace.settings.model.is_none() {
         return Ok(
             "none is chosen; `tools model use` chooses one for agents and transforms".into(),
@@ -164,7 +164,7 @@ fn check_local_server(model: &Model) -> Result<()> {
     )))
 }
 
-pub fn zone_rules(session: &Session, notes: &mut Notes) -> Result<()> {
+pub fn zone_rules(session: &Session, notes: &mut CheckNotes) -> Result<()> {
     let triggers = session.store.triggers()?;
     let of_triggers = triggers.iter().filter_map(|entry| entry.definition.zone());
     let zones: BTreeMap<_, _> = of_triggers
@@ -183,7 +183,7 @@ pub fn zone_rules(session: &Session, notes: &mut Notes) -> Result<()> {
     Ok(())
 }
 
-pub fn scheduler(session: &Session, notes: &mut Notes) -> Result<String> {
+pub fn scheduler(session: &Session, notes: &mut CheckNotes) -> Result<String> {
     let schedules = session
         .store
         .triggers()?

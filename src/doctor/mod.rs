@@ -35,9 +35,9 @@ pub struct Finding {
 
 /// The warnings and errors that one check has found.
 #[derive(Default)]
-struct Notes(Vec<(Level, Error)>);
+struct CheckNotes(Vec<(Level, Error)>);
 
-impl Notes {
+impl CheckNotes {
     fn warn(&mut self, message: impl Into<String>, fix: impl Into<String>) {
         self.0
             .push((Level::Warning, Error::failed(message).hint(fix)));
@@ -104,8 +104,11 @@ pub fn examine(root: PathBuf, surroundings: &Surroundings) -> Result<Vec<Finding
 }
 
 /// Runs one check. `inspect` returns the message to show if it has noted no problem.
-fn check(topic: &'static str, inspect: impl FnOnce(&mut Notes) -> Result<String>) -> Vec<Finding> {
-    let mut notes = Notes::default();
+fn check(
+    topic: &'static str,
+    inspect: impl FnOnce(&mut CheckNotes) -> Result<String>,
+) -> Vec<Finding> {
+    let mut notes = CheckNotes::default();
     match inspect(&mut notes) {
         Ok(message) if notes.0.is_empty() => {
             return vec![Finding {
@@ -130,7 +133,7 @@ fn check(topic: &'static str, inspect: impl FnOnce(&mut Notes) -> Result<String>
 fn definitions(
     root: &std::path::Path,
     surroundings: &Surroundings,
-    notes: &mut Notes,
+    notes: &mut CheckNotes,
 ) -> Result<String> {
     let files = match Workspace::load(root.to_owned(), surroundings) {
         Ok(workspace) => Files::of(&Session::in_memory(workspace)?)?,

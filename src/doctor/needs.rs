@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::process::Stdio;
 
-use super::{Notes, listed};
+use super::{CheckNotes, listed};
 use crate::domain::{Action, CommandAction, Program, SecretSource, Tool};
 use crate::error::{Error, Result};
 use crate::text::count;
@@ -21,7 +21,7 @@ fn add_need(needs: &mut Needs, thing: String, user: String) {
     }
 }
 
-pub fn programs(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String {
+pub fn programs(workspace: &Workspace, tools: &[Tool], notes: &mut CheckNotes) -> String {
     let mut needs = Needs::new();
     for tool in tools {
         let mut programs = tool.requires.clone();
@@ -87,7 +87,7 @@ fn own_program(tool: &Tool) -> Option<String> {
     (!is_elsewhere).then(|| program.to_owned())
 }
 
-pub fn vars(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String {
+pub fn vars(workspace: &Workspace, tools: &[Tool], notes: &mut CheckNotes) -> String {
     let mut errors = BTreeMap::new();
     let mut needs = Needs::new();
     for tool in tools {
@@ -105,7 +105,7 @@ pub fn vars(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> String 
     "none is missing".into()
 }
 
-pub fn secrets(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Result<String> {
+pub fn secrets(workspace: &Workspace, tools: &[Tool], notes: &mut CheckNotes) -> Result<String> {
     if !workspace.dotenv()?.is_empty() && git_would_commit_dotenv(workspace) {
         let fix = format!(
             "add {DOTENV_FILE} to .gitignore; if it is tracked, `git rm --cached {DOTENV_FILE}`"
@@ -159,7 +159,7 @@ pub fn secrets(workspace: &Workspace, tools: &[Tool], notes: &mut Notes) -> Resu
 }
 
 /// Checks where a fetched secret comes from. Its command is not run, because that could ask for a passphrase.
-fn check_source(workspace: &Workspace, name: &str, notes: &mut Notes) {
+fn check_source(workspace: &Workspace, name: &str, notes: &mut CheckNotes) {
     match workspace.settings.secrets.get(name) {
         Some(SecretSource::Command(argv)) if !workspace.has_program(&argv[0]) => {
             let error = format!(

@@ -6,7 +6,7 @@ use std::path::Path;
 use nix::sys::statvfs::statvfs;
 use nix::unistd::{AccessFlags, access};
 
-use super::{Notes, quoted};
+use super::{CheckNotes, quoted};
 use crate::domain::{Kind, Word};
 use crate::error::{Error, Result};
 use crate::journal::Journal;
@@ -16,13 +16,13 @@ use crate::{limits, sql};
 
 const LOW_SPACE_BYTES: usize = 32 << 20;
 
-pub fn databases(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
+pub fn databases(workspace: &Workspace, notes: &mut CheckNotes) -> Result<String> {
     check_notes_dir(workspace, notes);
     check_state_is_writable(workspace, notes)?;
     check_integrity(workspace, notes)
 }
 
-fn check_notes_dir(workspace: &Workspace, notes: &mut Notes) {
+fn check_notes_dir(workspace: &Workspace, notes: &mut CheckNotes) {
     if let Some(notes_dir) = workspace.notes_dir()
         && notes_dir.read_dir().is_err()
     {
@@ -36,7 +36,7 @@ fn check_notes_dir(workspace: &Workspace, notes: &mut Notes) {
     }
 }
 
-fn check_state_is_writable(workspace: &Workspace, notes: &mut Notes) -> Result<()> {
+fn check_state_is_writable(workspace: &Workspace, notes: &mut CheckNotes) -> Result<()> {
     let folder = &workspace.state_dir;
     let nearest = folder
         .ancestors()
@@ -72,7 +72,7 @@ fn check_state_is_writable(workspace: &Workspace, notes: &mut Notes) -> Result<(
     Ok(())
 }
 
-fn check_integrity(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
+fn check_integrity(workspace: &Workspace, notes: &mut CheckNotes) -> Result<String> {
     let folder = &workspace.state_dir;
     let clock = workspace.surroundings.clock;
     let graph = Store::exists(folder).then(|| Store::open(folder, clock)?.check_integrity());
@@ -96,7 +96,7 @@ fn check_integrity(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
     Ok(format!("{summary} {}", folder.display()))
 }
 
-pub fn modes(workspace: &Workspace, notes: &mut Notes) -> Result<String> {
+pub fn modes(workspace: &Workspace, notes: &mut CheckNotes) -> Result<String> {
     let allows = |path: &Path, bits: u32| path.metadata().is_ok_and(|file| file.mode() & bits != 0);
     let dotenv = workspace.root.join(DOTENV_FILE);
     let mut private_paths = Vec::new();

@@ -11,7 +11,7 @@ use crate::store::{JobKind, NewJob, Transaction, Withholding};
 
 /// An event as one trigger's job holds it.
 #[derive(Serialize, Deserialize)]
-pub struct Occasion {
+pub struct QueuedEvent {
     pub name: String,
     pub created_at: Timestamp,
     pub payload: Sealed,
@@ -28,7 +28,7 @@ pub struct Occasion {
     pub causes: Causes,
 }
 
-impl Occasion {
+impl QueuedEvent {
     /// The note or the card that an event of the journal is about.
     pub fn source(&self) -> Option<String> {
         match self.name.as_str() {
@@ -55,7 +55,7 @@ impl Occasion {
 
 /// A handler whose job is in the queue, with the id that its run will have.
 #[derive(Serialize)]
-pub struct Addressed {
+pub struct QueuedHandler {
     pub run_id: RunId,
     pub trigger_name: Name,
 }
@@ -65,8 +65,8 @@ pub(super) fn add_job(
     kind: JobKind,
     name: &Name,
     key: &str,
-    work: Occasion,
-) -> Result<Addressed> {
+    work: QueuedEvent,
+) -> Result<QueuedHandler> {
     // Files, notes and cards are handled in their order. A hung alert or webhook must not hold up the next.
     let is_in_order = ["file.", "note.", "card."]
         .iter()
@@ -95,7 +95,7 @@ pub(super) fn add_job(
         run_id,
         work,
     })?;
-    Ok(Addressed {
+    Ok(QueuedHandler {
         run_id,
         trigger_name: name.clone(),
     })

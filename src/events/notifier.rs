@@ -15,12 +15,12 @@ const MOST_PATHS: usize = 1000;
 
 pub struct Notifier {
     watcher: RecommendedWatcher,
-    news: Arc<Mutex<News>>,
+    changes: Arc<Mutex<ChangedPaths>>,
 }
 
 /// The changes since they were last taken.
 #[derive(Default)]
-pub struct News {
+pub struct ChangedPaths {
     pub paths: BTreeSet<PathBuf>,
     /// Anything else may have changed too.
     pub is_incomplete: bool,
@@ -29,23 +29,23 @@ pub struct News {
 impl Notifier {
     /// `bell` rings at each change.
     pub fn new(bell: Bell) -> Result<Self> {
-        let news = Arc::new(Mutex::new(News::default()));
-        let shared = Arc::clone(&news);
-        let hear = move |event: notify::Result<Event>| {
-            let mut news = shared.lock();
+        let changes = Arc::new(Mutex::new(ChangedPaths::default()));
+        let shared = Arc::clone(&changes);
+        let on_event = move |event: notify::Result<Event>| {
+            let mut changes = shared.lock();
             match event {
-                Ok(event) if !event.need_rescan() && news.paths.len() < MOST_PATHS => {
-                    news.paths.extend(event.paths);
+                Ok(event) if !event.need_rescan() && changes.paths.len() < MOST_PATHS => {
+                    changes.paths.extend(event.paths);
                 }
-                _ => news.is_incomplete = true,
+                _ => changes.is_incomplete = true,
             }
             bell.ring();
         };
         // `CORE` leaves out the events for merely reading a file.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
-        let watcher = RecommendedWatcher::new(hear, config)
+        let watcher = RecommendedWatcher::new(on_event, config)
             .context(|| "the system gives no notifications".into())?;
-        Ok(Self { watcher, news })
+        Ok(Self { watcher, changes })
     }
 
     /// Watches exactly these folders, without their subfolders. Says whether any is newly watched, and so may have
@@ -76,7 +76,7 @@ impl Notifier {
         Ok(has_new)
     }
 
-    pub fn take_news(&self) -> News {
-        std::mem::take(&mut self.news.lock())
+    pub fn take_changes(&self) -> ChangedPaths {
+        std::mem::take(&mut self.changes.lock())
     }
 }

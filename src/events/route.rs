@@ -2,7 +2,7 @@
 
 use super::builtin::{FILE_CHANGED, FILE_CREATED, RUN_FAILED};
 use super::glob::Glob;
-use super::handler::{Addressed, Occasion, add_job};
+use super::handler::{QueuedEvent, QueuedHandler, add_job};
 use super::{inherited_causes, throttle};
 use crate::domain::{Event, Kind, Name, Object, Trigger, input};
 use crate::error::{Error, Result};
@@ -65,7 +65,7 @@ pub fn listeners(session: &Session, event: &Event) -> Result<Vec<Trigger>> {
 
 /// Queues the handlers of an event from outside. Their jobs are on the disk when this returns. A repeated delivery
 /// gets none.
-pub fn accept(session: &Session, event: &Event) -> Result<Vec<Addressed>> {
+pub fn accept(session: &Session, event: &Event) -> Result<Vec<QueuedHandler>> {
     session.sync_kinds(&[Kind::Trigger])?;
     let mask = Mask::of(session)?;
     let hook = event.hook.as_ref().map_or("", Name::as_str);
@@ -90,7 +90,7 @@ pub fn enqueue(
     session: &Session,
     mask: &Mask,
     event: &Event,
-) -> Result<Vec<Addressed>> {
+) -> Result<Vec<QueuedHandler>> {
     throttle::drop_outdated(tx, event)?;
     enqueue_for(tx, mask, event, JobKind::Event, &listeners(session, event)?)
 }
@@ -102,14 +102,14 @@ pub(super) fn enqueue_for(
     event: &Event,
     kind: JobKind,
     triggers: &[Trigger],
-) -> Result<Vec<Addressed>> {
+) -> Result<Vec<QueuedHandler>> {
     let heard_by: Vec<Name> = triggers
         .iter()
         .map(|trigger| trigger.name.clone())
         .collect();
     let mut handlers = Vec::new();
     for Trigger { name, throttle, .. } in triggers {
-        let mut occasion = Occasion {
+        let mut queued = QueuedEvent {
             name: event.name.clone(),
             created_at: event.created_at,
             payload: mask.seal(&event.payload),
@@ -118,15 +118,15 @@ pub(super) fn enqueue_for(
             withheld: None,
             causes: event.leading_to(name, &heard_by),
         };
-        if let Some(about) = occasion.run() {
-            occasion.withheld = tx.mark_passed_on_by(about)?;
+        if let Some(about) = queued.run() {
+            queued.withheld = tx.mark_passed_on_by(about)?;
         }
         let admitted = match throttle {
-            Some(quiet) => throttle::admit(tx, name, *quiet, event, occasion)?,
-            None => Some(occasion),
+            Some(quiet) => throttle::admit(tx, name, *quiet, event, queued)?,
+            None => Some(queued),
         };
-        if let Some(occasion) = admitted {
-            handlers.push(add_job(tx, kind, name, &event.key, occasion)?);
+        if let Some(queued) = admitted {
+            handlers.push(add_job(tx, kind, name, &event.key, queued)?);
         }
     }
     Ok(handlers)

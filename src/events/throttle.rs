@@ -3,7 +3,7 @@
 use chrono::SubsecRound;
 
 use super::builtin::{RUN_FAILED, RUN_RECOVERED};
-use super::handler::{self, Occasion};
+use super::handler::{self, QueuedEvent};
 use crate::domain::{Event, Name, RunId, Span, plain_text};
 use crate::error::Result;
 use crate::sql::Durability;
@@ -23,23 +23,23 @@ fn subject_of(event: &Event) -> String {
         .join(" ")
 }
 
-/// Gives `occasion` back if its handler may run now, and starts a quiet period. Otherwise stores it as the latest
+/// Gives `queued` back if its handler may run now, and starts a quiet period. Otherwise stores it as the latest
 /// event held back.
 pub(super) fn admit(
     tx: &Transaction,
     trigger: &Name,
     quiet: Span,
     event: &Event,
-    occasion: Occasion,
-) -> Result<Option<Occasion>> {
+    queued: QueuedEvent,
+) -> Result<Option<QueuedEvent>> {
     let now = tx.now().trunc_subsecs(0);
     let subject = subject_of(event);
-    match tx.throttle::<Occasion>(trigger, &subject)? {
+    match tx.throttle::<QueuedEvent>(trigger, &subject)? {
         // A period that ends further ahead than `quiet` is void: the clock went back, or `throttle` was shortened.
         Some(current) if now < current.until && current.until <= now + quiet.delta() => {
             tx.put_throttle(&Throttle {
                 held: current.held + 1,
-                latest: Some(occasion),
+                latest: Some(queued),
                 ..current
             })?;
             Ok(None)
@@ -53,9 +53,9 @@ pub(super) fn admit(
                 held: 0,
                 latest: None::<()>,
             })?;
-            Ok(Some(Occasion {
+            Ok(Some(QueuedEvent {
                 held_back: Some(ended.map_or(0, |ended| ended.held)),
-                ..occasion
+                ..queued
             }))
         }
     }
@@ -80,7 +80,7 @@ pub fn release_held(store: &Store) -> Result<()> {
         return Ok(());
     }
     store.write(Durability::Full, |tx| {
-        for mut over in tx.ended_throttles::<Occasion>(now)? {
+        for mut over in tx.ended_throttles::<QueuedEvent>(now)? {
             let quiet = tx
                 .trigger(&over.trigger)?
                 .map(|entry| entry.definition.throttle);
@@ -88,7 +88,7 @@ pub fn release_held(store: &Store) -> Result<()> {
                 tx.remove_throttle(&over.trigger, &over.subject)?;
                 continue;
             };
-            let work = Occasion {
+            let work = QueuedEvent {
                 held_back: Some(over.held),
                 ..latest
             };

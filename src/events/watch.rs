@@ -30,11 +30,11 @@ pub struct Scan {
 }
 
 /// The versions that the graph last saw, by absolute path.
-type Known = HashMap<String, FileVersion>;
+type KnownFiles = HashMap<String, FileVersion>;
 
 /// What a watch's pattern matches now, by absolute path.
 #[derive(Default)]
-struct Found {
+struct FoundFiles {
     files: BTreeMap<String, FileState>,
     /// Files that no tool could be given, and folders that cannot be looked into.
     unusable: BTreeMap<String, Error>,
@@ -44,7 +44,7 @@ struct Found {
     is_all_absent: bool,
 }
 
-impl Found {
+impl FoundFiles {
     fn of(workspace: &Workspace, pattern: &str) -> Result<Self> {
         let scanned = Glob::of_watch(workspace, pattern)?.scan(&Stop::default())?;
         let mut found = Self::default();
@@ -81,7 +81,7 @@ pub fn scan(session: &Session) -> Result<Scan> {
         // The time is read before the files, so that a file which is written during a long scan does not look
         // settled.
         let now = Clock::SYSTEM.now();
-        let found = match Found::of(&session.workspace, pattern) {
+        let found = match FoundFiles::of(&session.workspace, pattern) {
             Ok(found) => found,
             Err(error) => {
                 scan.faults.push(error.within(name));
@@ -92,7 +92,9 @@ pub fn scan(session: &Session) -> Result<Scan> {
         let known = store.watched_files(name)?;
         let (settled, unsettled): (Vec<_>, Vec<_>) =
             differing(&found, &known).partition(|(_, file)| is_settled(file, now));
-        scan.has_unsettled |= unsettled.iter().any(|(_, file)| is_news(&watch, file));
+        scan.has_unsettled |= unsettled
+            .iter()
+            .any(|(_, file)| is_to_announce(&watch, file));
         if (watch.unscanned_since.is_some() && !found.is_all_absent)
             || !settled.is_empty()
             || vanished(&found, &known).next().is_some()
@@ -110,7 +112,7 @@ pub fn scan(session: &Session) -> Result<Scan> {
 
 /// Updates what is known of a file once its handler has run. If the handler took the file away, the next of that name
 /// is a new one, however soon it comes. If the handler replaced it, that is not reported as a replacement.
-pub fn look_again(tx: &Transaction, trigger: &Name, path: &str) -> Result<()> {
+pub fn refresh_handled_file(tx: &Transaction, trigger: &Name, path: &str) -> Result<()> {
     match identity_of(path) {
         Some(identity) => tx.set_identity_of_watched_file(trigger, path, identity),
         None if is_gone(path) && Path::new(path).parent().is_some_and(Path::is_dir) => {
@@ -127,7 +129,7 @@ fn record(
     tx: &Transaction,
     session: &Session,
     watch: &Watch,
-    found: &Found,
+    found: &FoundFiles,
     now: Timestamp,
 ) -> Result<Vec<Error>> {
     let trigger = &watch.trigger;
@@ -151,7 +153,7 @@ fn record(
     }
 
     for (path, file) in differing(found, &known) {
-        if !is_news(watch, file) {
+        if !is_to_announce(watch, file) {
             tx.put_watched_file(&trigger.name, path, version(path, file))?;
             continue;
         }
@@ -186,8 +188,8 @@ fn record(
 
 /// The files that are new, or whose size or time differs from the known one.
 fn differing<'a>(
-    found: &'a Found,
-    known: &Known,
+    found: &'a FoundFiles,
+    known: &KnownFiles,
 ) -> impl Iterator<Item = (&'a String, &'a FileState)> {
     let is_as_known = |path: &String, now: &FileState| {
         let now = (now.size.cast_signed(), now.modified);
@@ -202,7 +204,7 @@ fn differing<'a>(
 }
 
 /// The known files that have been removed. One in a folder that cannot be read just now does not count.
-fn vanished<'a>(found: &Found, known: &'a Known) -> impl Iterator<Item = &'a String> {
+fn vanished<'a>(found: &FoundFiles, known: &'a KnownFiles) -> impl Iterator<Item = &'a String> {
     let is_found =
         |path: &String| found.files.contains_key(path) || found.unusable.contains_key(path);
     let is_unmounted = |path: &String| {
@@ -255,7 +257,7 @@ fn is_settled(file: &FileState, now: Timestamp) -> bool {
 }
 
 /// Whether the file is to be announced. A watch's first scan announces only those that are newer than the watch.
-fn is_news(watch: &Watch, file: &FileState) -> bool {
+fn is_to_announce(watch: &Watch, file: &FileState) -> bool {
     watch
         .unscanned_since
         .is_none_or(|since| Timestamp::from_timestamp_nanos(file.touched) > since)

@@ -9,7 +9,7 @@ use super::phrases::Phrases;
 use super::withdrawal::{Effect, Traces};
 use crate::domain::{Run, RunId};
 use crate::error::Result;
-use crate::events::Occasion;
+use crate::events::QueuedEvent;
 use crate::store::{Store, WaitingEvent};
 use crate::workspace::Session;
 use crate::{limits, text};
@@ -24,9 +24,9 @@ pub struct Reach {
     /// Those of the trees that read it, or that it caused. The others only quote it.
     pub(super) dependents: HashSet<RunId>,
     /// The waiting events that came from it.
-    pub(super) own_events: Vec<WaitingEvent<Occasion>>,
+    pub(super) own_events: Vec<WaitingEvent<QueuedEvent>>,
     /// The waiting events that only quote it.
-    pub quoting_events: Vec<WaitingEvent<Occasion>>,
+    pub quoting_events: Vec<WaitingEvent<QueuedEvent>>,
     /// In the sandboxes' folders.
     pub files: Vec<PathBuf>,
     /// In `cards_dir`, where they stay.
@@ -92,7 +92,7 @@ impl Reach {
 
         let mut own_events = Vec::new();
         let mut quoting_events = Vec::new();
-        for event in store.waiting_events::<Occasion>()? {
+        for event in store.waiting_events::<QueuedEvent>()? {
             let occasion = &event.occasion;
             let quotes = traces.phrases.are_in(&occasion.payload.0);
             let is_caused = occasion.source().is_some_and(|it| causes.contains(&it));

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use reqwest::Url;
 
-use super::providers::{self, KNOWN, Known, OLLAMA_PORT};
+use super::providers::{self, KNOWN, KnownProvider, OLLAMA_PORT};
 use crate::domain::{Api, Object, Price, Provider, Settings, suggest};
 use crate::error::{Error, Result};
 use crate::http_client;
@@ -191,7 +191,7 @@ fn follow_aliases<'a>(settings: &'a Settings, start: &'a str) -> Result<&'a str>
 
 /// The full id for a family's short one. `anthropic/sonnet` follows the alias `sonnet` if that names this provider,
 /// and is otherwise the built-in id.
-fn family_id<'a>(settings: &'a Settings, known: &Known, family: &str) -> Option<&'a str> {
+fn family_id<'a>(settings: &'a Settings, known: &KnownProvider, family: &str) -> Option<&'a str> {
     let (_, built_in) = known.families.iter().find(|(name, _)| *name == family)?;
     let set = settings
         .models

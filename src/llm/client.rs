@@ -6,14 +6,14 @@ use parking_lot::Mutex;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde_json::Value;
 
-use super::concession::Concessions;
 use super::explain::explain;
-use super::failure::Failure;
+use super::failure::ModelFailure;
 use super::protocol::{self, CallIds};
-use super::thoughts::Thoughts;
-use super::transport::{self, Fault};
-use super::wire::Wire;
-use super::{Caller, Model, Progress, Request, Respondent};
+use super::quirk::Quirks;
+use super::thoughts::ThoughtFilter;
+use super::transport::{self, ExchangeError};
+use super::wire::WireRequest;
+use super::{Model, ModelCaller, ModelRequest, ReplyProgress, Respondent};
 use crate::domain::Reply;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -25,7 +25,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(60);
 pub struct Client {
     model: Model,
     headers: HeaderMap,
-    concessions: Mutex<Concessions>,
+    quirks: Mutex<Quirks>,
 }
 
 impl Client {
@@ -39,13 +39,18 @@ impl Client {
             }
         }
         Ok(Self {
-            concessions: Mutex::new(Concessions::known_for(&model)),
+            quirks: Mutex::new(Quirks::known_for(&model)),
             model,
             headers,
         })
     }
 
-    fn send(&self, wire: &Wire, body: &Value, caller: &mut Caller) -> Result<Reply, Fault> {
+    fn send(
+        &self,
+        wire: &WireRequest,
+        body: &Value,
+        caller: &mut ModelCaller,
+    ) -> Result<Reply, ExchangeError> {
         let protocol = protocol::of(wire.api);
         let mut url = self.model.base_url.clone();
         url.set_path(&protocol.path(self.model.base_url.path().trim_end_matches('/')));
@@ -54,26 +59,31 @@ impl Client {
             headers.insert(*name, HeaderValue::from_static(value));
         }
 
-        let mut thoughts = Thoughts::default();
-        let mut show = |piece: &str| (caller.listener)(Progress::Text(&thoughts.leave_out(piece)));
+        let mut thoughts = ThoughtFilter::default();
+        let mut show =
+            |piece: &str| (caller.listener)(ReplyProgress::Text(&thoughts.leave_out(piece)));
         let answer = transport::post(url, headers, body, protocol, caller.stop, &mut show)?;
 
         let Some(reply) = protocol.read(&answer, &mut CallIds::taken_in(&wire.messages)) else {
-            return Err(Fault::NotAReply(answer.to_string()));
+            return Err(ExchangeError::NotAReply(answer.to_string()));
         };
         if protocol.may_have_cut(wire, &answer) {
-            return Err(Fault::PromptCut {
+            return Err(ExchangeError::PromptCut {
                 read: reply.usage.input_tokens,
             });
         }
         let finish = protocol.unstated_cut(body, &answer).unwrap_or(reply.finish);
-        Ok(wire.take_back(Reply { finish, ..reply }))
+        Ok(wire.restore_reply(Reply { finish, ..reply }))
     }
 }
 
 impl Respondent for Client {
-    fn reply(&self, request: Request, caller: &mut Caller) -> Result<Reply, Failure> {
-        let mut concessions = self.concessions.lock();
+    fn reply(
+        &self,
+        request: ModelRequest,
+        caller: &mut ModelCaller,
+    ) -> Result<Reply, ModelFailure> {
+        let mut quirks = self.quirks.lock();
         let mut attempt = 1;
         let mut wait_left = limits::MODEL_RETRY_WAIT;
         let max_attempts = if caller.is_patient {
@@ -82,7 +92,7 @@ impl Respondent for Client {
             limits::MODEL_ATTEMPTS
         };
         loop {
-            let wire = Wire::new(&self.model, request, &concessions);
+            let wire = WireRequest::new(&self.model, request, &quirks);
             let body = protocol::request_body(&wire);
             let fault = match self.send(&wire, &body, caller) {
                 Ok(reply) => return Ok(reply),
@@ -94,16 +104,16 @@ impl Respondent for Client {
             }
 
             // A refusal that reveals a quirk is no attempt, provided that allowing for the quirk changes the body.
-            let changes_body = |more: &Concessions| {
-                protocol::request_body(&Wire::new(&self.model, request, more)) != body
+            let changes_body = |more: &Quirks| {
+                protocol::request_body(&WireRequest::new(&self.model, request, more)) != body
             };
             if let Some(complaint) = fault.complaint()
-                && let Some(more) = concessions
+                && let Some(more) = quirks
                     .suggested_by(complaint)
                     .into_iter()
                     .find(changes_body)
             {
-                *concessions = more;
+                *quirks = more;
                 continue;
             }
 
@@ -113,7 +123,7 @@ impl Respondent for Client {
                 Some(delay) if delay < time_left && attempt < max_attempts => delay,
                 _ => return Err(failure),
             };
-            (caller.listener)(Progress::Retrying {
+            (caller.listener)(ReplyProgress::Retrying {
                 error: &failure.error,
                 delay,
             });
@@ -133,8 +143,8 @@ fn backoff(attempt: u32) -> Duration {
 }
 
 /// The body of the first request that `Client` would send.
-pub fn first_body(model: &Model, request: Request) -> Value {
-    protocol::request_body(&Wire::new(model, request, &Concessions::known_for(model)))
+pub fn first_body(model: &Model, request: ModelRequest) -> Value {
+    protocol::request_body(&WireRequest::new(model, request, &Quirks::known_for(model)))
 }
 
 fn authorization(model: &Model, variable: &str, key: Option<String>) -> Result<HeaderValue> {

@@ -21,7 +21,7 @@ pub struct Encoder {
 }
 
 #[derive(Default, Deserialize)]
-struct Answer {
+struct EmbeddingsResponse {
     data: Vec<Embedding>,
     #[serde(default)]
     usage: Value,
@@ -66,7 +66,8 @@ impl Encoder {
         let model = &self.model;
         let bytes = self.post(&json!({"model": model.id, "input": texts}), patience, stop)?;
 
-        let Answer { mut data, usage } = serde_json::from_slice(&bytes).unwrap_or_default();
+        let EmbeddingsResponse { mut data, usage } =
+            serde_json::from_slice(&bytes).unwrap_or_default();
         data.sort_by_key(|item| item.index);
         let is_sound = |item: &Embedding| {
             !item.embedding.is_empty() && item.embedding.len() == data[0].embedding.len()

@@ -5,8 +5,8 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::Model;
-use super::failure::{Cause, Failure};
-use super::transport::Fault;
+use super::failure::{ModelFailure, ModelFailureKind};
+use super::transport::ExchangeError;
 use crate::domain::{Api, Finish, Reply};
 use crate::error::{Error, Result};
 use crate::http_client::requested_delay;
@@ -81,42 +81,42 @@ pub fn check_finish(reply: &Reply) -> Result<()> {
     Err(error)
 }
 
-pub(super) fn explain(model: &Model, api: Api, fault: &Fault) -> Failure {
+pub(super) fn explain(model: &Model, api: Api, fault: &ExchangeError) -> ModelFailure {
     let address = model.address();
     let error = match fault {
-        Fault::Local(error) => error.clone(),
-        Fault::NotAReply(body) => {
+        ExchangeError::Local(error) => error.clone(),
+        ExchangeError::NotAReply(body) => {
             let said = service_message(body);
             let message = format!("{address} did not answer as the {api} API does: {said}");
             Error::failed(message).hint(base_url_hint(model))
         }
-        Fault::Untrusted(cause) => {
+        ExchangeError::Untrusted(cause) => {
             Error::failed(format!("cannot trust {address}: {cause}")).hint(AUTHORITY_HINT)
         }
-        Fault::BrokeOff(cause) => {
+        ExchangeError::BrokeOff(cause) => {
             let message =
                 format!("the reply from {model} broke off, so none of it was used: {cause}");
             Error::failed(message).hint("try again later")
         }
-        Fault::BadCall(body) => {
+        ExchangeError::BadCall(body) => {
             let said = service_message(body);
             let message = format!("{model} wrote a call that its service refused: {said}");
             Error::failed(message).hint("try again, or choose a model that is better with tools")
         }
-        Fault::PromptCut { read } => {
+        ExchangeError::PromptCut { read } => {
             let message = format!(
                 "Ollama cut the prompt for {model} to {read} tokens, so its answer was not used"
             );
-            return Failure {
+            return ModelFailure {
                 error: Error::failed(message).hint(num_ctx_hint(model, api)),
-                cause: Cause::ContextFull,
+                cause: ModelFailureKind::ContextFull,
             };
         }
-        Fault::TooLarge => {
+        ExchangeError::TooLarge => {
             let limit = limits::in_words(limits::VALUE_BYTES);
             Error::failed(format!("the reply from {model} is over {limit}"))
         }
-        Fault::Connection { cause, refused } => {
+        ExchangeError::Connection { cause, refused } => {
             let remedy = if !refused {
                 "check the network"
             } else if model.is_ollama() {
@@ -129,7 +129,7 @@ pub(super) fn explain(model: &Model, api: Api, fault: &Fault) -> Failure {
                 format!("{remedy}, or correct `providers.{provider}.base_url` in tools.yaml");
             Error::failed(format!("cannot reach {model} at {address}: {cause}")).hint(hint)
         }
-        Fault::Status {
+        ExchangeError::Status {
             status,
             body,
             headers,
@@ -145,13 +145,13 @@ fn explain_response(
     status: StatusCode,
     body: &str,
     headers: &HeaderMap,
-) -> Failure {
+) -> ModelFailure {
     let lowered = body.to_lowercase();
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
-    let failure = |problem: String, hint: String, cause: Cause| {
+    let failure = |problem: String, hint: String, cause: ModelFailureKind| {
         let said = service_message(body);
         let message = format!("{problem} (HTTP {}: {said})", status.as_u16());
-        Failure {
+        ModelFailure {
             error: Error::failed(message).hint(hint),
             cause,
         }
@@ -162,12 +162,16 @@ fn explain_response(
             "the account at {} is out of credit or at its spending limit",
             model.provider
         );
-        return failure(problem, "see its billing page".into(), Cause::Declined);
+        return failure(
+            problem,
+            "see its billing page".into(),
+            ModelFailureKind::Declined,
+        );
     }
     if mentions(&POLICY_PHRASES) {
         let problem = format!("{model} refused to answer");
         let hint = "`tools transcript` shows what it was sent";
-        return failure(problem, hint.into(), Cause::Declined);
+        return failure(problem, hint.into(), ModelFailureKind::Declined);
     }
     if status == StatusCode::PAYLOAD_TOO_LARGE
         || (status != StatusCode::TOO_MANY_REQUESTS && mentions(&CONTEXT_PHRASES))
@@ -178,14 +182,14 @@ fn explain_response(
         } else {
             CONTEXT_HINT.into()
         };
-        return failure(problem, hint, Cause::ContextFull);
+        return failure(problem, hint, ModelFailureKind::ContextFull);
     }
 
     let (problem, mut hint) = explain_status(model, status, &lowered);
     if let Some(wait) = requested_delay(headers) {
         hint = format!("it asks for a wait of {}s", wait.as_secs());
     }
-    failure(problem, hint, Cause::Other)
+    failure(problem, hint, ModelFailureKind::Other)
 }
 
 /// How to give a model of Ollama's a larger context, which only Ollama's own API can ask for.

@@ -3,13 +3,13 @@
 use crate::error::Error;
 
 #[derive(Debug)]
-pub struct Failure {
+pub struct ModelFailure {
     pub error: Error,
-    pub cause: Cause,
+    pub cause: ModelFailureKind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Cause {
+pub enum ModelFailureKind {
     /// The model's context is full, so a shorter conversation may succeed.
     ContextFull,
     /// A refusal or a billing error, which asking again does not change.
@@ -17,24 +17,24 @@ pub enum Cause {
     Other,
 }
 
-impl Failure {
+impl ModelFailure {
     /// Whether the same request would fail again.
     pub(super) fn is_lasting(&self) -> bool {
-        self.cause != Cause::Other
+        self.cause != ModelFailureKind::Other
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for ModelFailure {
     fn from(error: Error) -> Self {
         Self {
             error,
-            cause: Cause::Other,
+            cause: ModelFailureKind::Other,
         }
     }
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<ModelFailure> for Error {
+    fn from(failure: ModelFailure) -> Self {
         failure.error
     }
 }

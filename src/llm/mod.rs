@@ -2,7 +2,6 @@
 
 mod choice;
 mod client;
-mod concession;
 mod embeddings;
 mod explain;
 mod failure;
@@ -10,6 +9,7 @@ mod frames;
 mod names;
 mod protocol;
 mod providers;
+mod quirk;
 mod request;
 mod schema;
 mod thoughts;
@@ -20,6 +20,6 @@ pub use choice::{HOW_TO_CHOOSE, Model, choose, key_variables, resolve};
 pub use client::{Client, first_body};
 pub use embeddings::Encoder;
 pub use explain::check_finish;
-pub use failure::{Cause, Failure};
-pub use request::{Caller, Offer, Progress, Request, Respondent};
+pub use failure::{ModelFailure, ModelFailureKind};
+pub use request::{ModelCaller, ModelRequest, ReplyProgress, Respondent, ToolSpec};
 pub use schema::portable as portable_schema;

@@ -2,7 +2,7 @@
 
 use crate::domain::Api;
 
-pub struct Known {
+pub struct KnownProvider {
     pub name: &'static str,
     pub api: Api,
     pub base_url: &'static str,
@@ -23,8 +23,8 @@ const fn compatible(
     base_url: &'static str,
     key: &'static str,
     id: &'static str,
-) -> Known {
-    Known {
+) -> KnownProvider {
+    KnownProvider {
         name,
         api: Api::OpenAi,
         base_url,
@@ -35,8 +35,8 @@ const fn compatible(
     }
 }
 
-pub const KNOWN: [Known; 8] = [
-    Known {
+pub const KNOWN: [KnownProvider; 8] = [
+    KnownProvider {
         name: "anthropic",
         api: Api::Anthropic,
         base_url: "https://api.anthropic.com",
@@ -49,7 +49,7 @@ pub const KNOWN: [Known; 8] = [
             ("opus", "claude-opus-5-6"),
         ],
     },
-    Known {
+    KnownProvider {
         key_is_optional_elsewhere: false,
         ..compatible(
             "openai",
@@ -58,7 +58,7 @@ pub const KNOWN: [Known; 8] = [
             "gpt-5.4-mini",
         )
     },
-    Known {
+    KnownProvider {
         key_variable: None,
         ..compatible("ollama", "http://127.0.0.1:11434/v1", "", "llama3.2")
     },

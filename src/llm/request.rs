@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Failure;
+use super::ModelFailure;
 use crate::domain::{Message, Object, Reply};
 use crate::error::Error;
 use crate::stop::Stop;
@@ -13,15 +13,16 @@ use crate::stop::Stop;
 /// A service's `Client`, or something that stands in for it.
 pub trait Respondent: Sync {
     /// Any reply that the model gives is returned, a cut-off one too: see `check_finish`.
-    fn reply(&self, request: Request, caller: &mut Caller) -> Result<Reply, Failure>;
+    fn reply(&self, request: ModelRequest, caller: &mut ModelCaller)
+    -> Result<Reply, ModelFailure>;
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Request<'a> {
+pub struct ModelRequest<'a> {
     /// The tool that asks.
     pub asker: &'a str,
     pub messages: &'a [Message],
-    pub tools: &'a [Offer],
+    pub tools: &'a [ToolSpec],
     pub max_tokens: Option<u32>,
     /// The tool's `model_options`.
     pub options: &'a Object,
@@ -29,7 +30,7 @@ pub struct Request<'a> {
 
 /// A tool as a model sees it.
 #[derive(Debug, Clone, Serialize)]
-pub struct Offer {
+pub struct ToolSpec {
     /// The tool's name as `Name::to_wire` spells it.
     pub name: String,
     pub description: String,
@@ -37,15 +38,15 @@ pub struct Offer {
 }
 
 /// Whoever waits for the reply.
-pub struct Caller<'a> {
+pub struct ModelCaller<'a> {
     pub stop: &'a Stop,
     /// No person is waiting, so a service that is overloaded may take minutes.
     pub is_patient: bool,
-    pub listener: &'a mut dyn FnMut(Progress),
+    pub listener: &'a mut dyn FnMut(ReplyProgress),
 }
 
 /// What happens while a reply is awaited. None of it is masked yet.
-pub enum Progress<'a> {
+pub enum ReplyProgress<'a> {
     /// The next piece of the reply's text.
     Text(&'a str),
     /// The request failed and is sent again after `delay`. The text so far is void.

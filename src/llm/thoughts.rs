@@ -16,12 +16,12 @@ pub fn answer_in(text: &str) -> &str {
 
 /// Removes the thoughts from a streamed text, if they begin with the opening tag.
 #[derive(Default)]
-pub struct Thoughts {
+pub struct ThoughtFilter {
     held: String,
     are_over: bool,
 }
 
-impl Thoughts {
+impl ThoughtFilter {
     /// Gives what may be shown now that `piece` has come. Text is held back while it may still be thoughts.
     pub fn leave_out(&mut self, piece: &str) -> String {
         if self.are_over {

@@ -20,7 +20,7 @@ const BAD_CALL_CODES: [&str; 2] = [r#""tool_use_failed""#, r#""output_parse_fail
 
 /// Why there is no reply, before it is put into words.
 #[derive(Debug)]
-pub enum Fault {
+pub enum ExchangeError {
     /// The deadline, a cancel, or a fault on this side.
     Local(Error),
     Connection {
@@ -54,9 +54,9 @@ pub fn post(
     protocol: &dyn Protocol,
     stop: &Stop,
     show: &mut dyn FnMut(&str),
-) -> Result<Value, Fault> {
+) -> Result<Value, ExchangeError> {
     let request = http_client::shared(&url)
-        .map_err(Fault::Local)?
+        .map_err(ExchangeError::Local)?
         .post(url)
         .headers(headers)
         .header(CONTENT_TYPE, "application/json")
@@ -72,22 +72,22 @@ pub fn post(
             _ => read_whole(response).await,
         }
     };
-    runtime::block_on(stop, exchange).map_err(Fault::Local)?
+    runtime::block_on(stop, exchange).map_err(ExchangeError::Local)?
 }
 
-async fn read_whole(mut response: Response) -> Result<Value, Fault> {
+async fn read_whole(mut response: Response) -> Result<Value, ExchangeError> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(broke_off)? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() > limits::VALUE_BYTES {
-            return Err(Fault::TooLarge);
+            return Err(ExchangeError::TooLarge);
         }
     }
     let body = String::from_utf8_lossy(&bytes);
     if !response.status().is_success() {
         return Err(refusal(&response, response.status(), &body));
     }
-    parse(&response, &body)?.ok_or_else(|| Fault::NotAReply(body.into_owned()))
+    parse(&response, &body)?.ok_or_else(|| ExchangeError::NotAReply(body.into_owned()))
 }
 
 async fn read_stream(
@@ -95,7 +95,7 @@ async fn read_stream(
     mut frames: Frames,
     protocol: &dyn Protocol,
     show: &mut dyn FnMut(&str),
-) -> Result<Value, Fault> {
+) -> Result<Value, ExchangeError> {
     let mut whole = Value::Null;
     let mut length = 0;
     let mut has_ended = false;
@@ -111,11 +111,11 @@ async fn read_stream(
         let bytes = chunk.as_deref().unwrap_or(b"\n\n");
         length += bytes.len();
         if length > limits::MODEL_STREAM_BYTES {
-            return Err(Fault::TooLarge);
+            return Err(ExchangeError::TooLarge);
         }
         for text in frames.push(bytes) {
             let Some(event) = parse(&response, &String::from_utf8_lossy(&text))? else {
-                return Err(Fault::BrokeOff("a part of it was not JSON".into()));
+                return Err(ExchangeError::BrokeOff("a part of it was not JSON".into()));
             };
             show(&protocol.absorb(&mut whole, event));
         }
@@ -126,22 +126,22 @@ async fn read_stream(
         let _ = tokio::time::timeout(LAST_CHUNK_WAIT, response.chunk()).await;
     }
     if !protocol.is_whole(&whole) {
-        return Err(Fault::BrokeOff(
+        return Err(ExchangeError::BrokeOff(
             "the stream ended before the reply did".into(),
         ));
     }
     if whole.to_string().len() > limits::VALUE_BYTES {
-        Err(Fault::TooLarge)
+        Err(ExchangeError::TooLarge)
     } else {
         Ok(whole)
     }
 }
 
 /// Parses a body or an event, and fails if it reports an error. `None` when it is not JSON.
-fn parse(response: &Response, text: &str) -> Result<Option<Value>, Fault> {
+fn parse(response: &Response, text: &str) -> Result<Option<Value>, ExchangeError> {
     let value = json::Budget::default()
         .parse(json::without_half_pairs(text).as_bytes())
-        .map_err(|_| Fault::TooLarge)?
+        .map_err(|_| ExchangeError::TooLarge)?
         .ok();
     match value.as_ref().and_then(late_error) {
         Some((status, error)) => Err(refusal(response, status, &error.to_string())),
@@ -175,22 +175,22 @@ fn late_error(value: &Value) -> Option<(StatusCode, &Value)> {
     Some((status, error))
 }
 
-fn refusal(response: &Response, status: StatusCode, body: &str) -> Fault {
+fn refusal(response: &Response, status: StatusCode, body: &str) -> ExchangeError {
     if BAD_CALL_CODES.iter().any(|code| body.contains(code)) {
-        return Fault::BadCall(body.to_owned());
+        return ExchangeError::BadCall(body.to_owned());
     }
-    Fault::Status {
+    ExchangeError::Status {
         status,
         body: body.to_owned(),
         headers: Box::new(response.headers().clone()),
     }
 }
 
-fn broke_off(error: reqwest::Error) -> Fault {
-    Fault::BrokeOff(http_client::root_cause(&error))
+fn broke_off(error: reqwest::Error) -> ExchangeError {
+    ExchangeError::BrokeOff(http_client::root_cause(&error))
 }
 
-impl From<reqwest::Error> for Fault {
+impl From<reqwest::Error> for ExchangeError {
     fn from(error: reqwest::Error) -> Self {
         let error = error.without_url();
         let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
@@ -207,7 +207,7 @@ impl From<reqwest::Error> for Fault {
     }
 }
 
-impl Fault {
+impl ExchangeError {
     /// What the service said, if it objects to the request itself.
     pub fn complaint(&self) -> Option<&str> {
         match self {

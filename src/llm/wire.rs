@@ -3,21 +3,21 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::concession::{Concession, Concessions};
 use super::names::legal_name;
+use super::quirk::{Quirk, Quirks};
 use super::schema::{self, Renames};
-use super::{Model, Offer, Request};
+use super::{Model, ModelRequest, ToolSpec};
 use crate::domain::{Api, Arguments, Message, Reply};
 
-pub struct Wire<'a> {
+pub struct WireRequest<'a> {
     pub model: &'a Model,
     pub api: Api,
-    pub request: Request<'a>,
-    pub concessions: Concessions,
+    pub request: ModelRequest<'a>,
+    pub quirks: Quirks,
     /// The conversation, with legal names. A reply's `native` is what its protocol kept, or null where that is not
     /// valid here.
     pub messages: Vec<Message>,
-    pub tools: Vec<Offer>,
+    pub tools: Vec<ToolSpec>,
     /// The renamed parameters of each of `tools`.
     renames: Vec<Renames>,
     /// A digest of the context in which the next reply's `native` can be sent back: the API, the model, and for
@@ -25,9 +25,9 @@ pub struct Wire<'a> {
     context_digest: String,
 }
 
-impl<'a> Wire<'a> {
-    pub fn new(model: &'a Model, request: Request<'a>, concessions: &Concessions) -> Self {
-        let api = if concessions.has(Concession::Responses) {
+impl<'a> WireRequest<'a> {
+    pub fn new(model: &'a Model, request: ModelRequest<'a>, quirks: &Quirks) -> Self {
+        let api = if quirks.has(Quirk::Responses) {
             Api::Responses
         } else {
             model.api
@@ -49,7 +49,7 @@ impl<'a> Wire<'a> {
         for message in &mut messages {
             if let Message::Assistant(reply) = message {
                 let is_valid = reply.native["valid_in"] == short_digest(&context)
-                    && !concessions.has(Concession::NoReplay);
+                    && !quirks.has(Quirk::NoReplay);
                 reply.native = if is_valid {
                     reply.native["parts"].take()
                 } else {
@@ -74,7 +74,7 @@ impl<'a> Wire<'a> {
             model,
             api,
             request,
-            concessions: concessions.clone(),
+            quirks: quirks.clone(),
             messages,
             tools,
             renames,
@@ -83,7 +83,7 @@ impl<'a> Wire<'a> {
     }
 
     /// Undoes the renames in a reply, and notes its model and the context in which its `native` is valid.
-    pub fn take_back(&self, mut reply: Reply) -> Reply {
+    pub fn restore_reply(&self, mut reply: Reply) -> Reply {
         for call in &mut reply.tool_calls {
             let index = self.tools.iter().position(|tool| tool.name == call.name);
             if let (Some(index), Arguments::Object(arguments)) = (index, &mut call.arguments) {
@@ -101,7 +101,7 @@ impl<'a> Wire<'a> {
 }
 
 /// Gives `tool` with a schema that the service accepts, and the parameters that were renamed for that.
-fn adapt_tool(tool: &Offer, is_gemini: bool) -> (Offer, Renames) {
+fn adapt_tool(tool: &ToolSpec, is_gemini: bool) -> (ToolSpec, Renames) {
     let mut portable = schema::portable(tool.input_schema.as_object().cloned().unwrap_or_default());
     let renames = Renames::apply(&mut portable);
     let input_schema = if is_gemini {
@@ -109,7 +109,7 @@ fn adapt_tool(tool: &Offer, is_gemini: bool) -> (Offer, Renames) {
     } else {
         portable.into()
     };
-    let adapted = Offer {
+    let adapted = ToolSpec {
         input_schema,
         ..tool.clone()
     };

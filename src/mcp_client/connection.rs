@@ -23,7 +23,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use serde_json::Value;
 use tokio::net::unix::pipe;
 
-use super::endpoint::{Endpoint, Route};
+use super::endpoint::{Endpoint, McpTransport};
 use super::{Login, failure, remote_tool};
 use crate::domain::{Object, RemoteTool};
 use crate::error::{Context, Error, Result};
@@ -32,16 +32,16 @@ use crate::stop::{POLL_INTERVAL, Stop};
 use crate::{http_client, limits, runtime};
 
 /// How long a last message gets to arrive, such as a notice of cancellation or the end of a session.
-const FAREWELL: Duration = Duration::from_millis(500);
+const LAST_MESSAGE_WAIT: Duration = Duration::from_millis(500);
 
-type Client = RunningService<RoleClient, ClientConfig>;
-type Handshake = Result<Client, Box<ClientInitializeError>>;
+type RmcpClient = RunningService<RoleClient, ClientConfig>;
+type Handshake = Result<RmcpClient, Box<ClientInitializeError>>;
 
 /// An open session with a server. Threads can share it, and their requests go side by side.
-pub struct Connection {
+pub struct McpConnection {
     server: String,
-    client: Client,
-    program: Option<Program>,
+    client: RmcpClient,
+    program: Option<ServerProcess>,
     /// A call was given up, and the server may still be busy with it.
     is_abandoned: AtomicBool,
     /// The sign-in's access token, if one is sent.
@@ -51,23 +51,23 @@ pub struct Connection {
 }
 
 /// A server that we started. The pipes are declared first, so that they close before the process is ended.
-struct Program {
+struct ServerProcess {
     input: ChildStdin,
     output: ChildStdout,
     service: Mutex<Service>,
 }
 
-impl Connection {
+impl McpConnection {
     /// Opens with `initialize`, and turns to `server/discover` if that is refused. The other order would
     /// mean waiting out every old server that ignores a method which it does not know.
     pub fn open(endpoint: &Endpoint, stop: &Stop) -> Result<Self> {
         let named = |error| about(endpoint.name, error);
-        let (client, program, token) = match &endpoint.route {
-            Route::Program(launch) => {
+        let (client, program, token) = match &endpoint.transport {
+            McpTransport::Program(launch) => {
                 let (client, program) = open_program(launch, stop).map_err(named)?;
                 (client, Some(program), None)
             }
-            Route::Web {
+            McpTransport::Web {
                 url,
                 headers,
                 login,
@@ -174,7 +174,7 @@ impl Connection {
     fn ask<T>(
         &self,
         stop: &Stop,
-        request: impl AsyncFnOnce(&Client) -> Result<T, ServiceError>,
+        request: impl AsyncFnOnce(&RmcpClient) -> Result<T, ServiceError>,
     ) -> Result<T> {
         let service = self.program.as_ref().map(|program| &program.service);
         let answer = runtime::block_on(stop, unless_exited(service, request(&self.client)));
@@ -195,13 +195,16 @@ impl Connection {
     }
 }
 
-impl Drop for Connection {
+impl Drop for McpConnection {
     fn drop(&mut self) {
         if *self.is_abandoned.get_mut() {
             // Dropping the call queued a notice of cancellation, which closing at once would discard.
             std::thread::sleep(2 * POLL_INTERVAL);
         }
-        let _ = runtime::block_on(&Stop::default(), self.client.close_with_timeout(FAREWELL));
+        let _ = runtime::block_on(
+            &Stop::default(),
+            self.client.close_with_timeout(LAST_MESSAGE_WAIT),
+        );
     }
 }
 
@@ -237,7 +240,7 @@ async fn unless_exited<T>(
             tokio::time::sleep(POLL_INTERVAL).await;
         }
         // Its last answer may still be in the pipe.
-        tokio::time::sleep(FAREWELL).await;
+        tokio::time::sleep(LAST_MESSAGE_WAIT).await;
     };
     tokio::select! {
         outcome = work => Some(outcome),
@@ -245,8 +248,8 @@ async fn unless_exited<T>(
     }
 }
 
-fn open_program(launch: &Launch, stop: &Stop) -> Result<(Client, Program)> {
-    let mut program = Program::start(launch)?;
+fn open_program(launch: &Launch, stop: &Stop) -> Result<(RmcpClient, ServerProcess)> {
+    let mut program = ServerProcess::start(launch)?;
     let refusal = match program.shake_hands(ClientLifecycleMode::Initialize, stop)? {
         Ok(client) => return Ok((client, program)),
         Err(error) if matches!(*error, ClientInitializeError::JsonRpcError(_)) => error,
@@ -262,14 +265,14 @@ fn open_program(launch: &Launch, stop: &Stop) -> Result<(Client, Program)> {
     }
     // Some servers give up on a client whose first request they refused.
     drop(program);
-    let mut program = Program::start(launch)?;
+    let mut program = ServerProcess::start(launch)?;
     match program.shake_hands(discovery(), stop)? {
         Ok(client) => Ok((client, program)),
         Err(_) => Err(failure::of_handshake(&refusal, None)),
     }
 }
 
-impl Program {
+impl ServerProcess {
     fn start(launch: &Launch) -> Result<Self> {
         let (service, input, output) = Service::start(launch)?;
         Ok(Self {
@@ -310,7 +313,7 @@ fn open_signed_in(
     headers: &HashMap<HeaderName, HeaderValue>,
     login: Option<&Login>,
     stop: &Stop,
-) -> Result<(Client, Option<String>)> {
+) -> Result<(RmcpClient, Option<String>)> {
     let mut refused: Option<String> = None;
     loop {
         let token = match login {

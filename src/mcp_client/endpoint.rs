@@ -17,10 +17,10 @@ use crate::surroundings::Surroundings;
 pub struct Endpoint<'a> {
     pub(super) name: &'a str,
     pub(super) sandbox: Option<&'a Plan>,
-    pub(super) route: Route<'a>,
+    pub(super) transport: McpTransport<'a>,
 }
 
-pub(super) enum Route<'a> {
+pub(super) enum McpTransport<'a> {
     Program(Launch<'a>),
     /// `login` is `None` when the settings give the server an `Authorization` header.
     Web {
@@ -40,7 +40,7 @@ impl<'a> Endpoint<'a> {
         sandbox: Option<&'a Plan>,
         tag: RunId,
     ) -> Result<Self> {
-        let route = || match &server.url {
+        let transport = || match &server.url {
             Some(url) => {
                 if let Some(plan) = sandbox {
                     plan.check_network()?;
@@ -48,7 +48,7 @@ impl<'a> Endpoint<'a> {
                 let headers = headers_of(server, variables)?;
                 let login =
                     (!headers.contains_key(&AUTHORIZATION)).then(|| Login::new(state_dir, name));
-                Ok(Route::Web {
+                Ok(McpTransport::Web {
                     url: url.render_url(variables)?,
                     headers,
                     login,
@@ -67,7 +67,7 @@ impl<'a> Endpoint<'a> {
                 for (name, value) in declared {
                     environment.push((name, Some(value?.unwrap_or_default())));
                 }
-                Ok(Route::Program(Launch {
+                Ok(McpTransport::Program(Launch {
                     argv,
                     cwd: cwd.to_owned(),
                     surroundings: surroundings.clone(),
@@ -80,12 +80,12 @@ impl<'a> Endpoint<'a> {
                 }))
             }
         };
-        let route =
-            route().map_err(|error: Error| error.within(format!("the MCP server {name}")))?;
+        let transport =
+            transport().map_err(|error: Error| error.within(format!("the MCP server {name}")))?;
         Ok(Self {
             name,
             sandbox,
-            route,
+            transport,
         })
     }
 }

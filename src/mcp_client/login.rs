@@ -28,7 +28,7 @@ pub struct Login {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Kept {
+pub(super) struct StoredLogin {
     /// The digest of the address that the tokens were given for. No other is sent them.
     pub address: String,
     pub client_secret: Option<String>,
@@ -37,7 +37,7 @@ pub(super) struct Kept {
 
 /// The fields of a token response that rmcp has no accessor for.
 #[derive(Deserialize)]
-struct Grant {
+struct TokenGrant {
     access_token: String,
     expires_in: Option<u64>,
 }
@@ -86,19 +86,19 @@ impl Login {
         // A refresh token may be good for one use only. So processes take turns, and the second reads the tokens
         // that the first was given.
         let _turn = self.lock(stop)?;
-        let Some(mut kept) = self
+        let Some(mut stored) = self
             .load()?
-            .filter(|kept| kept.address == text::digest(url.as_str()))
+            .filter(|stored| stored.address == text::digest(url.as_str()))
         else {
             return Ok(None);
         };
-        let grant = kept.grant().ok_or_else(|| self.expired())?;
-        if Some(grant.access_token.as_str()) != refused && !kept.is_due(&grant) {
+        let grant = stored.grant().ok_or_else(|| self.expired())?;
+        if Some(grant.access_token.as_str()) != refused && !stored.is_due(&grant) {
             return Ok(Some(grant.access_token));
         }
 
         // This ignores `stop`: giving up halfway would lose the new refresh token. rmcp bounds each request.
-        kept.credentials = match runtime::block_on(&Stop::default(), kept.refreshed(url))? {
+        stored.credentials = match runtime::block_on(&Stop::default(), stored.refreshed(url))? {
             Ok(credentials) => credentials,
             Err(AuthError::AuthorizationRequired | AuthError::TokenRefreshRejected(_)) => {
                 return Err(self.expired());
@@ -112,20 +112,20 @@ impl Login {
                 );
             }
         };
-        self.write(&kept)?;
-        Ok(kept.grant().map(|grant| grant.access_token))
+        self.write(&stored)?;
+        Ok(stored.grant().map(|grant| grant.access_token))
     }
 
     pub(super) fn expired(&self) -> Error {
         Error::failed(format!("the sign-in has expired: run {}", self.command()))
     }
 
-    pub(super) fn keep(&self, kept: &Kept, stop: &Stop) -> Result<()> {
+    pub(super) fn keep(&self, stored: &StoredLogin, stop: &Stop) -> Result<()> {
         let _turn = self.lock(stop)?;
-        self.write(kept)
+        self.write(stored)
     }
 
-    fn load(&self) -> Result<Option<Kept>> {
+    fn load(&self) -> Result<Option<StoredLogin>> {
         if !self.file.exists() {
             return Ok(None);
         }
@@ -135,10 +135,10 @@ impl Login {
     }
 
     /// Writes through a temporary file, which is private from the start and keeps that mode.
-    fn write(&self, kept: &Kept) -> Result<()> {
+    fn write(&self, stored: &StoredLogin) -> Result<()> {
         let write = || -> std::io::Result<()> {
             let mut draft = tempfile::NamedTempFile::new_in(self.folder())?;
-            draft.write_all(&serde_json::to_vec(kept)?)?;
+            draft.write_all(&serde_json::to_vec(stored)?)?;
             draft.as_file().sync_all()?;
             draft.persist(&self.file).map_err(|failure| failure.error)?;
             Ok(())
@@ -171,14 +171,14 @@ impl Login {
     }
 }
 
-impl Kept {
-    fn grant(&self) -> Option<Grant> {
+impl StoredLogin {
+    fn grant(&self) -> Option<TokenGrant> {
         serde_json::from_value(serde_json::json!(self.credentials.token_response)).ok()
     }
 
     /// Whether the token is due for a refresh. This reads the system's clock, by which rmcp noted the time of
     /// receipt.
-    fn is_due(&self, grant: &Grant) -> bool {
+    fn is_due(&self, grant: &TokenGrant) -> bool {
         let (Some(received), Some(life)) = (self.credentials.token_received_at, grant.expires_in)
         else {
             return false;

@@ -8,7 +8,7 @@ mod remote_tool;
 mod servers;
 mod sign_in;
 
-pub use connection::Connection;
+pub use connection::McpConnection;
 pub use endpoint::Endpoint;
 pub use login::Login;
 pub use servers::Servers;

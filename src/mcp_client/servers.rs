@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{Connection, Endpoint};
+use super::{Endpoint, McpConnection};
 use crate::domain::Object;
 use crate::error::Result;
 use crate::sandbox::Plan;
@@ -14,13 +14,13 @@ use crate::stop::Stop;
 /// The servers of one tree of calls, each started at its first call. Calls share a server only if they
 /// have the same sandbox.
 #[derive(Default)]
-pub struct Servers(Mutex<Vec<Arc<Server>>>);
+pub struct Servers(Mutex<Vec<Arc<SharedServer>>>);
 
-struct Server {
+struct SharedServer {
     name: String,
     sandbox: Option<Plan>,
     /// Locked while it is being opened, so that calls which come together start one server.
-    connection: Mutex<Option<Arc<Connection>>>,
+    connection: Mutex<Option<Arc<McpConnection>>>,
 }
 
 impl Servers {
@@ -46,7 +46,7 @@ impl Servers {
         tool: &str,
         arguments: &Object,
         stop: &Stop,
-    ) -> Result<(Result<Value>, Arc<Connection>)> {
+    ) -> Result<(Result<Value>, Arc<McpConnection>)> {
         let server = self.server(endpoint);
         let connection = server.connect(endpoint, stop)?;
         let output = connection.call(tool, arguments, stop);
@@ -60,7 +60,7 @@ impl Servers {
         self.0.lock().clear();
     }
 
-    fn server(&self, endpoint: &Endpoint) -> Arc<Server> {
+    fn server(&self, endpoint: &Endpoint) -> Arc<SharedServer> {
         let mut servers = self.0.lock();
         let known = servers.iter().find(|server| {
             server.name == endpoint.name && server.sandbox.as_ref() == endpoint.sandbox
@@ -68,7 +68,7 @@ impl Servers {
         if let Some(known) = known {
             return Arc::clone(known);
         }
-        let server = Arc::new(Server {
+        let server = Arc::new(SharedServer {
             name: endpoint.name.to_owned(),
             sandbox: endpoint.sandbox.cloned(),
             connection: Mutex::default(),
@@ -78,15 +78,15 @@ impl Servers {
     }
 }
 
-impl Server {
+impl SharedServer {
     /// Gives the open connection, or a new one if there is none that can still be used.
-    fn connect(&self, endpoint: &Endpoint, stop: &Stop) -> Result<Arc<Connection>> {
+    fn connect(&self, endpoint: &Endpoint, stop: &Stop) -> Result<Arc<McpConnection>> {
         let mut open = stop.lock(&self.connection)?;
         open.take_if(|connection| !connection.is_usable());
         if let Some(connection) = &*open {
             return Ok(Arc::clone(connection));
         }
-        let connection = Arc::new(Connection::open(endpoint, stop)?);
+        let connection = Arc::new(McpConnection::open(endpoint, stop)?);
         *open = Some(Arc::clone(&connection));
         Ok(connection)
     }

@@ -16,8 +16,8 @@ use rmcp::transport::auth::{
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
-use super::endpoint::{Endpoint, Route};
-use super::login::Kept;
+use super::endpoint::{Endpoint, McpTransport};
+use super::login::StoredLogin;
 use crate::error::{Context, Error, Result};
 use crate::stop::Stop;
 use crate::{http_client, runtime, text};
@@ -39,7 +39,7 @@ pub struct SignIn {
 impl SignIn {
     /// `show` is given the address where the user consents.
     pub fn complete(self, endpoint: &Endpoint, show: impl FnOnce(&Url), stop: &Stop) -> Result<()> {
-        let Route::Web { url, login, .. } = &endpoint.route else {
+        let McpTransport::Web { url, login, .. } = &endpoint.transport else {
             return Err(Error::usage(format!(
                 "the MCP server {} is a program, with no sign-in",
                 endpoint.name
@@ -53,12 +53,12 @@ impl SignIn {
             ))
             .hint("remove that from its `headers` to sign in instead"));
         };
-        let kept = runtime::block_on(stop, self.obtain(url, show))?
+        let stored = runtime::block_on(stop, self.obtain(url, show))?
             .map_err(|error| error.within(format!("the MCP server {}", endpoint.name)))?;
-        login.keep(&kept, stop)
+        login.keep(&stored, stop)
     }
 
-    async fn obtain(self, url: &Url, show: impl FnOnce(&Url)) -> Result<Kept> {
+    async fn obtain(self, url: &Url, show: impl FnOnce(&Url)) -> Result<StoredLogin> {
         require_privacy(url)?;
         let listening = || format!("cannot listen on port {} for the browser", self.port);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port))
@@ -90,7 +90,7 @@ impl SignIn {
             .await
             .map_err(explain)?
             .ok_or_else(Error::own_fault)?;
-        Ok(Kept {
+        Ok(StoredLogin {
             address: text::digest(url.as_str()),
             client_secret,
             credentials,

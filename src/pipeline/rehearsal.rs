@@ -14,7 +14,7 @@ use super::start::Prepared;
 use super::task::Halt;
 use crate::domain::{Approval, Flow, Message, Name, Reply, Risk, Tool};
 use crate::error::{Code, Error, Result};
-use crate::llm::{self, Caller, Failure, Model, Offer, Request, Respondent};
+use crate::llm::{self, Model, ModelCaller, ModelFailure, ModelRequest, Respondent, ToolSpec};
 use crate::stop::Stop;
 
 /// With secrets masked, as it is sent.
@@ -26,7 +26,7 @@ pub struct FirstRequest {
     pub base_url: Option<String>,
     pub body: Option<Value>,
     pub messages: Vec<Message>,
-    pub tools: Vec<Offer>,
+    pub tools: Vec<ToolSpec>,
     /// The tools that the model may call, and so learn more from.
     pub can_call: Vec<Reach>,
     /// Calls that were left out, as they do more than read. A notice stands in for each one's output.
@@ -163,7 +163,7 @@ impl Executor for Rehearsal {
 }
 
 impl Respondent for Rehearsal {
-    fn reply(&self, request: Request, _: &mut Caller) -> Result<Reply, Failure> {
+    fn reply(&self, request: ModelRequest, _: &mut ModelCaller) -> Result<Reply, ModelFailure> {
         let without_native = |message: &Message| match message.clone() {
             Message::Assistant(reply) => Message::Assistant(Reply {
                 native: Value::Null,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::render;
 use crate::domain::{Template, Tool, Variables};
 use crate::error::Result;
-use crate::events::glob::{File, FileState, Found, Glob, Purpose};
+use crate::events::glob::{File, FileState, Glob, GlobMatches, GlobPurpose};
 use crate::sandbox;
 use crate::stop::Stop;
 use crate::workspace::Workspace;
@@ -49,12 +49,12 @@ impl Footprint {
     }
 
     pub fn source_glob(&self, workspace: &Workspace) -> Result<Glob> {
-        self.glob(workspace, &self.sources, Purpose::Sources)
+        self.glob(workspace, &self.sources, GlobPurpose::Sources)
             .map_err(|error| error.within("sources"))
     }
 
     pub fn output_glob(&self, workspace: &Workspace) -> Result<Glob> {
-        self.glob(workspace, &self.generates, Purpose::Outputs)
+        self.glob(workspace, &self.generates, GlobPurpose::Outputs)
             .map_err(|error| error.within("generates"))
     }
 
@@ -63,7 +63,7 @@ impl Footprint {
         self.scripts.iter().filter_map(look_at)
     }
 
-    fn glob(&self, workspace: &Workspace, globs: &[String], purpose: Purpose) -> Result<Glob> {
+    fn glob(&self, workspace: &Workspace, globs: &[String], purpose: GlobPurpose) -> Result<Glob> {
         // With no link or `..` at its start, a file has one path whichever glob finds it.
         let folder = sandbox::destination(&self.folder);
         Glob::new(workspace, globs, purpose, |written| {
@@ -82,7 +82,7 @@ impl Footprint {
 }
 
 /// Fails if something cannot be looked at, since that may have changed.
-pub fn find_all(glob: &Glob, stop: &Stop) -> Result<Found> {
+pub fn find_all(glob: &Glob, stop: &Stop) -> Result<GlobMatches> {
     let mut found = glob.scan(stop)?;
     match found.unreadable.pop_first() {
         Some((path, why)) => Err(why.within(path.display())),

@@ -21,7 +21,7 @@ pub enum Duty {
 
 /// Kinds of job that share places. No group can take another's.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Group {
+enum JobGroup {
     Slots,
     Handlers,
     Days,
@@ -64,11 +64,11 @@ fn choose(store: &Store, capacity: &Capacity) -> Result<Option<Job>> {
     let keeper = store.keeper()?;
     let mut oldest: Option<Job> = None;
     for &kind in JobKind::ALL {
-        let group = Group::of(kind);
+        let group = JobGroup::of(kind);
         let own: Vec<&Job> = capacity
             .running
             .iter()
-            .filter(|job| Group::of(job.kind) == group)
+            .filter(|job| JobGroup::of(job.kind) == group)
             .collect();
         let places = capacity.places(group);
         if own.len() >= places {
@@ -76,7 +76,7 @@ fn choose(store: &Store, capacity: &Capacity) -> Result<Option<Job>> {
         }
 
         // The last quarter is for triggers that have nothing running, so that hung ones cannot take every place.
-        let is_reserved = matches!(group, Group::Slots | Group::Handlers)
+        let is_reserved = matches!(group, JobGroup::Slots | JobGroup::Handlers)
             && own.len() >= places - places.div_ceil(4);
         let may_start = |job: &Job| {
             let is_ours =
@@ -125,7 +125,7 @@ fn lane_has_room(store: &Store, job: &Job, claimed: &[Job]) -> Result<bool> {
     }
 }
 
-impl Group {
+impl JobGroup {
     fn of(kind: JobKind) -> Self {
         match kind {
             JobKind::Slot | JobKind::CatchUp => Self::Slots,
@@ -139,13 +139,13 @@ impl Group {
 }
 
 impl Capacity<'_> {
-    fn places(&self, group: Group) -> usize {
+    fn places(&self, group: JobGroup) -> usize {
         match group {
-            Group::Slots => self.max_parallel,
-            Group::Handlers if self.duty == Duty::Command => 1,
-            Group::Handlers => process::commands_at_once(limits::PARALLEL_HANDLERS),
-            Group::Days => usize::MAX,
-            Group::Detached | Group::Resumed | Group::Cleanups => {
+            JobGroup::Slots => self.max_parallel,
+            JobGroup::Handlers if self.duty == Duty::Command => 1,
+            JobGroup::Handlers => process::commands_at_once(limits::PARALLEL_HANDLERS),
+            JobGroup::Days => usize::MAX,
+            JobGroup::Detached | JobGroup::Resumed | JobGroup::Cleanups => {
                 process::commands_at_once(limits::SERVED_RUNS as usize)
             }
         }

@@ -16,12 +16,12 @@ use crate::workspace::Session;
 /// What one run of a backfill makes up for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(untagged)]
-pub enum Moment {
+pub enum DayOrSlot {
     Day(NaiveDate),
     Slot(Timestamp),
 }
 
-impl std::fmt::Display for Moment {
+impl std::fmt::Display for DayOrSlot {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Day(day) => day.fmt(f),
@@ -63,7 +63,7 @@ pub struct DayJob {
 
 /// What history says of a series. Each run is read once, however often this is brought up to date.
 #[derive(Default)]
-pub struct Progress {
+pub struct SeriesProgress {
     pub completed: BTreeSet<NaiveDate>,
     /// Runs that were seen awaiting approval. Asking a second time for their days would have them done twice.
     pub parked: BTreeMap<NaiveDate, RunId>,
@@ -100,7 +100,7 @@ impl Series {
     }
 }
 
-impl Progress {
+impl SeriesProgress {
     pub fn of(session: &Session, series: &Series) -> Result<Self> {
         let mut progress = Self::default();
         progress.refresh(session, series)?;

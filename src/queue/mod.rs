@@ -13,6 +13,6 @@ mod worker;
 
 pub use claim::Duty;
 pub use fire::{Firing, disabled_tool};
-pub use notice::{Handled, Handling, Notice, Observer, Told};
+pub use notice::{Handled, Handling, Notice, Observer, ReportedFaults};
 pub use perform::why_missed;
 pub use worker::{Producer, Shutdown, Worker, drain_own};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::days::Moment;
+use super::days::DayOrSlot;
 use crate::domain::{Change, Name, Problem, Run};
 use crate::error::Error;
 use crate::store::Slot;
@@ -26,7 +26,7 @@ pub enum Notice<'a> {
     NotRun(&'a Slot),
     Handled(&'a Handled),
     /// A backfill's day or slot with its run, or with `None` if another run has completed it meanwhile.
-    Backfilled(Moment, Option<&'a Run>),
+    Backfilled(DayOrSlot, Option<&'a Run>),
     /// A watched file that fires nothing.
     PassedOver(&'a Error),
     /// An error of the worker itself, which carries on.
@@ -67,10 +67,10 @@ impl Handled {
 
 /// The faults that the last check found, so that a lasting one is reported only once.
 #[derive(Default)]
-pub struct Told(BTreeSet<String>);
+pub struct ReportedFaults(BTreeSet<String>);
 
-impl Told {
-    pub fn tell_new(&mut self, faults: impl IntoIterator<Item = Error>, observer: Observer) {
+impl ReportedFaults {
+    pub fn report_new(&mut self, faults: impl IntoIterator<Item = Error>, observer: Observer) {
         let before = std::mem::take(&mut self.0);
         for fault in faults {
             if self.0.insert(fault.message.clone()) && !before.contains(&fault.message) {

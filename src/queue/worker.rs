@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::claim::{self, Capacity, Duty};
-use super::notice::{Handled, Notice, Observer, Told};
+use super::notice::{Handled, Notice, Observer, ReportedFaults};
 use super::perform::JobContext;
 use super::retry;
 use crate::domain::{Kind, Name, Span};
@@ -77,8 +77,8 @@ struct Dispatcher<'scope, 'env> {
     session: Session,
     /// The graph's file when the worker started.
     graph: Option<FileIdentity>,
-    running: Vec<Running>,
-    ended: (Sender<Report>, Receiver<Report>),
+    running: Vec<RunningJob>,
+    ended: (Sender<EndedJob>, Receiver<EndedJob>),
     /// When the first clean-up of each lane was last declined.
     declined: HashMap<Name, Instant>,
 }
@@ -88,10 +88,10 @@ pub(super) type Perform<'a> =
     dyn Fn(&Session, &Job, Owner, &AtomicBool) -> Result<Taken> + Sync + 'a;
 
 /// The id of a job whose thread has ended, and what came of it.
-type Report = (i64, Taken);
+type EndedJob = (i64, Taken);
 
 /// A job that has a thread.
-struct Running {
+struct RunningJob {
     job: Job,
     /// True while the job's run only waits for a lock.
     is_idle: Arc<AtomicBool>,
@@ -186,8 +186,8 @@ impl Dispatcher<'_, '_> {
         }
         let mut is_rung = true;
         let mut was_done = false;
-        let mut told_of_pass = Told::default();
-        let mut told_of_claim = Told::default();
+        let mut pass_faults = ReportedFaults::default();
+        let mut claim_faults = ReportedFaults::default();
         let mut fault = None;
         while !shutdown.drain.has_fired() {
             if Instant::now() >= next_pass {
@@ -205,7 +205,7 @@ impl Dispatcher<'_, '_> {
                 }
                 faults.extend(fault.clone());
                 if !shutdown.drain.has_fired() {
-                    told_of_pass.tell_new(faults, observer);
+                    pass_faults.report_new(faults, observer);
                 }
             }
 
@@ -216,7 +216,7 @@ impl Dispatcher<'_, '_> {
                 }
                 fault = failure.clone().or(fault);
                 if duty != Duty::Command {
-                    told_of_claim.tell_new(failure, observer);
+                    claim_faults.report_new(failure, observer);
                 }
             }
 
@@ -248,7 +248,7 @@ impl Dispatcher<'_, '_> {
     }
 
     fn only_waits(&self) -> bool {
-        !self.running.is_empty() && self.running.iter().all(Running::is_idle)
+        !self.running.is_empty() && self.running.iter().all(RunningJob::is_idle)
     }
 
     /// Reads the settings again, and returns their error if they have one: the last good ones then stay in force. It
@@ -343,7 +343,7 @@ impl Dispatcher<'_, '_> {
         let perform = self.perform;
         let mut session = self.session.clone();
         let ended = self.ended.0.clone();
-        let running = Running {
+        let running = RunningJob {
             job: job.clone(),
             is_idle: Arc::default(),
         };
@@ -407,7 +407,7 @@ impl Dispatcher<'_, '_> {
     }
 }
 
-impl Running {
+impl RunningJob {
     fn is_idle(&self) -> bool {
         self.is_idle.load(Ordering::Relaxed)
     }

@@ -13,7 +13,7 @@ use crate::domain::{Name, Object, Run, RunId, RunPeriod, Tool, Trigger, Word, in
 use crate::error::{Error, Result};
 use crate::mask::Mask;
 use crate::pipeline::{self, Request};
-use crate::queue::days::{DayJob, Moment, Progress, Series, SlotJob, date_parameter};
+use crate::queue::days::{DayJob, DayOrSlot, Series, SeriesProgress, SlotJob, date_parameter};
 use crate::queue::stale::outdated_cards;
 use crate::queue::{Duty, Firing, Notice, Observer, Shutdown, Worker};
 use crate::sql::Durability;
@@ -35,7 +35,7 @@ pub struct Backfill {
     /// What it goes through, in a word.
     pub unit: &'static str,
     /// Oldest first.
-    pub moments: Vec<Moment>,
+    pub moments: Vec<DayOrSlot>,
     /// Those of the range that are left out.
     pub completed_before: usize,
 }
@@ -48,7 +48,7 @@ enum Target {
 }
 
 /// Each day or slot that has had its turn, with its run; with none if another completed it meanwhile.
-pub type Outcomes = BTreeMap<Moment, Option<Run>>;
+pub type Outcomes = BTreeMap<DayOrSlot, Option<Run>>;
 
 impl Backfill {
     /// Checks the tool and its input once, so that a mistake is one error and not a failed run for each day.
@@ -104,7 +104,7 @@ impl Backfill {
         request.origin.stands_in.triggers = schedules_of(session, &series)?;
         let mut found_done = Vec::new();
         if !is_forced {
-            let progress = Progress::of(session, &series)?;
+            let progress = SeriesProgress::of(session, &series)?;
             let stale = outdated_cards(session, &series.tool, *range.start(), last)?;
             days.retain(|day| !progress.completed.contains(day) || stale.contains(day));
             for day in progress.completed.range(range.clone()) {
@@ -114,7 +114,7 @@ impl Backfill {
                 }
             }
         }
-        let moments: Vec<Moment> = days.into_iter().map(Moment::Day).collect();
+        let moments: Vec<DayOrSlot> = days.into_iter().map(DayOrSlot::Day).collect();
         Ok(Self {
             request,
             target: Target::Days(series),
@@ -202,7 +202,7 @@ impl Backfill {
                     .parse()
                     .ok()
             };
-            let completed = Progress::of(
+            let completed = SeriesProgress::of(
                 session,
                 &series_of(&tool, parameter.clone(), resolved, &given),
             )?
@@ -226,7 +226,7 @@ impl Backfill {
                 || has_other_dates
                 || !(done_by_day.contains(slot) || session.store.is_slot_done(name, *slot)?)
             {
-                moments.push(Moment::Slot(*slot));
+                moments.push(DayOrSlot::Slot(*slot));
             }
         }
         let mut found_done = Vec::new();
@@ -317,7 +317,12 @@ impl Backfill {
     }
 
     /// Gives the days that a live backfill has already. Those that a dead one left are taken over.
-    fn enqueue(&self, session: &Session, moments: &[Moment], jobs: u32) -> Result<Vec<Moment>> {
+    fn enqueue(
+        &self,
+        session: &Session,
+        moments: &[DayOrSlot],
+        jobs: u32,
+    ) -> Result<Vec<DayOrSlot>> {
         let (store, input, mut held) = (
             &session.store,
             Mask::of(session)?.seal(&self.request.input),
@@ -330,7 +335,7 @@ impl Backfill {
             Target::Slots(_) => String::new(),
         };
         let work_of = |moment| match (moment, &self.target) {
-            (Moment::Day(day), Target::Days(series)) => {
+            (DayOrSlot::Day(day), Target::Days(series)) => {
                 json!(DayJob {
                     series: series.clone(),
                     day,
@@ -339,12 +344,12 @@ impl Backfill {
                     is_forced
                 })
             }
-            (Moment::Slot(slot), _) => json!(SlotJob {
+            (DayOrSlot::Slot(slot), _) => json!(SlotJob {
                 slot,
                 grants: origin.grants.clone(),
                 is_forced
             }),
-            (Moment::Day(_), Target::Slots(_)) => Value::Null,
+            (DayOrSlot::Day(_), Target::Slots(_)) => Value::Null,
         };
         store.write(Durability::Full, |tx| {
             for &moment in moments {

@@ -9,7 +9,7 @@ use crate::error::{Context, Error};
 use crate::events::watch;
 use crate::journal::Pool;
 use crate::limits;
-use crate::queue::{Notice, Observer, Told};
+use crate::queue::{Notice, Observer, ReportedFaults};
 use crate::workspace::Session;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
@@ -20,7 +20,7 @@ pub struct Lookout<'a> {
     observer: Observer<'a>,
     going: Option<(Instant, Receiver<(watch::Scan, Duration)>)>,
     next: Instant,
-    told: Told,
+    told: ReportedFaults,
     journal: Option<Arc<Pool>>,
 }
 
@@ -36,7 +36,7 @@ impl<'a> Lookout<'a> {
             observer,
             going: None,
             next: Instant::now(),
-            told: Told::default(),
+            told: ReportedFaults::default(),
             journal: None,
         }
     }
@@ -90,7 +90,7 @@ impl<'a> Lookout<'a> {
         scan.passed_over
             .iter()
             .for_each(|file| (self.observer)(Notice::PassedOver(file)));
-        self.told.tell_new(scan.faults, self.observer);
+        self.told.report_new(scan.faults, self.observer);
         Some(Look {
             began,
             has_unsettled: scan.has_unsettled,

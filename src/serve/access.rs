@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::refusal::Refusal;
 use super::token::SCOPED_PREFIX;
-use super::{Bearer, Host, Offer, Token, bearer};
+use super::{Bearer, OfferedTools, Token, WorkspaceHost, bearer};
 use crate::error::{Error, Result};
 
 /// The Content-Security-Policy. Trusted Types with no policy make the browser refuse any text that would be parsed as
@@ -32,7 +32,7 @@ pub struct Access {
     pub token: Token,
     /// Names that lead here besides `localhost`, such as a reverse proxy's.
     pub host_names: Vec<String>,
-    pub offer: Offer,
+    pub offer: OfferedTools,
     pub allows_edits: bool,
 }
 
@@ -43,7 +43,7 @@ impl Access {
             .any(|name| name.eq_ignore_ascii_case(authority.host()))
     }
 
-    /// Checks the `Host` and `Origin` headers. A stranger can point a DNS name at this machine, so only an IP
+    /// Checks the `WorkspaceHost` and `Origin` headers. A stranger can point a DNS name at this machine, so only an IP
     /// address, `localhost` and the listed names are accepted.
     fn check(&self, headers: &HeaderMap) -> Result<()> {
         let written = |name| {
@@ -102,7 +102,7 @@ pub async fn check_site(
 
 /// Serves a request only if it has the main token or a scoped one.
 pub async fn require_token(
-    State((access, host)): State<(Arc<Access>, Arc<Host>)>,
+    State((access, host)): State<(Arc<Access>, Arc<WorkspaceHost>)>,
     request: Request,
     next: Next,
 ) -> Response {

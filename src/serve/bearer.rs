@@ -10,8 +10,8 @@ use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::StreamExt;
 
-use super::view::Sight;
-use super::{Host, Offer};
+use super::view::Visibility;
+use super::{OfferedTools, WorkspaceHost};
 use crate::domain::{Kind, Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope};
 use crate::error::{Code, Error, Result};
 use crate::store::Store;
@@ -26,7 +26,7 @@ pub struct Bearer {
     /// Absent for the main token, and on standard input.
     token: Option<Arc<ScopedToken>>,
     /// The server's `--only` and `--max-risk`, which bind every token.
-    servers_offer: Offer,
+    servers_offer: OfferedTools,
     /// The server was started with `--allow-edit`.
     allows_edits: bool,
     /// The workspace's user started the server, for this client alone.
@@ -34,7 +34,11 @@ pub struct Bearer {
 }
 
 impl Bearer {
-    pub fn new(token: Option<ScopedToken>, servers_offer: &Offer, allows_edits: bool) -> Self {
+    pub fn new(
+        token: Option<ScopedToken>,
+        servers_offer: &OfferedTools,
+        allows_edits: bool,
+    ) -> Self {
         Self {
             token: token.map(Arc::new),
             servers_offer: servers_offer.clone(),
@@ -43,15 +47,15 @@ impl Bearer {
         }
     }
 
-    pub fn on_stdio(servers_offer: &Offer) -> Self {
+    pub fn on_stdio(servers_offer: &OfferedTools) -> Self {
         Self {
             is_on_stdio: true,
             ..Self::new(None, servers_offer, true)
         }
     }
 
-    pub fn sight(&self) -> Result<Sight> {
-        Ok(Sight {
+    pub fn visibility(&self) -> Result<Visibility> {
+        Ok(Visibility {
             offer: self.limits()?,
             token_id: self.id().cloned(),
             servers_only: self.servers_only(),
@@ -74,11 +78,11 @@ impl Bearer {
     }
 
     /// The tools that the caller may run.
-    pub fn offer(&self) -> Result<Offer> {
+    pub fn offer(&self) -> Result<OfferedTools> {
         if self.may(TokenScope::Run) {
             self.limits()
         } else {
-            Ok(Offer::nothing())
+            Ok(OfferedTools::nothing())
         }
     }
 
@@ -86,14 +90,14 @@ impl Bearer {
     /// apply. They are checked against the root, which goes on afterwards.
     pub fn may_decide(&self, session: &Session, call: &Run) -> Result<bool> {
         let limits = self.limits()?;
-        if limits.takes_everything() {
+        if limits.allows_everything() {
             return Ok(true);
         }
         let Some(root) = session.store.run(call.cid)? else {
             return Ok(false);
         };
         Ok(Catalog::load(session, &root.tool_name, WhenBroken::Refuse)
-            .is_ok_and(|catalog| limits.takes(&catalog)))
+            .is_ok_and(|catalog| limits.allows(&catalog)))
     }
 
     /// Why the caller may not approve the writing of a definition in this call's tree, if they may not. Whoever can
@@ -108,20 +112,20 @@ impl Bearer {
         Ok(None)
     }
 
-    pub fn servers_offer(&self) -> &Offer {
+    pub fn servers_offer(&self) -> &OfferedTools {
         &self.servers_offer
     }
 
     /// Whether the token's scope or the server's flags keep the caller from anything.
     pub fn is_limited(&self) -> bool {
-        self.token.is_some() || !self.servers_offer.takes_everything()
+        self.token.is_some() || !self.servers_offer.allows_everything()
     }
 
     /// The tools that both the token and the server allow, whatever the token's scopes.
-    pub fn limits(&self) -> Result<Offer> {
+    pub fn limits(&self) -> Result<OfferedTools> {
         let own = match self.token() {
-            Some(token) => Offer::new(&token.only, token.max_risk)?,
-            None => Offer::default(),
+            Some(token) => OfferedTools::new(&token.only, token.max_risk)?,
+            None => OfferedTools::default(),
         };
         Ok(own.within(&self.servers_offer))
     }
@@ -188,7 +192,7 @@ impl Bearer {
 
     /// Fails unless the caller may use this route. One that is not named here, and is no `GET`, is only for the main
     /// token of a server that offers everything.
-    async fn check(&self, host: &Arc<Host>, method: &Method, path: &str) -> Result<()> {
+    async fn check(&self, host: &Arc<WorkspaceHost>, method: &Method, path: &str) -> Result<()> {
         use TokenScope::{Approve, Read, Run};
         if !self.is_limited() {
             return Ok(());
@@ -214,10 +218,10 @@ impl Bearer {
         let is_allowed = match parts[..] {
             // The MCP server checks each message against the token itself.
             _ if path == "/mcp" => true,
-            _ if reads && self.may(Read) => self.check_sight(host, &parts).await?,
-            ["triggers", _, "fire"] if posts && is_main => self.check_sight(host, &parts).await?,
+            _ if reads && self.may(Read) => self.check_visible(host, &parts).await?,
+            ["triggers", _, "fire"] if posts && is_main => self.check_visible(host, &parts).await?,
             ["runs", _, "cancel" | "retry"] if posts && is_main => {
-                self.check_sight(host, &parts).await?
+                self.check_visible(host, &parts).await?
             }
             ["approvals"] if reads => self.may(Approve),
             ["runs", _, "approve" | "deny"] if posts => self.may(Approve),
@@ -235,9 +239,9 @@ impl Bearer {
 
     /// Fails if the route is about a definition or a run that the caller may not see. Gives false for a route whose
     /// answer `--only` cannot narrow.
-    async fn check_sight(&self, host: &Arc<Host>, parts: &[&str]) -> Result<bool> {
-        let sight = self.sight()?;
-        if sight.is_whole() {
+    async fn check_visible(&self, host: &Arc<WorkspaceHost>, parts: &[&str]) -> Result<bool> {
+        let visibility = self.visibility()?;
+        if visibility.is_unrestricted() {
             return Ok(true);
         }
         let (kind, name) = match *parts {
@@ -252,7 +256,7 @@ impl Bearer {
             | ["cards", "unread"] => return Ok(true),
             ["tools", name, "times" | "calendar", ..] => {
                 let name = Name::parse(name)?;
-                host.ask(move |session| sight.check_history(session, &name))
+                host.ask(move |session| visibility.check_history(session, &name))
                     .await?;
                 return Ok(true);
             }
@@ -264,9 +268,9 @@ impl Bearer {
         host.ask(move |session| {
             let store = &session.store;
             match kind {
-                Some(kind) => sight.check_definition(session, kind, &Name::parse(&name)?)?,
+                Some(kind) => visibility.check_definition(session, kind, &Name::parse(&name)?)?,
                 None => {
-                    sight.check_run(store, &name, store.find_run_or_latest(&name))?;
+                    visibility.check_run(store, &name, store.find_run_or_latest(&name))?;
                 }
             }
             Ok(true)
@@ -277,7 +281,7 @@ impl Bearer {
 
 /// Serves a request whose token has been recognised. A stream of events ends when its token is revoked.
 pub async fn serve(
-    host: Arc<Host>,
+    host: Arc<WorkspaceHost>,
     bearer: Bearer,
     mut request: Request,
     next: Next,
@@ -303,7 +307,7 @@ pub async fn serve(
 }
 
 /// Returns once `token` has been revoked.
-async fn revoked(host: Arc<Host>, token: Arc<ScopedToken>) {
+async fn revoked(host: Arc<WorkspaceHost>, token: Arc<ScopedToken>) {
     loop {
         tokio::time::sleep(RECHECK).await;
         if host

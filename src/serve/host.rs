@@ -27,7 +27,7 @@ const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 const FORGETTING_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// A workspace that is being served.
-pub struct Host {
+pub struct WorkspaceHost {
     /// A session that keeps the last good settings. Runs and jobs share its connection.
     session: Mutex<Session>,
     /// The graph's file when serving began. This process's claims on runs hold only beside that file.
@@ -45,20 +45,20 @@ pub struct Host {
     threads: Arc<Semaphore>,
     thread_count: u32,
     /// Changes whenever a definition or a setting does.
-    pub(super) edition: watch::Sender<u64>,
+    pub(super) definitions_version: watch::Sender<u64>,
 }
 
 /// A request's right to run tools.
-pub struct Place {
+pub struct RequestPlace {
     places: Arc<Semaphore>,
     held: Mutex<Option<OwnedSemaphorePermit>>,
     _thread: OwnedSemaphorePermit,
 }
 
-impl Place {
+impl RequestPlace {
     /// A tree that only waits for a lock gives its place back. Once it has the lock it goes on even without one, since
     /// others wait for that lock.
-    pub fn hear(&self, update: &Update) {
+    pub fn on_update(&self, update: &Update) {
         match update {
             Update::Idle(true) => self.give_back(),
             Update::Idle(false) => {
@@ -76,7 +76,7 @@ impl Place {
 /// Cancels a run when whoever waits for it goes away.
 pub struct CancelOnDrop(pub Stop);
 
-impl Host {
+impl WorkspaceHost {
     /// Takes a synced session, and follows the definitions from there until the shutdown.
     pub fn start(
         session: Session,
@@ -87,7 +87,7 @@ impl Host {
         let threads = places + limits::WAITING_RUNS;
         let host = Arc::new(Self {
             graph: session.workspace.graph_identity(),
-            edition: watch::Sender::new(version::edition(&session)?),
+            definitions_version: watch::Sender::new(version::definitions_version(&session)?),
             session: Mutex::new(session),
             stop: shutdown.drain.clone(),
             shutdown,
@@ -115,10 +115,10 @@ impl Host {
 
             let read_version = |session: &Session| {
                 session.sync()?;
-                version::edition(session)
+                version::definitions_version(session)
             };
             if let Ok(now) = self.ask(read_version).await {
-                self.edition
+                self.definitions_version
                     .send_if_modified(|known| std::mem::replace(known, now) != now);
             }
         }
@@ -188,14 +188,14 @@ impl Host {
     /// Does `work` that runs tools while the client waits, once a place is free.
     pub async fn drive<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Session, &Place) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Session, &RequestPlace) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let place = self.take_place().await?;
         self.act(move |session| work(session, &place)).await
     }
 
-    async fn take_place(&self) -> Result<Place> {
-        Ok(Place {
+    async fn take_place(&self) -> Result<RequestPlace> {
+        Ok(RequestPlace {
             _thread: permit(&self.threads).await?,
             held: Mutex::new(Some(permit(&self.places).await?)),
             places: Arc::clone(&self.places),
@@ -204,7 +204,7 @@ impl Host {
 
     /// Does `work` that queues an event's handlers. It uses the last good settings, so that half-edited ones do not
     /// lose a webhook.
-    pub async fn take_in<T: Send + 'static>(
+    pub async fn accept_event<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {

@@ -10,19 +10,19 @@ use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 
-use super::mcp::{self, Terms};
+use super::mcp::{self, McpOptions};
 use super::refusal::Refusal;
-use super::{Access, Host, access, api, page};
+use super::{Access, WorkspaceHost, access, api, page};
 use crate::error::{Context, Error, Result};
 use crate::{limits, runtime};
 
 /// How long clients get to read their last answers, once every run has ended.
-const FAREWELL: Duration = Duration::from_secs(1);
+const LAST_ANSWER_WAIT: Duration = Duration::from_secs(1);
 
-pub struct Site {
-    pub host: Arc<Host>,
+pub struct HttpServer {
+    pub host: Arc<WorkspaceHost>,
     pub access: Access,
-    pub terms: Terms,
+    pub mcp_options: McpOptions,
 }
 
 pub fn listen(address: SocketAddr) -> Result<TcpListener> {
@@ -32,7 +32,7 @@ pub fn listen(address: SocketAddr) -> Result<TcpListener> {
     })
 }
 
-impl Site {
+impl HttpServer {
     /// Returns once the host has been stopped and its runs have ended.
     pub fn serve(self, listener: TcpListener) -> Result<()> {
         let host = Arc::clone(&self.host);
@@ -51,7 +51,7 @@ impl Site {
 
             host.stopped().await;
             host.finish().await;
-            let _ = tokio::time::timeout(FAREWELL, serving).await;
+            let _ = tokio::time::timeout(LAST_ANSWER_WAIT, serving).await;
             Ok(())
         })
     }
@@ -70,7 +70,7 @@ impl Site {
                 "/metrics",
                 get(api::status::metrics).with_state(Arc::clone(&self.host)),
             )
-            .merge(mcp::router(Arc::clone(&self.host), self.terms))
+            .merge(mcp::router(Arc::clone(&self.host), self.mcp_options))
             .fallback(async |uri: Uri| {
                 Refusal::from(Error::not_found(format!("there is no {}", uri.path())))
             })

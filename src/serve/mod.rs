@@ -16,8 +16,8 @@ mod view;
 
 pub use access::Access;
 use bearer::Bearer;
-pub use host::Host;
-pub use http::{Site, listen};
-pub use offer::Offer;
+pub use host::WorkspaceHost;
+pub use http::{HttpServer, listen};
+pub use offer::OfferedTools;
 pub use ops::open_session;
 pub use token::{Token, new_scoped_secret};

@@ -8,13 +8,13 @@ use crate::error::{Error, Result};
 use crate::workspace::{Catalog, Session};
 
 #[derive(Debug, Clone, Default)]
-pub struct Offer {
+pub struct OfferedTools {
     /// A name must match a glob of each of these lists.
     only: Vec<Vec<GlobMatcher>>,
     max_risk: Option<Risk>,
 }
 
-impl Offer {
+impl OfferedTools {
     /// Each of `only` is a name, a namespace or a glob. Without any, every name is offered.
     pub fn new(only: &[String], max_risk: Option<Risk>) -> Result<Self> {
         let globs = only
@@ -78,33 +78,33 @@ impl Offer {
 
     /// The `--only` and `--max-risk` that it was made of, or null for none.
     pub fn flags(&self) -> Value {
-        if self.takes_everything() {
+        if self.allows_everything() {
             return Value::Null;
         }
         json!({"only": self.patterns(), "max_risk": self.max_risk})
     }
 
-    pub fn takes_name(&self, name: &Name) -> bool {
+    pub fn allows_name(&self, name: &Name) -> bool {
         self.only
             .iter()
             .all(|globs| globs.iter().any(|glob| matches(glob, name)))
     }
 
-    pub fn takes_every_name(&self) -> bool {
+    pub fn allows_every_name(&self) -> bool {
         self.only.is_empty()
     }
 
-    pub fn takes_everything(&self) -> bool {
-        self.takes_every_name() && self.max_risk.is_none()
+    pub fn allows_everything(&self) -> bool {
+        self.allows_every_name() && self.max_risk.is_none()
     }
 
     /// `highest` is the highest risk of all that the tool can reach.
-    pub fn takes_risk(&self, highest: Risk) -> bool {
+    pub fn allows_risk(&self, highest: Risk) -> bool {
         self.max_risk.is_none_or(|most| highest <= most)
     }
 
-    pub fn takes(&self, catalog: &Catalog) -> bool {
-        self.takes_name(&catalog.root.name) && self.takes_risk(catalog.highest_risk())
+    pub fn allows(&self, catalog: &Catalog) -> bool {
+        self.allows_name(&catalog.root.name) && self.allows_risk(catalog.highest_risk())
     }
 }
 

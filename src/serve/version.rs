@@ -10,7 +10,7 @@ use crate::{limits, text};
 
 /// A hash of all the definitions and the settings. What `sync` reports would not do, since another process may
 /// sync first.
-pub fn edition(session: &Session) -> Result<u64> {
+pub fn definitions_version(session: &Session) -> Result<u64> {
     let mut hasher = DefaultHasher::new();
     for kind in Kind::ALL {
         let digests: BTreeMap<_, _> = session

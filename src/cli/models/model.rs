@@ -9,7 +9,7 @@ use crate::cli::ui::{format, out, safe};
 use crate::cli::{CliContext, CliExit};
 use crate::domain::{Api, Message, Object, Price, Provider, Span};
 use crate::error::Result;
-use crate::llm::{self, Caller, Client, Model, Request, Respondent};
+use crate::llm::{self, Client, Model, ModelCaller, ModelRequest, Respondent};
 use crate::mask::Mask;
 use crate::store::Allowance;
 use crate::text;
@@ -127,7 +127,7 @@ impl ModelTestArgs {
         let model = llm::choose(&workspace.settings, self.model.as_deref())?;
         let client = Client::new(model, |name| workspace.variable(name))?;
         let mask = Mask::of(&Session::peek(workspace)?)?;
-        let request = Request {
+        let request = ModelRequest {
             asker: "model test",
             options: &Object::new(),
             messages: &[Message::User {
@@ -143,7 +143,7 @@ impl ModelTestArgs {
         let reply = client
             .reply(
                 request,
-                &mut Caller {
+                &mut ModelCaller {
                     stop: &stop,
                     is_patient: false,
                     listener: &mut |_| (),

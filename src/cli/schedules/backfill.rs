@@ -16,7 +16,7 @@ use crate::domain::{Name, Run, SkipReason, Status, Trigger, Word, date};
 use crate::error::{Error, Result};
 use crate::pipeline::{Origin, Request};
 use crate::queue::Notice;
-use crate::queue::days::Moment;
+use crate::queue::days::DayOrSlot;
 use crate::schedule::backfill::Backfill;
 use crate::text;
 use crate::workspace::Session;
@@ -155,7 +155,7 @@ impl BackfillArgs {
             .moments
             .retain(|day| !matches!(days.get(day), Some(None)));
         backfill.completed_before += planned - backfill.moments.len();
-        let runs: Vec<(Moment, Run)> = days
+        let runs: Vec<(DayOrSlot, Run)> = days
             .into_iter()
             .filter_map(|(day, run)| Some((day, run?)))
             .collect();
@@ -192,10 +192,10 @@ fn why_undone(session: &Session, run: &Run) -> Result<Option<String>> {
     Ok(None)
 }
 
-fn in_words(moment: Moment, zone: Zone) -> String {
+fn in_words(moment: DayOrSlot, zone: Zone) -> String {
     match moment {
-        Moment::Day(day) => day.to_string(),
-        Moment::Slot(slot) => format::minute(slot, zone),
+        DayOrSlot::Day(day) => day.to_string(),
+        DayOrSlot::Slot(slot) => format::minute(slot, zone),
     }
 }
 
@@ -213,8 +213,8 @@ fn summary(backfill: &Backfill, news: String) -> String {
 
 fn print_outcome(
     backfill: &Backfill,
-    runs: &[(Moment, Run)],
-    undone: &[(Moment, &Run, String)],
+    runs: &[(DayOrSlot, Run)],
+    undone: &[(DayOrSlot, &Run, String)],
     zone: Zone,
 ) {
     let mut table = Table::new(&["DATE", "STATUS", "RUN", "WHY"]);

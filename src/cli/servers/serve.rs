@@ -17,7 +17,7 @@ use crate::error::{Context as _, Error, Result};
 use crate::process;
 use crate::queue::{Duty, Notice};
 use crate::schedule::daemon;
-use crate::serve::{self, Access, Host, Site, Token};
+use crate::serve::{self, Access, HttpServer, Token, WorkspaceHost};
 use crate::workspace::TOKEN_VARIABLE;
 
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ impl ServeArgs {
                 .for_each(out::stderr_line)
         };
         let shutdown = shutdown_on_signals(context, daemon::DEFAULT_GRACE)?;
-        let host = Host::start(
+        let host = WorkspaceHost::start(
             session,
             shutdown,
             if self.daemon {
@@ -85,7 +85,7 @@ impl ServeArgs {
             .iter()
             .map(|name| name.host().to_owned())
             .collect();
-        let site = Site {
+        let site = HttpServer {
             host: Arc::clone(&host),
             access: Access {
                 token,
@@ -93,7 +93,7 @@ impl ServeArgs {
                 offer: terms.offer.clone(),
                 allows_edits: self.allow_edit,
             },
-            terms,
+            mcp_options: terms,
         };
         host.work_beside(
             if self.daemon {

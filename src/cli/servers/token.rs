@@ -7,7 +7,7 @@ use crate::cli::ui::{format, out};
 use crate::cli::{CliContext, CliExit};
 use crate::domain::{Name, Risk, ScopedToken, TokenScope};
 use crate::error::{Error, Result};
-use crate::serve::{self, Offer};
+use crate::serve::{self, OfferedTools};
 
 #[derive(clap::Subcommand)]
 pub enum TokenCommand {
@@ -79,7 +79,7 @@ impl TokenCreateArgs {
             )
             .hint("add --scope run, or leave it out"));
         }
-        Offer::checked(session, &only, max_risk)?;
+        OfferedTools::checked(session, &only, max_risk)?;
         let (token, secret) = (
             ScopedToken {
                 name,

@@ -25,7 +25,7 @@ pub struct File {
 /// leave out.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct FileState {
-    pub kind: Kind,
+    pub kind: FileKind,
     pub size: u64,
     /// Nanoseconds since 1970, as is `touched`.
     pub modified: i64,
@@ -35,7 +35,7 @@ pub struct FileState {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum FileKind {
     Plain,
     Executable,
     Link,
@@ -72,17 +72,17 @@ impl FileState {
     }
 
     pub fn is_file(&self) -> bool {
-        matches!(self.kind, Kind::Plain | Kind::Executable)
+        matches!(self.kind, FileKind::Plain | FileKind::Executable)
     }
 
     #[allow(clippy::unnecessary_cast, reason = "the types differ by system")]
     fn new(file: &FileStat) -> Self {
         let kind = match file.st_mode & libc::S_IFMT {
             libc::S_IFDIR => return Self::default(),
-            libc::S_IFREG if file.st_mode & libc::S_IXUSR != 0 => Kind::Executable,
-            libc::S_IFREG => Kind::Plain,
-            libc::S_IFLNK => Kind::Link,
-            _ => Kind::Special,
+            libc::S_IFREG if file.st_mode & libc::S_IXUSR != 0 => FileKind::Executable,
+            libc::S_IFREG => FileKind::Plain,
+            libc::S_IFLNK => FileKind::Link,
+            _ => FileKind::Special,
         };
         let nanoseconds =
             |whole: i64, part| whole.saturating_mul(1_000_000_000).saturating_add(part);
@@ -98,14 +98,14 @@ impl FileState {
 
 /// Calls `stat` relative to an open folder, which spares the kernel from resolving each whole path.
 #[derive(Default)]
-pub struct Looker {
+pub struct StatReader {
     folder: Vec<u8>,
     opened: Option<OwnedFd>,
 }
 
-impl Looker {
+impl StatReader {
     /// The state of the file at `path`. A link is not followed.
-    pub fn look_at(&mut self, path: &Path) -> io::Result<FileState> {
+    pub fn state_of(&mut self, path: &Path) -> io::Result<FileState> {
         let bytes = path.as_os_str().as_bytes();
         let name_start = memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1);
         let (folder, name) = bytes.split_at(name_start);

@@ -10,8 +10,8 @@ mod tests;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-pub use file::{File, FileState, Kind};
-pub use scan::Found;
+pub use file::{File, FileKind, FileState};
+pub use scan::GlobMatches;
 
 use crate::domain::glob::{self, Pattern, Segment};
 use crate::error::{Error, Result};
@@ -20,7 +20,7 @@ use crate::workspace::Workspace;
 
 /// What the matches are for. This decides how links and hidden files are treated.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+pub enum GlobPurpose {
     /// A tool's `sources`. A link counts as the file that it leads to.
     Sources,
     /// A tool's `generates`. A link is itself the output, unless a glob names it with no wildcard.
@@ -32,15 +32,15 @@ pub enum Purpose {
 
 /// A list of globs, of which the last that matches a file decides.
 pub struct Glob {
-    purpose: Purpose,
+    purpose: GlobPurpose,
     written: Vec<String>,
-    rules: Vec<Rule>,
+    rules: Vec<GlobRule>,
     /// The state folder with links resolved. `None` if the workspace lies within it.
     state_dir: Option<PathBuf>,
 }
 
 /// One alternative of one glob.
-struct Rule {
+struct GlobRule {
     /// The index of its glob in `Glob::written`.
     glob: usize,
     is_exclusion: bool,
@@ -54,7 +54,7 @@ struct Rule {
 
 /// How far the rules have come along a path.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-struct Progress {
+struct MatchState {
     /// The index of each rule that may match further down, with the index of its next segment.
     open: Vec<(usize, usize)>,
     /// The last rule that matched this path or a folder above it.
@@ -65,7 +65,7 @@ impl Glob {
     /// The pattern of a trigger's `watch`.
     pub fn of_watch(workspace: &Workspace, pattern: &str) -> Result<Self> {
         let globs = [pattern.to_owned()];
-        Self::new(workspace, &globs, Purpose::Arrivals, |path| {
+        Self::new(workspace, &globs, GlobPurpose::Arrivals, |path| {
             workspace.path(path)
         })
     }
@@ -74,7 +74,7 @@ impl Glob {
     pub fn new(
         workspace: &Workspace,
         globs: &[String],
-        purpose: Purpose,
+        purpose: GlobPurpose,
         resolve: impl Fn(&str) -> PathBuf,
     ) -> Result<Self> {
         let state_dir = sandbox::destination(&workspace.state_dir);
@@ -93,7 +93,7 @@ impl Glob {
 
     fn add_rules(&mut self, index: usize, resolve: impl Fn(&str) -> PathBuf) -> Result<()> {
         let mut text = self.written[index].as_str();
-        let is_exclusion = text.starts_with('!') && self.purpose != Purpose::Arrivals;
+        let is_exclusion = text.starts_with('!') && self.purpose != GlobPurpose::Arrivals;
         if is_exclusion {
             // `!folder/**` becomes `!folder`, so that the scan need not enter the folder.
             text = text[1..].trim_end_matches("/**/*").trim_end_matches("/**");
@@ -112,9 +112,9 @@ impl Glob {
             }
             let is_for_folders = pattern.is_for_folders || was_trimmed;
             let matches_folders =
-                self.purpose != Purpose::Arrivals || pattern.rest.is_empty() || is_for_folders;
+                self.purpose != GlobPurpose::Arrivals || pattern.rest.is_empty() || is_for_folders;
             let names = base.iter().map(|name| Segment::Name(name.to_owned()));
-            self.rules.push(Rule {
+            self.rules.push(GlobRule {
                 glob: index,
                 is_exclusion,
                 segments: names.chain(pattern.rest).collect(),
@@ -140,16 +140,17 @@ impl Glob {
 
     /// Whether a file or a folder at this path would match, or could hold a match.
     pub fn concerns(&self, path: &Path) -> bool {
-        self.leads_on(&self.follow(path, true, |_| true, &mut |_| ())) || self.matches(path)
+        self.is_worth_entering(&self.follow(path, true, |_| true, &mut |_| ()))
+            || self.matches(path)
     }
 
-    fn includes(&self, progress: &Progress) -> bool {
+    fn includes(&self, progress: &MatchState) -> bool {
         let rule = progress.deciding.map(|rule| &self.rules[rule]);
         rule.is_some_and(|rule| !rule.is_exclusion)
     }
 
     /// Whether a folder is worth entering.
-    fn leads_on(&self, progress: &Progress) -> bool {
+    fn is_worth_entering(&self, progress: &MatchState) -> bool {
         let could_win =
             |rule: usize| !self.rules[rule].is_exclusion && Some(rule) > progress.deciding;
         self.includes(progress) || progress.open.iter().any(|(rule, _)| could_win(*rule))
@@ -160,10 +161,10 @@ impl Glob {
         &self,
         path: &Path,
         is_folder: bool,
-        is_wanted: impl Fn(&Rule) -> bool,
-        on_match: &mut dyn FnMut(&Rule),
-    ) -> Progress {
-        let mut progress = Progress::default();
+        is_wanted: impl Fn(&GlobRule) -> bool,
+        on_match: &mut dyn FnMut(&GlobRule),
+    ) -> MatchState {
+        let mut progress = MatchState::default();
         for (index, rule) in self.rules.iter().enumerate() {
             if is_wanted(rule) {
                 progress.open.push((index, 0));
@@ -180,17 +181,17 @@ impl Glob {
     /// Advances the match from a folder, whose state is `above`, to its entry `name`.
     fn step(
         &self,
-        above: &Progress,
+        above: &MatchState,
         name: &OsStr,
         is_folder: bool,
-        on_match: &mut dyn FnMut(&Rule),
-    ) -> Progress {
-        let mut progress = Progress {
+        on_match: &mut dyn FnMut(&GlobRule),
+    ) -> MatchState {
+        let mut progress = MatchState {
             open: Vec::new(),
             deciding: above.deciding,
         };
         let bytes = name.as_encoded_bytes();
-        let is_watch = self.purpose == Purpose::Arrivals;
+        let is_watch = self.purpose == GlobPurpose::Arrivals;
         let is_backup = is_watch && bytes.ends_with(b"~") && !self.written[0].ends_with('~');
         if is_backup || (is_watch && bytes.starts_with(b".")) {
             progress.deciding = None;

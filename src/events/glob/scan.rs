@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use walkdir::WalkDir;
 
-use super::file::{File, FileState, Kind, Looker};
-use super::{Glob, Progress, Purpose, Rule};
+use super::file::{File, FileKind, FileState, StatReader};
+use super::{Glob, GlobPurpose, GlobRule, MatchState};
 use crate::error::{Error, Result};
 use crate::stop::Stop;
 use crate::{limits, parallel, sandbox};
@@ -19,7 +19,7 @@ use crate::{limits, parallel, sandbox};
 const ENTRIES_PER_CHECK: usize = 1024;
 
 #[derive(Default)]
-pub struct Found {
+pub struct GlobMatches {
     /// The files and folders that match, in no order. One that two globs match may be here twice.
     pub files: Vec<File>,
     /// The folders that were entered.
@@ -32,41 +32,41 @@ pub struct Found {
     pub unreadable: BTreeMap<PathBuf, Error>,
 }
 
-struct Walk<'a> {
+struct GlobWalk<'a> {
     glob: &'a Glob,
-    found: &'a mut Found,
+    found: &'a mut GlobMatches,
     /// Passes a matching file to the threads that call `stat`.
     hand_over: &'a mut dyn FnMut(PathBuf),
     /// For each written glob, whether it has matched anything.
     has_matched: Vec<bool>,
     /// The real path of each folder entered, with the state of the match there. No link is followed into one of these
     /// again.
-    entered: HashSet<(PathBuf, Progress)>,
+    entered: HashSet<(PathBuf, MatchState)>,
     /// The links to folders that are yet to be followed, each with where it leads.
-    links: BTreeMap<PathBuf, (PathBuf, Progress)>,
+    links: BTreeMap<PathBuf, (PathBuf, MatchState)>,
     count: usize,
     stop: &'a Stop,
 }
 
 impl Glob {
-    pub fn scan(&self, stop: &Stop) -> Result<Found> {
-        let mut found = Found::default();
+    pub fn scan(&self, stop: &Stop) -> Result<GlobMatches> {
+        let mut found = GlobMatches::default();
         if self.rules.is_empty() {
             return Ok(found);
         }
         let faults = Mutex::new(Vec::new());
-        let look_at = |paths: Vec<PathBuf>, files: &mut Vec<File>| {
-            let mut looker = Looker::default();
+        let stat_all = |paths: Vec<PathBuf>, files: &mut Vec<File>| {
+            let mut reader = StatReader::default();
             for path in paths {
-                match looker.look_at(&path) {
-                    Ok(state) if state.kind == Kind::Special => {}
+                match reader.state_of(&path) {
+                    Ok(state) if state.kind == FileKind::Special => {}
                     Ok(state) => files.push(File::new(path, state)),
                     Err(cause) => faults.lock().push((path, cause)),
                 }
             }
         };
         let mut files =
-            parallel::in_batches(|hand_over| self.walk(&mut found, hand_over, stop), look_at)?;
+            parallel::in_batches(|hand_over| self.walk(&mut found, hand_over, stop), stat_all)?;
         files.append(&mut found.files);
         found.files = files;
         for (path, cause) in faults.into_inner() {
@@ -77,11 +77,11 @@ impl Glob {
 
     fn walk(
         &self,
-        found: &mut Found,
+        found: &mut GlobMatches,
         hand_over: &mut dyn FnMut(PathBuf),
         stop: &Stop,
     ) -> Result<()> {
-        let mut walk = Walk {
+        let mut walk = GlobWalk {
             glob: self,
             found,
             hand_over,
@@ -104,7 +104,7 @@ impl Glob {
     }
 }
 
-impl Found {
+impl GlobMatches {
     /// Records a path as unreadable, unless it cannot hide a match: a file that has just gone, a dangling link or a
     /// loop of links.
     fn note_fault(&mut self, path: &Path, cause: &io::Error) {
@@ -116,7 +116,7 @@ impl Found {
     }
 }
 
-impl Walk<'_> {
+impl GlobWalk<'_> {
     fn start_at(&mut self, base: &Path) -> Result<()> {
         let glob = self.glob;
         let real = sandbox::destination(base);
@@ -133,7 +133,7 @@ impl Walk<'_> {
         };
         let progress = glob.follow(
             base,
-            state.kind == Kind::Folder,
+            state.kind == FileKind::Folder,
             |rule| rule.is_exclusion || rule.base.as_os_str() == base.as_os_str(),
             &mut |rule| self.has_matched[rule.glob] = true,
         );
@@ -164,12 +164,12 @@ impl Walk<'_> {
         path: &Path,
         real: &Path,
         state: FileState,
-        progress: Progress,
+        progress: MatchState,
     ) -> Result<()> {
-        if self.glob.includes(&progress) && state.kind != Kind::Special {
+        if self.glob.includes(&progress) && state.kind != FileKind::Special {
             self.found.files.push(File::new(path.to_owned(), state));
         }
-        if state.kind == Kind::Folder && self.glob.leads_on(&progress) {
+        if state.kind == FileKind::Folder && self.glob.is_worth_entering(&progress) {
             self.enter(path, real, progress)?;
         }
         Ok(())
@@ -177,7 +177,7 @@ impl Walk<'_> {
 
     /// Walks the folder `top`. walkdir follows no link here, so a link that is excluded or leads to the state is
     /// never opened.
-    fn enter(&mut self, top: &Path, real_top: &Path, progress: Progress) -> Result<()> {
+    fn enter(&mut self, top: &Path, real_top: &Path, progress: MatchState) -> Result<()> {
         let glob = self.glob;
         let real_path = |path: &Path| real_top.join(path.strip_prefix(top).unwrap_or(path));
         self.found.folders.push(top.to_owned());
@@ -209,7 +209,7 @@ impl Walk<'_> {
                 if glob.includes(&progress) {
                     (self.hand_over)(entry.into_path());
                 }
-            } else if glob.leads_on(&progress) && !glob.is_state(&real_path(path)) {
+            } else if glob.is_worth_entering(&progress) && !glob.is_state(&real_path(path)) {
                 if glob.includes(&progress) {
                     let file = File::new(path.to_owned(), FileState::default());
                     self.found.files.push(file);
@@ -224,16 +224,16 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn take_link(&mut self, path: &Path, real_place: &Path, folder: &Progress) -> Result<()> {
+    fn take_link(&mut self, path: &Path, real_place: &Path, folder: &MatchState) -> Result<()> {
         let glob = self.glob;
         let step = |is_folder| glob.step(folder, name_of(path), is_folder, &mut |_| ());
         let matches_as_file = glob.includes(&step(false));
-        if matches_as_file && glob.purpose == Purpose::Outputs {
+        if matches_as_file && glob.purpose == GlobPurpose::Outputs {
             self.step(folder, path, false);
             (self.hand_over)(path.to_owned());
             return Ok(());
         }
-        if !matches_as_file && !glob.leads_on(&step(true)) {
+        if !matches_as_file && !glob.is_worth_entering(&step(true)) {
             return Ok(());
         }
         let real = sandbox::destination(real_place);
@@ -241,10 +241,10 @@ impl Walk<'_> {
             return Ok(());
         }
         match FileState::of(path) {
-            Ok(state) if state.kind == Kind::Folder || matches_as_file => {
+            Ok(state) if state.kind == FileKind::Folder || matches_as_file => {
                 self.found.anchors.push(real.clone());
-                let progress = self.step(folder, path, state.kind == Kind::Folder);
-                if state.kind == Kind::Folder {
+                let progress = self.step(folder, path, state.kind == FileKind::Folder);
+                if state.kind == FileKind::Folder {
                     self.links.insert(path.to_owned(), (real, progress));
                 } else {
                     self.take(path, &real, state, progress)?;
@@ -256,15 +256,15 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn step(&mut self, folder: &Progress, path: &Path, is_folder: bool) -> Progress {
-        let on_match = &mut |rule: &Rule| self.has_matched[rule.glob] = true;
+    fn step(&mut self, folder: &MatchState, path: &Path, is_folder: bool) -> MatchState {
+        let on_match = &mut |rule: &GlobRule| self.has_matched[rule.glob] = true;
         self.glob.step(folder, name_of(path), is_folder, on_match)
     }
 
     fn count_one(&mut self, folder: &Path) -> Result<()> {
         let limit = match self.glob.purpose {
-            Purpose::Arrivals => limits::WATCHED_FILES,
-            Purpose::Sources | Purpose::Outputs => limits::SOURCE_FILES,
+            GlobPurpose::Arrivals => limits::WATCHED_FILES,
+            GlobPurpose::Sources | GlobPurpose::Outputs => limits::SOURCE_FILES,
         };
         self.count += 1;
         if self.count.is_multiple_of(ENTRIES_PER_CHECK) {

@@ -22,7 +22,7 @@ fn workspace() -> (TempDir, Workspace) {
     (folder, Workspace::load(root, &Default::default()).unwrap())
 }
 
-fn glob(workspace: &Workspace, globs: &str, purpose: Purpose) -> Result<Glob> {
+fn glob(workspace: &Workspace, globs: &str, purpose: GlobPurpose) -> Result<Glob> {
     let globs: Vec<String> = globs.split(' ').map(String::from).collect();
     Glob::new(workspace, &globs, purpose, |path| workspace.path(path))
 }
@@ -39,7 +39,7 @@ fn names<'a>(workspace: &Workspace, paths: impl Iterator<Item = &'a PathBuf>) ->
     Vec::from_iter(names).join(" ")
 }
 
-fn matched(workspace: &Workspace, globs: &str, purpose: Purpose) -> String {
+fn matched(workspace: &Workspace, globs: &str, purpose: GlobPurpose) -> String {
     let found = glob(workspace, globs, purpose)
         .unwrap()
         .scan(&Stop::default())
@@ -47,7 +47,7 @@ fn matched(workspace: &Workspace, globs: &str, purpose: Purpose) -> String {
     let files = found
         .files
         .iter()
-        .filter(|file| file.state.kind != Kind::Folder);
+        .filter(|file| file.state.kind != FileKind::Folder);
     names(workspace, files.map(|file| &file.path))
 }
 
@@ -92,7 +92,7 @@ fn random_globs_match_what_bash_gives_with_each_folder_standing_for_all_in_it() 
         let expected = BTreeSet::from_iter(FILES.split_whitespace().filter(is_given));
         let expected = Vec::from_iter(expected).join(" ");
         assert_eq!(
-            matched(&workspace, pattern, Purpose::Sources),
+            matched(&workspace, pattern, GlobPurpose::Sources),
             expected,
             "{pattern}"
         );
@@ -124,8 +124,8 @@ fn the_last_glob_that_matches_decides_and_a_folder_that_is_left_out_is_not_enter
         (". !src !lib !*.* !{a,b}", ".env x~", ""),
         ("[id].js {a,b}", "[id].js {a,b}", ""),
     ] {
-        assert_eq!(matched(&workspace, globs, Purpose::Sources), expected);
-        let found = glob(&workspace, globs, Purpose::Sources)
+        assert_eq!(matched(&workspace, globs, GlobPurpose::Sources), expected);
+        let found = glob(&workspace, globs, GlobPurpose::Sources)
             .unwrap()
             .scan(&Stop::default());
         assert_eq!(names(&workspace, found.unwrap().folders.iter()), entered);
@@ -147,22 +147,22 @@ fn a_link_is_followed_for_sources_unless_it_leads_to_the_state_or_to_what_is_fou
     ] {
         symlink(target, workspace.path(link)).unwrap();
     }
-    let sources = matched(&workspace, "in", Purpose::Sources);
+    let sources = matched(&workspace, "in", GlobPurpose::Sources);
     assert_eq!(
         sources,
         "in/code/back in/code/keep.c in/code/v.c in/file in/loop"
     );
-    let outputs = matched(&workspace, "in", Purpose::Outputs);
+    let outputs = matched(&workspace, "in", GlobPurpose::Outputs);
     assert_eq!(
         outputs,
         "in/code in/file in/loop in/nothing in/self in/state"
     );
     assert_eq!(
-        matched(&workspace, "in/*/v.c", Purpose::Outputs),
+        matched(&workspace, "in/*/v.c", GlobPurpose::Outputs),
         "in/code/v.c"
     );
     for named in [".tools", ".tools/*.db", "in/state/graph.db"] {
-        let error = glob(&workspace, named, Purpose::Sources).err().unwrap();
+        let error = glob(&workspace, named, GlobPurpose::Sources).err().unwrap();
         assert!(error.message.contains("state folder"), "{error}");
     }
 }
@@ -179,7 +179,7 @@ fn a_folder_is_entered_once_however_many_links_lead_to_it_and_a_stop_ends_the_wa
         }
     }
     for globs in ["web/**/*.c", "web/0/**/*.c", "web/0"] {
-        let glob = glob(&workspace, globs, Purpose::Sources).unwrap();
+        let glob = glob(&workspace, globs, GlobPurpose::Sources).unwrap();
         let stop = Stop::default();
         let files = glob.scan(&stop).unwrap().files;
         assert_eq!(files.iter().filter(|file| file.state.is_file()).count(), 50);
@@ -200,7 +200,10 @@ fn a_trigger_gets_no_hidden_file_or_backup_that_it_does_not_name() {
         ("*~", "x~"),
         ("a.js{,x}", "a.js a.jsx"),
     ] {
-        assert_eq!(matched(&workspace, pattern, Purpose::Arrivals), expected);
+        assert_eq!(
+            matched(&workspace, pattern, GlobPurpose::Arrivals),
+            expected
+        );
         let glob = Glob::of_watch(&workspace, pattern).unwrap();
         for file in FILES.split_whitespace() {
             let is_expected = expected.split(' ').any(|name| name == file);

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::{CallIds, Protocol, count, field, grow, list, text, text_part};
 use crate::domain::{Arguments, CacheUse, Finish, Message, Reply, ToolCall, Usage};
 use crate::limits;
-use crate::llm::concession::Concession;
 use crate::llm::names::legal_name;
-use crate::llm::wire::Wire;
+use crate::llm::quirk::Quirk;
+use crate::llm::wire::WireRequest;
 
 pub struct Messages;
 
@@ -21,7 +21,7 @@ impl Protocol for Messages {
         &[("anthropic-version", "2026-10-21")]
     }
 
-    fn body(&self, wire: &Wire) -> Value {
+    fn body(&self, wire: &WireRequest) -> Value {
         let max_tokens = wire
             .request
             .max_tokens
@@ -184,7 +184,7 @@ impl Protocol for Messages {
 }
 
 /// Thinking counts towards `max_tokens`, and a budget for it must be below that.
-fn default_max_tokens(wire: &Wire) -> u64 {
+fn default_max_tokens(wire: &WireRequest) -> u64 {
     let thinking = wire
         .request
         .options
@@ -192,7 +192,7 @@ fn default_max_tokens(wire: &Wire) -> u64 {
         .or(wire.model.options.get("thinking"));
     let budget = thinking.map_or(0, |thinking| count(&thinking["budget_tokens"]));
     let needed = budget.saturating_add(limits::ANSWER_TOKENS);
-    if wire.concessions.has(Concession::ShortReplies) {
+    if wire.quirks.has(Quirk::ShortReplies) {
         needed
     } else {
         needed.max(limits::REPLY_TOKENS)

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::domain::Object;
-use crate::llm::wire::Wire;
+use crate::llm::wire::WireRequest;
 
-pub fn request_body(wire: &Wire) -> Value {
+pub fn request_body(wire: &WireRequest) -> Value {
     let protocol = super::of(wire.api);
     let mut body = protocol.body(wire);
 
@@ -18,7 +18,7 @@ pub fn request_body(wire: &Wire) -> Value {
     }
 
     if let Some(fields) = body.as_object_mut() {
-        for field in wire.concessions.refused_fields() {
+        for field in wire.quirks.refused_fields() {
             fields.shift_remove(field);
         }
         if fields.get("stream") != Some(&Value::Bool(true)) {

@@ -7,9 +7,9 @@ use super::{
     result_text, text,
 };
 use crate::domain::{Arguments, CacheUse, Finish, Message, Object, Reply, ToolCall, Usage};
-use crate::llm::concession::Concession;
+use crate::llm::quirk::Quirk;
 use crate::llm::thoughts;
-use crate::llm::wire::Wire;
+use crate::llm::wire::WireRequest;
 
 /// A field of a reply or a call with one of these in its name holds what the service wants back.
 const KEPT: [&str; 5] = [
@@ -33,14 +33,14 @@ const WHOLE: [&str; 8] = [
 /// The stand-in signature that Google documents for a call that its model did not make.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub struct Chat;
+pub struct ChatCompletions;
 
-impl Protocol for Chat {
+impl Protocol for ChatCompletions {
     fn path(&self, base: &str) -> String {
         format!("{base}/chat/completions")
     }
 
-    fn body(&self, wire: &Wire) -> Value {
+    fn body(&self, wire: &WireRequest) -> Value {
         let messages = wire.messages.iter().map(|message| match message {
             Message::System { content } => json!({"role": "system", "content": content}),
             Message::User { content } => json!({"role": "user", "content": content}),
@@ -53,7 +53,7 @@ impl Protocol for Chat {
             "stream": true, "stream_options": {"include_usage": true}});
         if let Some(max_tokens) = wire.request.max_tokens {
             // The older name goes first: services that want the newer one say so, whereas several ignore the newer one.
-            let name = if wire.concessions.has(Concession::CompletionTokens) {
+            let name = if wire.quirks.has(Quirk::CompletionTokens) {
                 "max_completion_tokens"
             } else {
                 "max_tokens"
@@ -63,7 +63,7 @@ impl Protocol for Chat {
         if !wire.tools.is_empty() {
             body["tools"] = functions(wire);
         }
-        if wire.concessions.has(Concession::NoReasoning) {
+        if wire.quirks.has(Quirk::NoReasoning) {
             body["reasoning_effort"] = json!("none");
         }
         body
@@ -146,7 +146,7 @@ impl Protocol for Chat {
 
     /// Through this API, Ollama cannot be told to refuse a long prompt. It drops whole messages, so that fewer tokens
     /// are read than there were words, or it cuts the last one to fill its context exactly.
-    fn may_have_cut(&self, wire: &Wire, answer: &Value) -> bool {
+    fn may_have_cut(&self, wire: &WireRequest, answer: &Value) -> bool {
         if !wire.model.is_ollama() && answer["system_fingerprint"] != "fp_ollama" {
             return false;
         }
@@ -188,7 +188,7 @@ fn native_parts(message: &Value, tool_calls: &[ToolCall]) -> Value {
     native
 }
 
-pub fn functions(wire: &Wire) -> Value {
+pub fn functions(wire: &WireRequest) -> Value {
     let functions = wire.tools.iter().map(|tool| {
         json!({"type": "function",
             "function": {"name": tool.name, "description": tool.description, "parameters": tool.input_schema}})
@@ -205,13 +205,13 @@ pub fn read_calls(message: &Value, ids: &mut CallIds) -> Vec<ToolCall> {
     calls.collect()
 }
 
-fn assistant_message(wire: &Wire, reply: &Reply) -> Value {
+fn assistant_message(wire: &WireRequest, reply: &Reply) -> Value {
     let mut message = json!({"role": "assistant", "content": reply.content});
     if !reply.tool_calls.is_empty() {
         let calls = reply.tool_calls.iter().enumerate().map(|(index, call)| {
             let mut written = json!({"id": call_id(wire, &call.id), "type": "function",
                 "function": {"name": call.name, "arguments": call.arguments.or_empty().to_string()}});
-            if index == 0 && wire.concessions.has(Concession::SignedCalls) {
+            if index == 0 && wire.quirks.has(Quirk::SignedCalls) {
                 written["extra_content"] = json!({"google": {"thought_signature": NO_SIGNATURE}});
             }
             restore(&mut written, &reply.native["calls"][index]);
@@ -222,7 +222,7 @@ fn assistant_message(wire: &Wire, reply: &Reply) -> Value {
             message["content"] = Value::Null;
         }
     }
-    if wire.concessions.has(Concession::ReasonedReplies) {
+    if wire.quirks.has(Quirk::ReasonedReplies) {
         message["reasoning_content"] = json!("");
     }
     restore(&mut message, &reply.native["message"]);
@@ -253,9 +253,9 @@ fn rename_call(part: &mut Value, old: &str, new: &str) {
     }
 }
 
-fn call_id(wire: &Wire, id: &str) -> String {
+fn call_id(wire: &WireRequest, id: &str) -> String {
     let is_short = id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    if is_short || !wire.concessions.has(Concession::ShortIds) {
+    if is_short || !wire.quirks.has(Quirk::ShortIds) {
         return id.to_owned();
     }
     format!("{:.9}", crate::text::digest(id))

@@ -13,7 +13,7 @@ use serde_json::Value;
 pub use body::request_body;
 
 use super::names::is_wire_letter;
-use super::wire::Wire;
+use super::wire::WireRequest;
 use crate::domain::{Api, Finish, Message, Object, Reply, RunId, ToolResult};
 
 /// OpenAI refuses a longer id.
@@ -30,7 +30,7 @@ pub trait Protocol: Sync {
     }
 
     /// The request's body before `model_options` are applied. It asks for a streamed reply.
-    fn body(&self, wire: &Wire) -> Value;
+    fn body(&self, wire: &WireRequest) -> Value;
 
     /// Where in the body one of `model_options` goes, with dots between the keys.
     fn place_of(&self, option: &str) -> String;
@@ -51,7 +51,7 @@ pub trait Protocol: Sync {
     fn read(&self, answer: &Value, ids: &mut CallIds) -> Option<Reply>;
 
     /// Whether the server seems to have shortened the prompt without a word.
-    fn may_have_cut(&self, _wire: &Wire, _answer: &Value) -> bool {
+    fn may_have_cut(&self, _wire: &WireRequest, _answer: &Value) -> bool {
         false
     }
 
@@ -63,7 +63,7 @@ pub trait Protocol: Sync {
 
 pub fn of(api: Api) -> &'static dyn Protocol {
     match api {
-        Api::OpenAi => &chat::Chat,
+        Api::OpenAi => &chat::ChatCompletions,
         Api::Responses => &responses::Responses,
         Api::Anthropic => &anthropic::Messages,
         Api::Ollama => &ollama::Ollama,

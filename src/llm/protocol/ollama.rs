@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{CallIds, Protocol, chat, count, grow, result_text, text};
 use crate::domain::{CacheUse, Finish, Message, Reply, Usage};
 use crate::llm::thoughts;
-use crate::llm::wire::Wire;
+use crate::llm::wire::WireRequest;
 
 pub struct Ollama;
 
@@ -14,7 +14,7 @@ impl Protocol for Ollama {
         format!("{}/api/chat", base.trim_end_matches("/v1"))
     }
 
-    fn body(&self, wire: &Wire) -> Value {
+    fn body(&self, wire: &WireRequest) -> Value {
         let calls = || {
             wire.messages
                 .iter()

@@ -6,7 +6,7 @@ use super::{CallIds, Protocol, count, field, fills_a_context, items, list, resul
 use crate::domain::{Arguments, CacheUse, Finish, Message, Reply, ToolCall, Usage};
 use crate::llm::names::legal_name;
 use crate::llm::thoughts;
-use crate::llm::wire::Wire;
+use crate::llm::wire::WireRequest;
 
 pub struct Responses;
 
@@ -15,7 +15,7 @@ impl Protocol for Responses {
         format!("{base}/responses")
     }
 
-    fn body(&self, wire: &Wire) -> Value {
+    fn body(&self, wire: &WireRequest) -> Value {
         let mut body = json!({"model": wire.model.id, "stream": true, "store": false,
             "include": ["reasoning.encrypted_content"]});
         let mut input = Vec::new();

@@ -8,7 +8,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::domain::{Action, CommandAction, EnvView, Object, Program, Tool, Variables, argument};
-use crate::events::glob::{FileState, Kind};
+use crate::events::glob::{FileKind, FileState};
 use crate::pipeline::cleanup_values::names_in;
 use crate::pipeline::render;
 use crate::pipeline::sources::Footprint;
@@ -212,7 +212,7 @@ impl Reader<'_> {
             .extension()
             .is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known));
         let kind = FileState::of(path).map(|state| state.kind).ok();
-        if kind == Some(Kind::Executable) || (kind == Some(Kind::Plain) && has_extension) {
+        if kind == Some(FileKind::Executable) || (kind == Some(FileKind::Plain) && has_extension) {
             self.add_file(path, false, false);
         }
     }

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use super::salt::Salt;
 use crate::domain::{Name, Word, words};
 use crate::error::{Context, Result};
-use crate::events::glob::{File, Kind};
+use crate::events::glob::{File, FileKind};
 use crate::mask::Mask;
 use crate::pipeline::sources::Footprint;
 use crate::stamp::Stamper;
@@ -212,7 +212,7 @@ impl<'a> Shelf<'a> {
             Some(name) => self.mask.text(name),
             None => self.mask.text(&escaped(path)),
         };
-        if file.state.kind == Kind::Folder {
+        if file.state.kind == FileKind::Folder {
             name.push('/');
         }
         name
@@ -307,9 +307,9 @@ fn digest_of(
 ) -> io::Result<String> {
     hasher.update([file.state.kind as u8]);
     match file.state.kind {
-        Kind::Folder | Kind::Special => return Ok(String::new()),
-        Kind::Link => hasher.update(file.path.read_link()?.as_os_str().as_encoded_bytes()),
-        Kind::Plain | Kind::Executable => {
+        FileKind::Folder | FileKind::Special => return Ok(String::new()),
+        FileKind::Link => hasher.update(file.path.read_link()?.as_os_str().as_encoded_bytes()),
+        FileKind::Plain | FileKind::Executable => {
             // A FIFO may have taken its place.
             let mut options = std::fs::File::options();
             options.read(true).custom_flags(libc::O_NONBLOCK);

@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::domain::{Arguments, Finish, Message, Object, Reply};
 use crate::error::{Error, Result};
 use crate::llm::{
-    self, Caller, Cause, Client, Failure, Model, Offer, Progress, Request, Respondent,
+    self, Client, Model, ModelCaller, ModelFailure, ModelFailureKind, ModelRequest, ReplyProgress,
+    Respondent, ToolSpec,
 };
 use crate::mask::Mask;
 use crate::pipeline::frontend::Update;
@@ -121,7 +122,7 @@ impl<'a> Dialogue<'a> {
     }
 
     /// Adds the model's next reply. One that must not be used is kept for the transcript, and is an error.
-    pub fn ask(&mut self, tools: &[Offer]) -> Result<()> {
+    pub fn ask(&mut self, tools: &[ToolSpec]) -> Result<()> {
         let permit = self.permit;
         let account = Account::of_run(&permit.tree().recorder, permit.record());
         let model = self.service.as_ref().map(|(model, _)| model.clone());
@@ -130,12 +131,12 @@ impl<'a> Dialogue<'a> {
             model.iter().try_for_each(|model| account.check(model))?;
             match self.send(tools) {
                 Ok(reply) => break reply,
-                Err(Failure {
-                    cause: Cause::ContextFull,
+                Err(ModelFailure {
+                    cause: ModelFailureKind::ContextFull,
                     ..
                 }) if !self.remembered.is_empty() => self.forget_older_half(),
-                Err(Failure { error, cause }) => {
-                    if cause == Cause::Declined {
+                Err(ModelFailure { error, cause }) => {
+                    if cause == ModelFailureKind::Declined {
                         permit.advise(RetryAdvice::Pointless);
                     }
                     return Err(error);
@@ -165,7 +166,7 @@ impl<'a> Dialogue<'a> {
         self.save().and(verdict)
     }
 
-    fn send(&self, tools: &[Offer]) -> Result<Reply, Failure> {
+    fn send(&self, tools: &[ToolSpec]) -> Result<Reply, ModelFailure> {
         let (permit, frontend, mask) = (self.permit, self.permit.frontend(), self.permit.mask());
         let client = self
             .service
@@ -185,10 +186,10 @@ impl<'a> Dialogue<'a> {
         let show =
             |bytes: &[u8]| frontend.send(Update::Writing(Some(&String::from_utf8_lossy(bytes))));
         let mut text = mask.stream();
-        let mut listener = |progress: Progress| match progress {
-            Progress::Text(piece) if is_shown => show(&text.push(piece.as_bytes())),
-            Progress::Text(_) => {}
-            Progress::Retrying { error, delay } => {
+        let mut listener = |progress: ReplyProgress| match progress {
+            ReplyProgress::Text(piece) if is_shown => show(&text.push(piece.as_bytes())),
+            ReplyProgress::Text(_) => {}
+            ReplyProgress::Retrying { error, delay } => {
                 text = mask.stream();
                 is_shown.then(|| frontend.send(Update::Writing(None)));
                 let error = &mask.error(error.clone());
@@ -203,7 +204,7 @@ impl<'a> Dialogue<'a> {
             }
         };
         let (asker, messages) = (permit.tool().name.as_str(), &self.messages[..]);
-        let request = Request {
+        let request = ModelRequest {
             asker,
             messages,
             tools,
@@ -213,7 +214,7 @@ impl<'a> Dialogue<'a> {
         let is_patient = permit.tree().recorder.ownership.is_job() && frontend.shutdown.is_some();
         let reply = respondent.reply(
             request,
-            &mut Caller {
+            &mut ModelCaller {
                 stop: permit.stop(),
                 is_patient,
                 listener: &mut listener,

@@ -6,12 +6,12 @@ use super::Trial;
 use crate::domain::test::{self, Act};
 use crate::domain::{Arguments, Finish, Message, Name, Reply, ToolCall};
 use crate::error::Error;
-use crate::llm::{Caller, Failure, Request, Respondent};
+use crate::llm::{ModelCaller, ModelFailure, ModelRequest, Respondent};
 use crate::text;
 use crate::yaml::Place;
 
 impl Respondent for Trial<'_> {
-    fn reply(&self, request: Request, _: &mut Caller) -> Result<Reply, Failure> {
+    fn reply(&self, request: ModelRequest, _: &mut ModelCaller) -> Result<Reply, ModelFailure> {
         let (asker, mut conversations) = (request.asker, self.conversations.lock());
         let (index, given) = conversations.get_mut(asker).ok_or_else(Error::own_fault)?;
         let Some((index, mock)) = index.map(|index| (index, &self.test.mocks[index])) else {

@@ -5,7 +5,7 @@ use crate::domain::{Object, Run, RunId, Status};
 use crate::error::{Error, Result};
 use crate::mask::Mask;
 use crate::pipeline::{self, Grants, Request};
-use crate::queue::days::{DayJob, Moment, SlotJob};
+use crate::queue::days::{DayJob, DayOrSlot, SlotJob};
 use crate::queue::fire::Firing;
 use crate::queue::notice::Notice;
 use crate::queue::stale;
@@ -19,11 +19,11 @@ enum Covered {
 
 impl Performer<'_> {
     pub(super) fn do_day(&self, work: DayJob) -> Result<()> {
-        let moment = Moment::Day(work.day);
+        let target = DayOrSlot::Day(work.day);
         if !work.is_forced
             && let Some(covered) = self.day_covered(&work)?
         {
-            return self.skip(moment, covered);
+            return self.skip(target, covered);
         }
 
         let mut request = Request {
@@ -47,7 +47,7 @@ impl Performer<'_> {
                 self.frontend,
             )?,
         };
-        self.tell(Notice::Backfilled(moment, Some(&run)));
+        self.tell(Notice::Backfilled(target, Some(&run)));
         Ok(())
     }
 
@@ -60,7 +60,7 @@ impl Performer<'_> {
         } = work;
         let store = &self.session.store;
         let name = &self.job.name;
-        let moment = Moment::Slot(slot);
+        let target = DayOrSlot::Slot(slot);
         let Some(mut trigger) = store.trigger(name)?.map(|entry| entry.definition) else {
             self.finish()?;
             return Err(Error::failed("the trigger was removed"));
@@ -68,12 +68,12 @@ impl Performer<'_> {
 
         if !is_forced {
             if store.is_slot_done(name, slot)? {
-                return self.skip(moment, Covered::Completed);
+                return self.skip(target, Covered::Completed);
             }
             if let Some(open) = store.open_run_of_slot(name, slot)?
                 && let Some(covered) = self.covered_by(open, &grants)?
             {
-                return self.skip(moment, covered);
+                return self.skip(target, covered);
             }
         }
 
@@ -94,17 +94,17 @@ impl Performer<'_> {
             dates,
         };
         let run = self.fire(&trigger, firing)?;
-        self.tell(Notice::Backfilled(moment, Some(&run)));
+        self.tell(Notice::Backfilled(target, Some(&run)));
         Ok(())
     }
 
-    fn skip(&self, moment: Moment, covered: Covered) -> Result<()> {
+    fn skip(&self, target: DayOrSlot, covered: Covered) -> Result<()> {
         self.finish()?;
         let open = match &covered {
             Covered::Completed => None,
             Covered::Open(run) => Some(run.as_ref()),
         };
-        self.tell(Notice::Backfilled(moment, open));
+        self.tell(Notice::Backfilled(target, open));
         Ok(())
     }
 

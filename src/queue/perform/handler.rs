@@ -3,7 +3,7 @@
 use super::Performer;
 use crate::domain::{Causes, Object, Run, RunId, Trigger};
 use crate::error::{Code, Error, Result};
-use crate::events::{Occasion, watch};
+use crate::events::{QueuedEvent, watch};
 use crate::limits;
 use crate::mask::Mask;
 use crate::pipeline::Request;
@@ -14,7 +14,7 @@ use crate::sql::Durability;
 use crate::store::JobKind;
 
 impl Performer<'_> {
-    pub(super) fn handle(&self, event: Occasion) -> Result<()> {
+    pub(super) fn handle(&self, event: QueuedEvent) -> Result<()> {
         let name = event.name.clone();
         let handling = match (self.limit_reached(&event.causes)?, self.trigger()?) {
             (Some(limit), _) => Handling::Cut(cut(&event.causes, &limit)),
@@ -33,7 +33,7 @@ impl Performer<'_> {
         Ok(())
     }
 
-    fn run_handler(&self, trigger: &Trigger, event: Occasion) -> Result<Run> {
+    fn run_handler(&self, trigger: &Trigger, event: QueuedEvent) -> Result<Run> {
         let mut payload = Mask::of(self.session)?
             .unseal::<Object>(&event.payload)
             .map_err(|error| error.within(format!("the payload of {}", event.name)));
@@ -54,7 +54,7 @@ impl Performer<'_> {
             && let Some(path) = payload.get("path").and_then(|path| path.as_str())
         {
             self.session.store.write(Durability::Normal, |tx| {
-                watch::look_again(tx, &trigger.name, path)
+                watch::refresh_handled_file(tx, &trigger.name, path)
             })?;
         }
         Ok(run)

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 pub use slot::why_missed;
 
-use super::days::Progress;
+use super::days::SeriesProgress;
 use super::fire::{Firing, disabled_tool};
 use super::notice::{Notice, Observer};
 use crate::clock::Timestamp;
@@ -31,7 +31,7 @@ pub struct JobContext<'a> {
     pub is_unattended: bool,
     pub observer: Observer<'a>,
     /// What history says of each backfill, by `Series::key`.
-    pub backfills: Mutex<HashMap<String, Progress>>,
+    pub backfills: Mutex<HashMap<String, SeriesProgress>>,
 }
 
 /// One claimed job, with all that is needed to do it.

@@ -8,20 +8,20 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::extract::{Options, Segment};
+use super::extract::{PathSegment, QueryOptions};
 use super::params::list_limit;
-use super::{Asker, Reply, Served, found};
+use super::{ApiResult, BearerExtension, HostState, respond};
 use crate::domain::{Name, date};
 use crate::error::Result;
 use crate::journal::{Audience, CardFilter, Journal, Period, Setup};
 use crate::mask::Mask;
-use crate::serve::Host;
+use crate::serve::WorkspaceHost;
 use crate::serve::view::shared_journal;
 use crate::workspace::Session;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct ListOptions {
+pub struct CardListOptions {
     id: Option<String>,
     date: Option<String>,
     from: Option<String>,
@@ -36,23 +36,23 @@ pub struct ListOptions {
 }
 
 pub async fn list(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Options(options): Options<ListOptions>,
-) -> Reply {
-    masked(&host, move |session| {
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    QueryOptions(options): QueryOptions<CardListOptions>,
+) -> ApiResult {
+    respond_masked(&host, move |session| {
         let today = session.workspace.today();
         let day = |bound: Option<String>| match bound.or(options.date.clone()) {
             Some(text) => date::parse(&text, today).map(Some),
             None => Ok(None),
         };
-        let sight = bearer.sight()?;
+        let visibility = bearer.visibility()?;
         let limit = list_limit(options.limit)?;
         let period = Period {
             from: day(options.from)?,
             to: day(options.to)?,
             // For a caller who sees only some tools, the limit is applied after the other tools' cards are dropped.
-            limit: sight.is_whole().then_some(limit),
+            limit: visibility.is_unrestricted().then_some(limit),
         };
         let filter = CardFilter {
             period,
@@ -64,7 +64,7 @@ pub async fn list(
         };
 
         let mut cards = shared_journal(session)?.cards(&filter, Audience::Remote)?;
-        let writers = sight.card_writers(&session.store)?;
+        let writers = visibility.card_writers(&session.store)?;
         cards.retain(|card| writers.include(&card.tool_name));
         cards.truncate(limit as usize);
         Ok(cards)
@@ -72,8 +72,8 @@ pub async fn list(
     .await
 }
 
-pub async fn read(State(host): Served, Segment(id): Segment) -> Reply {
-    masked(&host, move |session| {
+pub async fn read(State(host): HostState, PathSegment(id): PathSegment) -> ApiResult {
+    respond_masked(&host, move |session| {
         shared_journal(session)?.read_card(&id, Audience::Remote)
     })
     .await
@@ -81,14 +81,14 @@ pub async fn read(State(host): Served, Segment(id): Segment) -> Reply {
 
 /// Counts the unread cards. The page asks this of every workspace, so it must not create a journal where there is
 /// none.
-pub async fn unread(State(host): Served, Extension(bearer): Asker) -> Reply {
-    let sight = bearer.sight()?;
-    found(&host, move |session| {
+pub async fn unread(State(host): HostState, Extension(bearer): BearerExtension) -> ApiResult {
+    let visibility = bearer.visibility()?;
+    respond(&host, move |session| {
         if !Journal::exists(&session.workspace.state_dir) {
             return Ok(json!({"count": 0}));
         }
         let journal = shared_journal(session)?;
-        if sight.is_whole() {
+        if visibility.is_unrestricted() {
             return Ok(json!({"count": journal.unread_cards()?}));
         }
         let filter = CardFilter {
@@ -96,15 +96,15 @@ pub async fn unread(State(host): Served, Extension(bearer): Asker) -> Reply {
             ..CardFilter::default()
         };
         let mut cards = journal.cards(&filter, Audience::Remote)?;
-        let writers = sight.card_writers(&session.store)?;
+        let writers = visibility.card_writers(&session.store)?;
         cards.retain(|card| writers.include(&card.tool_name));
         Ok(json!({"count": cards.len()}))
     })
     .await
 }
 
-pub async fn note_days(State(host): Served) -> Reply {
-    found(&host, |session| {
+pub async fn note_days(State(host): HostState) -> ApiResult {
+    respond(&host, |session| {
         let workspace = &session.workspace;
         let has_notes =
             Journal::exists(&workspace.state_dir) || workspace.settings.notes_dir.is_some();
@@ -120,13 +120,13 @@ pub async fn note_days(State(host): Served) -> Reply {
     .await
 }
 
-/// Answers with what `look` finds, masked. Unlike the record of runs, the journal holds text as it was written.
-async fn masked<T: Serialize>(
-    host: &Arc<Host>,
-    look: impl FnOnce(&Session) -> Result<T> + Send + 'static,
-) -> Reply {
-    found(host, |session| {
-        Ok(Mask::of(session)?.value(json!(look(session)?)))
+/// Answers with what `query` finds, masked. Unlike the record of runs, the journal holds text as it was written.
+async fn respond_masked<T: Serialize>(
+    host: &Arc<WorkspaceHost>,
+    query: impl FnOnce(&Session) -> Result<T> + Send + 'static,
+) -> ApiResult {
+    respond(host, |session| {
+        Ok(Mask::of(session)?.value(json!(query(session)?)))
     })
     .await
 }

@@ -11,7 +11,7 @@ use crate::workspace::read::{Reading, read_definitions};
 use crate::workspace::validate::Files;
 use crate::yaml;
 
-pub struct Draft {
+pub struct FileDraft {
     pub kind: Kind,
     pub file: String,
     /// The whole file as it would be.
@@ -27,7 +27,7 @@ pub struct Review {
     pub caused: Vec<Problem>,
 }
 
-impl Draft {
+impl FileDraft {
     pub fn adding(
         root: &Path,
         files: &Files,

@@ -10,7 +10,7 @@ use crate::domain::{Definition, Name, Object};
 use crate::error::Error;
 use crate::schedule::view::TriggerReport;
 use crate::serve::refusal::Refusal;
-use crate::serve::view::Screen;
+use crate::serve::view::Redactor;
 use crate::workspace::read::Reading;
 use crate::workspace::{Session, blocks};
 
@@ -32,11 +32,11 @@ pub fn text(
     let (fields, shown) = match &old.definition {
         Some(Definition::Tool(tool)) => (
             json!(tool),
-            tools::detail(session, &Screen::new(session)?, name)?,
+            tools::detail(session, &Redactor::new(session)?, name)?,
         ),
         Some(Definition::Trigger(trigger)) => (
             json!(trigger),
-            json!(Screen::new(session)?.trigger(TriggerReport::with_slots(session, name)?)?),
+            json!(Redactor::new(session)?.trigger(TriggerReport::with_slots(session, name)?)?),
         ),
         None => {
             return Err(Error::broken(format!(

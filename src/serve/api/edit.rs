@@ -11,12 +11,12 @@ use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::draft::{Draft, Review, line_at, only_definition};
-use super::extract::{Named, Options, TextBody, too_large};
-use super::{Reply, Served, echo, found};
+use super::draft::{FileDraft, Review, line_at, only_definition};
+use super::extract::{PathName, QueryOptions, TextBody, too_large};
+use super::{ApiResult, HostState, echo, respond};
 use crate::domain::{Kind, Name, Object, Problem};
 use crate::error::{Error, Result};
-use crate::serve::Host;
+use crate::serve::WorkspaceHost;
 use crate::serve::refusal::Refusal;
 use crate::workspace::edit::{self, Located};
 use crate::workspace::read::read_definitions;
@@ -29,7 +29,7 @@ pub static EDITING: Mutex<()> = Mutex::new(());
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Manner {
+pub struct EditOptions {
     /// Check, and write nothing.
     #[serde(default)]
     dry_run: bool,
@@ -38,7 +38,7 @@ pub struct Manner {
     force: bool,
 }
 
-pub fn router(kind: Kind, allows_edits: bool) -> Router<Arc<Host>> {
+pub fn router(kind: Kind, allows_edits: bool) -> Router<Arc<WorkspaceHost>> {
     let guard = move |request: Request, next: Next| async move {
         let error = Error::denied("this server does not change definitions")
             .hint("start it with --allow-edit");
@@ -64,11 +64,11 @@ pub fn router(kind: Kind, allows_edits: bool) -> Router<Arc<Host>> {
 }
 
 async fn source(
-    State(host): Served,
+    State(host): HostState,
     Extension(kind): Extension<Kind>,
-    Named(name): Named,
-) -> Reply {
-    found(&host, move |session| source_of(session, kind, &name)).await
+    PathName(name): PathName,
+) -> ApiResult {
+    respond(&host, move |session| source_of(session, kind, &name)).await
 }
 
 pub fn source_of(session: &Session, kind: Kind, name: &Name) -> Result<Value> {
@@ -81,11 +81,11 @@ pub fn source_of(session: &Session, kind: Kind, name: &Name) -> Result<Value> {
 }
 
 async fn create(
-    State(host): Served,
+    State(host): HostState,
     Extension(kind): Extension<Kind>,
-    Options(manner): Options<Manner>,
+    QueryOptions(options): QueryOptions<EditOptions>,
     body: TextBody,
-) -> Reply {
+) -> ApiResult {
     let text = as_yaml(body)?;
     // No file has this name, so the definition must bring its own.
     let reading = only_definition(
@@ -97,7 +97,7 @@ async fn create(
         return Err(Refusal::from(error).with_problems(reading.problems));
     };
     exclusively(&host, move |session, files| {
-        add(session, files, kind, &name, text, &manner)
+        add(session, files, kind, &name, text, &options)
     })
     .await
 }
@@ -109,14 +109,14 @@ fn add(
     kind: Kind,
     name: &Name,
     text: String,
-    manner: &Manner,
-) -> Reply {
+    options: &EditOptions,
+) -> ApiResult {
     let root = &session.workspace.root;
-    let draft = Draft::adding(root, &files, kind, name, text).map_err(Refusal::conflict)?;
+    let draft = FileDraft::adding(root, &files, kind, name, text).map_err(Refusal::conflict)?;
     let write = || text::write_atomically(&root.join(&draft.file), &draft.text);
     let review = draft.review(files, &session.workspace.surroundings)?;
-    let reply = apply(session, name, &draft, review, manner, &write)?;
-    Ok(if manner.dry_run {
+    let reply = apply(session, name, &draft, review, options, &write)?;
+    Ok(if options.dry_run {
         reply
     } else {
         (StatusCode::CREATED, reply).into_response()
@@ -124,20 +124,20 @@ fn add(
 }
 
 async fn replace(
-    State(host): Served,
+    State(host): HostState,
     Extension(kind): Extension<Kind>,
-    Named(name): Named,
-    Options(manner): Options<Manner>,
+    PathName(name): PathName,
+    QueryOptions(options): QueryOptions<EditOptions>,
     headers: HeaderMap,
     body: TextBody,
-) -> Reply {
+) -> ApiResult {
     let echoed = body.object().ok().filter(echo::is_echo);
     exclusively(&host, move |session, files| {
         if headers
             .get(header::IF_NONE_MATCH)
             .is_some_and(|tag| tag == "*")
         {
-            return add(session, files, kind, &name, as_yaml(body)?, &manner);
+            return add(session, files, kind, &name, as_yaml(body)?, &options);
         }
         let located = locate(session, &files, kind, &name)?;
         let text = match echoed {
@@ -149,26 +149,26 @@ async fn replace(
             None => as_yaml(body)?,
         };
         check_unchanged(&headers, &located)?;
-        rewrite(session, files, &name, &located, &text, &manner)
+        rewrite(session, files, &name, &located, &text, &options)
     })
     .await
 }
 
 async fn patch(
-    State(host): Served,
+    State(host): HostState,
     Extension(kind): Extension<Kind>,
-    Named(name): Named,
-    Options(manner): Options<Manner>,
+    PathName(name): PathName,
+    QueryOptions(options): QueryOptions<EditOptions>,
     headers: HeaderMap,
     body: TextBody,
-) -> Reply {
+) -> ApiResult {
     let changes = as_fields(&body)?;
     exclusively(&host, move |session, files| {
         let located = locate(session, &files, kind, &name)?;
         check_unchanged(&headers, &located)?;
         let patched = blocks::with_patch(&located.reading.document.text, &changes)?;
         let text = within_limit(patched)?;
-        rewrite(session, files, &name, &located, &text, &manner)
+        rewrite(session, files, &name, &located, &text, &options)
     })
     .await
 }
@@ -179,15 +179,15 @@ fn rewrite(
     name: &Name,
     located: &Located,
     text: &str,
-    manner: &Manner,
-) -> Reply {
-    let draft = Draft::replacing(&files, located, name, text)?;
+    options: &EditOptions,
+) -> ApiResult {
+    let draft = FileDraft::replacing(&files, located, name, text)?;
     let write = || {
         edit::keep_copy(&session.workspace, &located.path)?;
         located.replace(text)
     };
     let review = draft.review(files, &session.workspace.surroundings)?;
-    apply(session, name, &draft, review, manner, &write)
+    apply(session, name, &draft, review, options, &write)
 }
 
 /// Fails if the request has an `If-Match` that is not the definition's etag.
@@ -207,16 +207,16 @@ fn check_unchanged(headers: &HeaderMap, located: &Located) -> Result<(), Refusal
 }
 
 async fn remove(
-    State(host): Served,
+    State(host): HostState,
     Extension(kind): Extension<Kind>,
-    Named(name): Named,
-    Options(manner): Options<Manner>,
+    PathName(name): PathName,
+    QueryOptions(options): QueryOptions<EditOptions>,
     headers: HeaderMap,
-) -> Reply {
+) -> ApiResult {
     exclusively(&host, move |session, files| {
         let located = locate(session, &files, kind, &name)?;
         check_unchanged(&headers, &located)?;
-        let draft = Draft {
+        let draft = FileDraft {
             kind,
             file: located.reading.document.file.clone(),
             text: located.file_with(""),
@@ -227,16 +227,16 @@ async fn remove(
             located.remove()
         };
         let review = draft.review(files, &session.workspace.surroundings)?;
-        apply(session, &name, &draft, review, &manner, &write)
+        apply(session, &name, &draft, review, &options, &write)
     })
     .await
 }
 
 /// Runs `work` on the files as they are now, while no other request edits them.
 async fn exclusively(
-    host: &Arc<Host>,
-    work: impl FnOnce(&Session, Files) -> Reply + Send + 'static,
-) -> Reply {
+    host: &Arc<WorkspaceHost>,
+    work: impl FnOnce(&Session, Files) -> ApiResult + Send + 'static,
+) -> ApiResult {
     host.ask(|session| {
         let _alone = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(work(session, Files::of(session)?))
@@ -248,11 +248,11 @@ async fn exclusively(
 fn apply(
     session: &Session,
     name: &Name,
-    draft: &Draft,
+    draft: &FileDraft,
     Review { own, caused }: Review,
-    manner: &Manner,
+    options: &EditOptions,
     write: &dyn Fn() -> Result<()>,
-) -> Reply {
+) -> ApiResult {
     let is_broken = own.iter().any(Problem::is_error);
     let breaks_others = !caused.is_empty();
     let problems = [own, caused].concat();
@@ -263,13 +263,13 @@ fn apply(
         ));
         return Err(Refusal::from(error).with_problems(problems));
     }
-    if breaks_others && !manner.force {
+    if breaks_others && !options.force {
         let error = Error::usage("this would break other definitions")
             .hint("change those first, or add ?force=true");
         return Err(Refusal::conflict(error).with_problems(problems));
     }
 
-    if !manner.dry_run {
+    if !options.dry_run {
         write()?;
         session.sync()?;
     }

@@ -13,13 +13,13 @@ use crate::serve::refusal::Refusal;
 use crate::{limits, text};
 
 /// The one variable part of the path.
-pub struct Segment(pub String);
+pub struct PathSegment(pub String);
 
 /// The variable part of the path, as a tool's or trigger's name.
-pub struct Named(pub Name);
+pub struct PathName(pub Name);
 
 /// The query string, read into `T`.
-pub struct Options<T>(pub T);
+pub struct QueryOptions<T>(pub T);
 
 pub struct TextBody {
     pub text: String,
@@ -29,7 +29,7 @@ pub struct TextBody {
 /// A JSON object, whatever type it is sent as. No body is an empty one.
 pub struct ObjectBody(pub Object);
 
-impl<S: Send + Sync> FromRequestParts<S> for Segment {
+impl<S: Send + Sync> FromRequestParts<S> for PathSegment {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
@@ -40,16 +40,16 @@ impl<S: Send + Sync> FromRequestParts<S> for Segment {
     }
 }
 
-impl<S: Send + Sync> FromRequestParts<S> for Named {
+impl<S: Send + Sync> FromRequestParts<S> for PathName {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
-        let Segment(text) = Segment::from_request_parts(parts, state).await?;
+        let PathSegment(text) = PathSegment::from_request_parts(parts, state).await?;
         Ok(Self(Name::parse(&text)?))
     }
 }
 
-impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Options<T> {
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for QueryOptions<T> {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {

@@ -8,21 +8,21 @@ use chrono::NaiveDate;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::extract::{Options, Segment};
+use super::extract::{PathSegment, QueryOptions};
 use super::params::{list_limit, statuses, time};
-use super::{Asker, Reply, Served, found, screened};
+use super::{ApiResult, BearerExtension, HostState, respond, respond_redacted};
 use crate::domain::{Name, Run, TokenScope, date};
 use crate::error::{Error, Result};
 use crate::pipeline::diff::RunDiff;
 use crate::pipeline::{self, LogPiece, LogReader, Origin};
-use crate::serve::view::{DetailView, DiffView, RunView, Screen, Sight, StepView};
+use crate::serve::view::{DetailView, DiffView, Redactor, RunView, StepView, Visibility};
 use crate::store::HistoryFilter;
 use crate::workspace::Session;
 use crate::{clock, limits};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct ListOptions {
+pub struct RunListOptions {
     tool: Option<Name>,
     /// One status, or several with commas.
     status: Option<String>,
@@ -37,8 +37,8 @@ pub struct ListOptions {
     all: bool,
 }
 
-impl ListOptions {
-    fn filter(self, session: &Session, sight: &Sight) -> Result<HistoryFilter> {
+impl RunListOptions {
+    fn filter(self, session: &Session, visibility: &Visibility) -> Result<HistoryFilter> {
         let zone = session.workspace.zone;
         let day = match self.day {
             Some(text) => Some(date::parse(&text, session.workspace.today())?),
@@ -51,7 +51,7 @@ impl ListOptions {
             since: time(session, "since", self.since)?.or(start_of(day)),
             until: time(session, "until", self.until)?
                 .or(start_of(day.and_then(|day| day.succ_opt()))),
-            roots: sight.roots(&session.store)?,
+            roots: visibility.roots(&session.store)?,
             with_calls: self.all,
             limit: Some(list_limit(self.limit)? as usize),
         })
@@ -59,59 +59,70 @@ impl ListOptions {
 }
 
 pub async fn list(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Options(options): Options<ListOptions>,
-) -> Reply {
-    screened(&host, &bearer, move |session, screen| {
-        listed(session, screen, options)
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    QueryOptions(options): QueryOptions<RunListOptions>,
+) -> ApiResult {
+    respond_redacted(&host, &bearer, move |session, redactor| {
+        listed(session, redactor, options)
     })
     .await
 }
 
-pub fn listed(session: &Session, screen: &Screen, options: ListOptions) -> Result<Vec<RunView>> {
+pub fn listed(
+    session: &Session,
+    redactor: &Redactor,
+    options: RunListOptions,
+) -> Result<Vec<RunView>> {
     let store = &session.store;
     let end = match &options.before {
         Some(id) => {
-            let run = screen.sight.check_run(store, id, store.find_run(id))?;
+            let run = redactor
+                .visibility
+                .check_run(store, id, store.find_run(id))?;
             store.mark_before(run.run_id)?
         }
         None => store.mark()?,
     };
-    let runs = store.runs(&options.filter(session, &screen.sight)?, end);
-    runs.map(|run| screen.listed_run(run?)).collect()
+    let runs = store.runs(&options.filter(session, &redactor.visibility)?, end);
+    runs.map(|run| redactor.listed_run(run?)).collect()
 }
 
 pub async fn days(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Options(options): Options<ListOptions>,
-) -> Reply {
-    let sight = bearer.sight()?;
-    found(&host, move |session| {
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    QueryOptions(options): QueryOptions<RunListOptions>,
+) -> ApiResult {
+    let visibility = bearer.visibility()?;
+    respond(&host, move |session| {
         if options.limit.is_some() || options.before.is_some() {
             return Err(Error::usage("the days take no `limit` or `before`")
                 .hint("narrow them with `since` and `until`"));
         }
-        session
-            .store
-            .runs_by_day(&options.filter(session, &sight)?, session.workspace.zone)
+        session.store.runs_by_day(
+            &options.filter(session, &visibility)?,
+            session.workspace.zone,
+        )
     })
     .await
 }
 
-pub async fn show(State(host): Served, Extension(bearer): Asker, Segment(id): Segment) -> Reply {
-    screened(&host, &bearer, move |session, screen| {
-        detail(session, screen, session.store.find_run(&id)?)
+pub async fn show(
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathSegment(id): PathSegment,
+) -> ApiResult {
+    respond_redacted(&host, &bearer, move |session, redactor| {
+        detail(session, redactor, session.store.find_run(&id)?)
     })
     .await
 }
 
-pub fn detail(session: &Session, screen: &Screen, run: Run) -> Result<DetailView> {
+pub fn detail(session: &Session, redactor: &Redactor, run: Run) -> Result<DetailView> {
     let found = session.store.run_with_steps(run)?;
     let stopping = pipeline::is_stopping(&session.workspace, &found.detail.run);
     let origin = session.store.origin::<Origin>(found.detail.run.cid)?;
-    let mut view = screen.detail(found.detail)?;
+    let mut view = redactor.detail(found.detail)?;
     view.stopping = stopping;
     view.has_no_tool = origin.is_some_and(|origin| origin.has_no_tool);
     // The run of a command or a ping has no steps, even if some tool has the same name.
@@ -134,16 +145,16 @@ pub struct LogOptions {
 }
 
 pub async fn logs(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Segment(id): Segment,
-    Options(options): Options<LogOptions>,
-) -> Reply {
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathSegment(id): PathSegment,
+    QueryOptions(options): QueryOptions<LogOptions>,
+) -> ApiResult {
     let read = move |session: &Session| {
         let store = &session.store;
         let root = store.with_children(store.find_run_or_latest(&id)?)?;
-        let screen = Screen::new(session)?.within(bearer.sight()?);
-        if screen.withholds(root.cid)?.is_some() {
+        let redactor = Redactor::new(session)?.within(bearer.visibility()?);
+        if redactor.withholds(root.cid)?.is_some() {
             return Ok(Json(json!([])).into_response());
         }
         let (pieces, next) = log_page(session, &root, &options, limits::LOG_PAGE_BYTES)?;
@@ -199,55 +210,58 @@ pub struct DiffOptions {
 }
 
 pub async fn diff(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Segment(id): Segment,
-    Options(options): Options<DiffOptions>,
-) -> Reply {
-    screened(&host, &bearer, move |session, screen| {
-        compared(session, screen, &id, options.other.as_deref())
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathSegment(id): PathSegment,
+    QueryOptions(options): QueryOptions<DiffOptions>,
+) -> ApiResult {
+    respond_redacted(&host, &bearer, move |session, redactor| {
+        compared(session, redactor, &id, options.other.as_deref())
     })
     .await
 }
 
 pub fn compared(
     session: &Session,
-    screen: &Screen,
+    redactor: &Redactor,
     id: &str,
     other: Option<&str>,
 ) -> Result<DiffView> {
     let store = &session.store;
     let find = |id: &str| {
-        screen
-            .sight
+        redactor
+            .visibility
             .check_run(store, id, store.find_run_or_latest(id))
     };
     let run = find(id)?;
     let other = other.map(find).transpose()?;
     let diff = RunDiff::of(session, run, other)?;
-    let mut view = screen.diff(diff)?;
-    if screen.sight.token_id.is_some() {
+    let mut view = redactor.diff(diff)?;
+    if redactor.visibility.token_id.is_some() {
         view.hide_values_of_vars();
     }
     Ok(view)
 }
 
 pub async fn transcript(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Segment(id): Segment,
-) -> Reply {
-    screened(&host, &bearer, move |session, screen| {
-        screen.transcript(session.store.find_run(&id)?)
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathSegment(id): PathSegment,
+) -> ApiResult {
+    respond_redacted(&host, &bearer, move |session, redactor| {
+        redactor.transcript(session.store.find_run(&id)?)
     })
     .await
 }
 
-pub async fn approvals(State(host): Served, Extension(bearer): Asker) -> Reply {
-    screened(&host, &bearer.clone(), move |session, screen| {
+pub async fn approvals(State(host): HostState, Extension(bearer): BearerExtension) -> ApiResult {
+    respond_redacted(&host, &bearer.clone(), move |session, redactor| {
         let mut shown = Vec::new();
         for waiting in session.store.waiting_calls()? {
-            if !screen.sight.takes_tree(&session.store, waiting.call.cid)? {
+            if !redactor
+                .visibility
+                .includes_tree(&session.store, waiting.call.cid)?
+            {
                 continue;
             }
             let may_decide =
@@ -257,7 +271,7 @@ pub async fn approvals(State(host): Served, Extension(bearer): Asker) -> Reply {
                 why_not = bearer.why_no_writing(&session.store, &waiting.call)?;
             }
 
-            let mut call = screen.waiting(waiting)?;
+            let mut call = redactor.waiting(waiting)?;
             call.why_not_approve = why_not;
             if bearer.is_limited() {
                 call.may_decide = Some(may_decide);

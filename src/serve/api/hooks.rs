@@ -6,9 +6,9 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 
 use super::delivery::{Delivery, answer_to_challenge};
-use super::extract::Named;
+use super::extract::PathName;
 use super::proof::{secret_of, standard_header, verify};
-use super::{Reply, Served};
+use super::{ApiResult, HostState};
 use crate::domain::{Cause, Event, Kind, Name, Proof};
 use crate::error::{Error, Result};
 use crate::serve::refusal::Refusal;
@@ -18,13 +18,17 @@ use crate::{events, limits, text};
 /// The name of the event, for a trigger that has no `event`.
 const UNNAMED: &str = "webhook";
 
-pub async fn receive(State(host): Served, Named(name): Named, request: Request) -> Reply {
+pub async fn receive(
+    State(host): HostState,
+    PathName(name): PathName,
+    request: Request,
+) -> ApiResult {
     let delivery = Delivery::read(request, limits::HOOK_BYTES).await?;
-    host.take_in(move |session| Ok(accept(session, name, &delivery)))
+    host.accept_event(move |session| Ok(accept(session, name, &delivery)))
         .await?
 }
 
-fn accept(session: &Session, name: Name, delivery: &Delivery) -> Reply {
+fn accept(session: &Session, name: Name, delivery: &Delivery) -> ApiResult {
     session.sync_kinds(&[Kind::Trigger])?;
     let unknown = || {
         Refusal::from(Error::not_found(format!(

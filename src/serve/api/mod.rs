@@ -28,18 +28,18 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::refusal::Refusal;
-use super::view::{Screen, Sight};
-use super::{Bearer, Host};
+use super::view::{Redactor, Visibility};
+use super::{Bearer, WorkspaceHost};
 use crate::clock;
 use crate::domain::{Kind, Word};
 use crate::error::Result;
 use crate::workspace::Session;
 
-type Reply = Result<Response, Refusal>;
-type Served = State<Arc<Host>>;
-type Asker = Extension<Bearer>;
+type ApiResult = Result<Response, Refusal>;
+type HostState = State<Arc<WorkspaceHost>>;
+type BearerExtension = Extension<Bearer>;
 
-pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
+pub fn router(host: Arc<WorkspaceHost>, allows_edits: bool) -> Router {
     Router::new()
         .route(
             "/workspace",
@@ -89,33 +89,37 @@ pub fn router(host: Arc<Host>, allows_edits: bool) -> Router {
         .with_state(host)
 }
 
-/// Answers with what `look` finds, as JSON. That must hold no text of any run: for runs there is `screened`.
-async fn found<T: Serialize>(
-    host: &Arc<Host>,
-    look: impl FnOnce(&Session) -> Result<T> + Send + 'static,
-) -> Reply {
-    let answer = |session: &Session| Ok(Json(look(session)?).into_response());
+/// Answers with what `query` finds, as JSON. That must hold no text of any run: for runs there is `respond_redacted`.
+async fn respond<T: Serialize>(
+    host: &Arc<WorkspaceHost>,
+    query: impl FnOnce(&Session) -> Result<T> + Send + 'static,
+) -> ApiResult {
+    let answer = |session: &Session| Ok(Json(query(session)?).into_response());
     Ok(host.ask(answer).await?)
 }
 
-/// Answers with the views of runs that `look` makes.
-async fn screened<T: Serialize>(
-    host: &Arc<Host>,
+/// Answers with the views of runs that `query` makes.
+async fn respond_redacted<T: Serialize>(
+    host: &Arc<WorkspaceHost>,
     bearer: &Bearer,
-    look: impl FnOnce(&Session, &Screen) -> Result<T> + Send + 'static,
-) -> Reply {
-    let sight = bearer.sight()?;
-    found(host, |session| {
-        look(session, &Screen::new(session)?.within(sight))
+    query: impl FnOnce(&Session, &Redactor) -> Result<T> + Send + 'static,
+) -> ApiResult {
+    let visibility = bearer.visibility()?;
+    respond(host, |session| {
+        query(session, &Redactor::new(session)?.within(visibility))
     })
     .await
 }
 
-async fn workspace(State(host): Served, Extension(bearer): Asker, allows_edits: bool) -> Reply {
+async fn workspace(
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    allows_edits: bool,
+) -> ApiResult {
     let allows_edits = allows_edits && bearer.token().is_none();
-    found(&host, move |session| {
+    respond(&host, move |session| {
         session.sync()?;
-        let problems = visible_problems(session, &bearer.sight()?)?;
+        let problems = visible_problems(session, &bearer.visibility()?)?;
         let workspace = &session.workspace;
         Ok(json!({
             "root": workspace.root.to_string_lossy(), "version": env!("CARGO_PKG_VERSION"), "allow_edit": allows_edits,
@@ -129,13 +133,13 @@ async fn workspace(State(host): Served, Extension(bearer): Asker, allows_edits: 
 }
 
 /// The problems in the definitions that the caller may know of.
-fn visible_problems(session: &Session, sight: &Sight) -> Result<Vec<Value>> {
+fn visible_problems(session: &Session, visibility: &Visibility) -> Result<Vec<Value>> {
     let mut problems = Vec::new();
     for kind in Kind::ALL {
         for (name, problem) in session.store.named_problems(*kind)? {
             let is_visible = match &name {
-                Some(name) => sight.takes_definition(&session.store, *kind, name)?,
-                None => sight.is_whole(),
+                Some(name) => visibility.includes_definition(&session.store, *kind, name)?,
+                None => visibility.is_unrestricted(),
             };
             if is_visible {
                 let mut shown = json!(problem);

@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use percent_encoding::percent_decode_str;
 
 use super::proof::{is_same_secret, secret_of};
-use super::{Reply, Served};
+use super::{ApiResult, HostState};
 use crate::domain::{Kind, Name, Trigger};
 use crate::error::{Error, Result};
 use crate::limits;
@@ -16,7 +16,7 @@ use crate::pipeline::check_in::{self, Ping, Report};
 use crate::serve::refusal::Refusal;
 use crate::workspace::Session;
 
-pub async fn receive(State(host): Served, request: Request) -> Reply {
+pub async fn receive(State(host): HostState, request: Request) -> ApiResult {
     let (head, body) = request.into_parts();
     let path = head.uri.path().trim_end_matches('/');
     let mut parts = path
@@ -31,14 +31,16 @@ pub async fn receive(State(host): Served, request: Request) -> Reply {
 
     let find =
         move |session: &Session| Ok(trigger_for(&session.with_recent_secrets(), &name, &secret));
-    let trigger = host.take_in(find).await??;
+    let trigger = host.accept_event(find).await??;
     let ping = Ping {
         report: read_report(report.as_deref())?,
         rid: read_rid(&head.uri)?,
         body: end_of(body).await?,
     };
-    host.take_in(move |session| check_in::receive(&session.with_recent_secrets(), &trigger, &ping))
-        .await?;
+    host.accept_event(move |session| {
+        check_in::receive(&session.with_recent_secrets(), &trigger, &ping)
+    })
+    .await?;
     let limit = [("Ping-Body-Limit", limits::PING_BYTES.to_string())];
     Ok((StatusCode::OK, limit, "OK").into_response())
 }

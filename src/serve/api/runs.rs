@@ -8,16 +8,16 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::{Deserialize, Deserializer};
 
-use super::extract::{Named, ObjectBody, Options, Segment};
-use super::{Asker, Reply, Served};
+use super::extract::{ObjectBody, PathName, PathSegment, QueryOptions};
+use super::{ApiResult, BearerExtension, HostState};
 use crate::domain::{Protocol, Run, TokenScope};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Prepared, Reading, Request, Ruling};
 use crate::queue::Firing;
 use crate::serve::Bearer;
-use crate::serve::host::{CancelOnDrop, Host};
+use crate::serve::host::{CancelOnDrop, WorkspaceHost};
 use crate::serve::refusal::Refusal;
-use crate::serve::view::{RunView, Screen, Sight};
+use crate::serve::view::{Redactor, RunView, Visibility};
 use crate::stop::Stop;
 use crate::when;
 use crate::workspace::{Catalog, Session, WhenBroken};
@@ -27,20 +27,20 @@ const VIA: &str = "HTTP";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Manner {
+pub struct WaitOptions {
     wait: Option<bool>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Starting {
+pub struct StartRunOptions {
     wait: Option<bool>,
     at: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Deciding {
+pub struct DecisionOptions {
     wait: Option<bool>,
     #[serde(default)]
     all: bool,
@@ -56,7 +56,7 @@ fn between_commas<'de, D: Deserializer<'de>>(text: D) -> Result<Vec<String>, D::
         .collect())
 }
 
-impl Deciding {
+impl DecisionOptions {
     fn ruling<'a>(&'a self, by: Option<&'a str>) -> Ruling<'a> {
         Ruling {
             via: VIA,
@@ -70,31 +70,31 @@ impl Deciding {
 }
 
 pub async fn start(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Named(name): Named,
-    Options(how): Options<Starting>,
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathName(name): PathName,
+    QueryOptions(options): QueryOptions<StartRunOptions>,
     ObjectBody(input): ObjectBody,
-) -> Reply {
-    let mut wait = how.wait;
-    if how.at.is_some() {
+) -> ApiResult {
+    let mut wait = options.wait;
+    if options.at.is_some() {
         // Such a run would outlast the token's revocation.
         if bearer.token().is_some() {
             return Err(bearer.refusal("start a run at a later time").into());
         }
-        if how.wait == Some(true) {
+        if options.wait == Some(true) {
             return Err(Error::usage("a run with `at` cannot be waited for").into());
         }
         wait = Some(false);
     }
     drive(
         &host,
-        bearer.sight()?,
+        bearer.visibility()?,
         wait,
         move |session, stop, frontend| {
             let workspace = &session.workspace;
             let mut request = Request::new(name, input, Origin::manual(workspace));
-            let Some(text) = how.at else {
+            let Some(text) = options.at else {
                 return run_or_detach(prepare(session, &bearer, request)?, stop, frontend);
             };
             let time =
@@ -112,16 +112,16 @@ pub async fn start(
 }
 
 pub async fn fire(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Named(name): Named,
-    Options(manner): Options<Manner>,
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathName(name): PathName,
+    QueryOptions(options): QueryOptions<WaitOptions>,
     ObjectBody(payload): ObjectBody,
-) -> Reply {
+) -> ApiResult {
     drive(
         &host,
-        bearer.sight()?,
-        manner.wait,
+        bearer.visibility()?,
+        options.wait,
         move |session, stop, frontend| {
             session.sync()?;
             let trigger = session.trigger(&name, WhenBroken::Refuse)?.definition;
@@ -139,16 +139,16 @@ pub async fn fire(
 }
 
 pub async fn retry(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Segment(id): Segment,
-    Options(manner): Options<Manner>,
-) -> Reply {
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathSegment(id): PathSegment,
+    QueryOptions(options): QueryOptions<WaitOptions>,
+) -> ApiResult {
     let run = find(&host, id).await?;
     drive(
         &host,
-        bearer.sight()?,
-        manner.wait,
+        bearer.visibility()?,
+        options.wait,
         move |session, stop, frontend| {
             pipeline::refuse_retry_without_stdin(session, &run)?;
             let request = pipeline::retry_request(session, &run)?;
@@ -159,21 +159,21 @@ pub async fn retry(
 }
 
 pub async fn approve(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Segment(id): Segment,
-    Options(how): Options<Deciding>,
-) -> Reply {
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathSegment(id): PathSegment,
+    QueryOptions(options): QueryOptions<DecisionOptions>,
+) -> ApiResult {
     let run = find_to_decide(&host, &bearer, id).await?;
     drive(
         &host,
-        bearer.sight()?,
-        how.wait,
+        bearer.visibility()?,
+        options.wait,
         move |session, stop, frontend| {
             let decider = bearer.decider();
             let ruling = Ruling {
                 why_no_writing: bearer.why_no_writing(&session.store, &run)?,
-                ..how.ruling(decider.as_deref())
+                ..options.ruling(decider.as_deref())
             };
             pipeline::approve(session, &run, ruling, stop, frontend)
         },
@@ -182,19 +182,19 @@ pub async fn approve(
 }
 
 pub async fn deny(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Segment(id): Segment,
-    Options(how): Options<Deciding>,
-) -> Reply {
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathSegment(id): PathSegment,
+    QueryOptions(options): QueryOptions<DecisionOptions>,
+) -> ApiResult {
     let run = find_to_decide(&host, &bearer, id).await?;
     drive(
         &host,
-        bearer.sight()?,
-        how.wait,
+        bearer.visibility()?,
+        options.wait,
         move |session, stop, frontend| {
             let decider = bearer.decider();
-            let ruling = how.ruling(decider.as_deref());
+            let ruling = options.ruling(decider.as_deref());
             pipeline::deny(session, &run, ruling, stop, frontend)
         },
     )
@@ -202,29 +202,39 @@ pub async fn deny(
 }
 
 /// Cancelling takes no place, so it works when all of them are busy.
-pub async fn cancel(State(host): Served, Extension(bearer): Asker, Segment(id): Segment) -> Reply {
-    let sight = bearer.sight()?;
+pub async fn cancel(
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathSegment(id): PathSegment,
+) -> ApiResult {
+    let visibility = bearer.visibility()?;
     let run = find(&host, id).await?;
     let stop = host.stop.clone();
     let ended = host.act(move |session| {
         let ended = session
             .store
             .with_children(pipeline::cancel(session, &run, &stop)?)?;
-        Ok(run_response(view_of(session, sight, ended)?))
+        Ok(run_response(view_of(session, visibility, ended)?))
     });
     ended.await.map_err(Refusal::conflict)
 }
 
-async fn find(host: &Arc<Host>, id: String) -> Result<Run> {
+async fn find(host: &Arc<WorkspaceHost>, id: String) -> Result<Run> {
     host.ask(move |session| session.store.find_run(&id)).await
 }
 
-fn view_of(session: &Session, sight: Sight, run: Run) -> Result<RunView> {
-    Screen::for_tree(session, run.cid)?.within(sight).run(run)
+fn view_of(session: &Session, visibility: Visibility, run: Run) -> Result<RunView> {
+    Redactor::for_tree(session, run.cid)?
+        .within(visibility)
+        .run(run)
 }
 
 /// Finds a run that the caller wants to approve or deny, and checks that they may.
-async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result<Run, Refusal> {
+async fn find_to_decide(
+    host: &Arc<WorkspaceHost>,
+    bearer: &Bearer,
+    id: String,
+) -> Result<Run, Refusal> {
     let run = find(host, id).await?;
     let id = run.run_id.short();
     let may_decide = {
@@ -239,8 +249,9 @@ async fn find_to_decide(host: &Arc<Host>, bearer: &Bearer, id: String) -> Result
 
     // The pipeline's own refusal of an ended run quotes its error, which this caller may not be allowed to read.
     let cid = run.cid;
-    let sight = bearer.sight()?;
-    let withholds = move |session: &Session| Screen::new(session)?.within(sight).withholds(cid);
+    let visibility = bearer.visibility()?;
+    let withholds =
+        move |session: &Session| Redactor::new(session)?.within(visibility).withholds(cid);
     if run.status().is_final()
         && (!bearer.may(TokenScope::Read) || host.ask(withholds).await?.is_some())
     {
@@ -259,10 +270,10 @@ fn prepare<'a>(
     let offer = bearer.offer()?;
     let loaded = Catalog::load_typed(session, &request.tool, request.origin.options.when_broken);
     let catalog = match loaded.map_err(|error| bearer.without_source(error, &request.tool)) {
-        Ok(catalog) if offer.takes(&catalog) => catalog,
+        Ok(catalog) if offer.allows(&catalog) => catalog,
         // The error's hint may suggest another tool's name, so only a caller who may run every tool gets it.
-        Err(error) if offer.takes_everything() => return Err(error),
-        Err(error) if offer.takes_name(&request.tool) => {
+        Err(error) if offer.allows_everything() => return Err(error),
+        Err(error) if offer.allows_name(&request.tool) => {
             return Err(Error {
                 hint: None,
                 ..error
@@ -285,33 +296,38 @@ fn run_or_detach(prepared: Prepared, stop: &Stop, frontend: Option<Frontend>) ->
 /// Does `work` and answers with its run. If a client waits and then goes away, its run is cancelled. For one that
 /// does not wait, `work` gets no frontend, and the run goes to the queue.
 async fn drive(
-    host: &Arc<Host>,
-    sight: Sight,
+    host: &Arc<WorkspaceHost>,
+    visibility: Visibility,
     wait: Option<bool>,
     work: impl FnOnce(&Session, &Stop, Option<Frontend>) -> Result<Run> + Send + 'static,
-) -> Reply {
-    drive_boxed(host, sight, wait.unwrap_or(true), Box::new(work)).await
+) -> ApiResult {
+    drive_boxed(host, visibility, wait.unwrap_or(true), Box::new(work)).await
 }
 
 type RunWork = Box<dyn FnOnce(&Session, &Stop, Option<Frontend>) -> Result<Run> + Send>;
 
 /// The body of `drive`, which is compiled only once this way.
-async fn drive_boxed(host: &Arc<Host>, sight: Sight, waits: bool, work: RunWork) -> Reply {
+async fn drive_boxed(
+    host: &Arc<WorkspaceHost>,
+    visibility: Visibility,
+    waits: bool,
+    work: RunWork,
+) -> ApiResult {
     let stop = host.stop.child();
     let _while_connected = CancelOnDrop(stop.clone());
     let run = if waits {
         host.drive(move |session, place| {
             let frontend = Frontend {
                 reading: Reading::Whole,
-                listener: &|update| place.hear(&update),
+                listener: &|update| place.on_update(&update),
                 ..Frontend::UNATTENDED
             };
             let run = work(session, &stop, Some(frontend))?;
-            view_of(session, sight, session.store.with_children(run)?)
+            view_of(session, visibility, session.store.with_children(run)?)
         })
         .await
     } else {
-        host.act(move |session| view_of(session, sight, work(session, &stop, None)?))
+        host.act(move |session| view_of(session, visibility, work(session, &stop, None)?))
             .await
     };
     run.map(run_response).map_err(Refusal::conflict)

@@ -4,9 +4,9 @@ use axum::Extension;
 use axum::extract::State;
 use serde::Deserialize;
 
-use super::extract::{Named, Options};
+use super::extract::{PathName, QueryOptions};
 use super::params::{list_limit, statuses, time};
-use super::{Asker, Reply, Served, found};
+use super::{ApiResult, BearerExtension, HostState, respond};
 use crate::domain::Name;
 use crate::store::HistoryFilter;
 
@@ -28,38 +28,38 @@ pub struct TimesOptions {
 }
 
 pub async fn list(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Options(options): Options<StatsOptions>,
-) -> Reply {
-    found(&host, move |session| {
-        let sight = bearer.sight()?;
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    QueryOptions(options): QueryOptions<StatsOptions>,
+) -> ApiResult {
+    respond(&host, move |session| {
+        let visibility = bearer.visibility()?;
         if let Some(tool) = &options.tool {
-            sight.check_history(session, tool)?;
+            visibility.check_history(session, tool)?;
             session.check_is_known(tool)?;
         }
         let since = time(session, "since", options.since)?;
         let mut stats = session.store.stats(options.tool.as_ref(), since)?;
-        stats.retain(|row| sight.takes_tool(&row.tool_name));
+        stats.retain(|row| visibility.includes_tool(&row.tool_name));
         Ok(stats)
     })
     .await
 }
 
 pub async fn times(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Named(name): Named,
-    Options(options): Options<TimesOptions>,
-) -> Reply {
-    found(&host, move |session| {
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathName(name): PathName,
+    QueryOptions(options): QueryOptions<TimesOptions>,
+) -> ApiResult {
+    respond(&host, move |session| {
         session.check_is_known(&name)?;
         let filter = HistoryFilter {
             tool: Some(name),
             statuses: statuses(options.status.as_deref())?,
             since: time(session, "since", options.since)?,
             until: time(session, "until", options.until)?,
-            roots: bearer.sight()?.roots(&session.store)?,
+            roots: bearer.visibility()?.roots(&session.store)?,
             with_calls: true,
             limit: Some(list_limit(options.limit)? as usize),
         };

@@ -14,11 +14,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::extract::Options;
-use super::{Asker, Reply, Served};
+use super::extract::QueryOptions;
+use super::{ApiResult, BearerExtension, HostState};
 use crate::error::{Error, Result};
-use crate::serve::Host;
-use crate::serve::view::{Screen, Sight};
+use crate::serve::WorkspaceHost;
+use crate::serve::view::{Redactor, Visibility};
 use crate::workspace::Session;
 
 /// How often the table of changes is polled, since other processes do not notify the server.
@@ -29,25 +29,25 @@ const BATCH: u32 = 200;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Start {
+pub struct StreamOptions {
     after: Option<i64>,
 }
 
-struct Follower {
-    host: Arc<Host>,
-    edition: watch::Receiver<u64>,
+struct ChangeFollower {
+    host: Arc<WorkspaceHost>,
+    definitions_version: watch::Receiver<u64>,
     last_id: i64,
-    sight: Sight,
+    visibility: Visibility,
 }
 
 pub async fn follow(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Options(start): Options<Start>,
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    QueryOptions(options): QueryOptions<StreamOptions>,
     headers: HeaderMap,
-) -> Reply {
-    let asked = last_event_id(&headers)?.or(start.after);
-    let edition = host.edition.subscribe();
+) -> ApiResult {
+    let asked = last_event_id(&headers)?.or(options.after);
+    let definitions_version = host.definitions_version.subscribe();
     let newest = host.ask(|session| session.store.last_change_id()).await?;
     let last_id = asked.unwrap_or(newest).clamp(0, newest);
     let mut opening = vec![notice("ready").id(last_id.to_string())];
@@ -55,11 +55,11 @@ pub async fn follow(
         opening.push(notice("gap"));
     }
     let batches = stream::unfold(
-        Follower {
+        ChangeFollower {
             host,
-            edition,
+            definitions_version,
             last_id,
-            sight: bearer.sight()?,
+            visibility: bearer.visibility()?,
         },
         async |mut follower| Some((stream::iter(follower.next().await?), follower)),
     );
@@ -82,17 +82,17 @@ fn last_event_id(headers: &HeaderMap) -> Result<Option<i64>> {
     }
 }
 
-impl Follower {
+impl ChangeFollower {
     /// Waits for the next events, or gives `None` when the server stops. A fault, such as half-edited settings, only
     /// delays them.
     async fn next(&mut self) -> Option<Vec<Event>> {
         loop {
             self.host.stop.check().ok()?;
             let after = self.last_id;
-            let sight = self.sight.clone();
+            let visibility = self.visibility.clone();
             let changes = self
                 .host
-                .ask(move |session| changes_after(session, sight, after))
+                .ask(move |session| changes_after(session, visibility, after))
                 .await;
 
             let mut events = Vec::new();
@@ -105,8 +105,8 @@ impl Follower {
                     events.push(Event::default().id(id.to_string()).data(change.to_string()));
                 }
             }
-            if self.edition.has_changed().unwrap_or(false) {
-                self.edition.mark_unchanged();
+            if self.definitions_version.has_changed().unwrap_or(false) {
+                self.definitions_version.mark_unchanged();
                 events.push(notice("definitions"));
             }
             if !events.is_empty() {
@@ -119,16 +119,23 @@ impl Follower {
 
 /// The next changes, each with its id. One that the caller may not see has only its id. They are redacted as of now,
 /// since a run may have been withheld after its change.
-fn changes_after(session: &Session, sight: Sight, id: i64) -> Result<Vec<(i64, Option<Value>)>> {
+fn changes_after(
+    session: &Session,
+    visibility: Visibility,
+    id: i64,
+) -> Result<Vec<(i64, Option<Value>)>> {
     let changes = session.store.changes_after(id, BATCH)?;
     if changes.is_empty() {
         return Ok(Vec::new());
     }
-    let screen = Screen::new(session)?.within(sight);
+    let redactor = Redactor::new(session)?.within(visibility);
     let mut views = Vec::new();
     for change in changes {
-        if screen.sight.takes_tree(&session.store, change.cid)? {
-            views.push((change.id, Some(json!(screen.change(change)?))));
+        if redactor
+            .visibility
+            .includes_tree(&session.store, change.cid)?
+        {
+            views.push((change.id, Some(json!(redactor.change(change)?))));
         } else {
             views.push((change.id, None));
         }

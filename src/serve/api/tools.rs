@@ -5,13 +5,13 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::extract::{Named, Options};
+use super::extract::{PathName, QueryOptions};
 use super::params::{list_limit, statuses};
-use super::{Asker, Reply, Served, found, screened};
+use super::{ApiResult, BearerExtension, HostState, respond, respond_redacted};
 use crate::domain::{Name, Run, date};
 use crate::error::{Error, Result};
 use crate::schedule::calendar;
-use crate::serve::view::Screen;
+use crate::serve::view::Redactor;
 use crate::store::Relation;
 use crate::workspace::view::{TemplateView, ToolDetail, ToolView};
 use crate::workspace::{Catalog, Session, WhenBroken};
@@ -20,71 +20,75 @@ use crate::workspace::{Catalog, Session, WhenBroken};
 pub const MAY_RUN: &str = "may_run";
 
 #[derive(Deserialize)]
-pub struct ListOptions {
+pub struct ToolListOptions {
     #[serde(default)]
     all: bool,
 }
 
 pub async fn list(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Options(options): Options<ListOptions>,
-) -> Reply {
-    found(&host, move |session| {
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    QueryOptions(options): QueryOptions<ToolListOptions>,
+) -> ApiResult {
+    respond(&host, move |session| {
         session.sync()?;
         let mut views = ToolView::all(session)?;
-        let sight = bearer.sight()?;
+        let visibility = bearer.visibility()?;
         views.retain(|view| {
-            sight.takes_tool(&view.tool().name) && (options.all || !view.tool().internal)
+            visibility.includes_tool(&view.tool().name) && (options.all || !view.tool().internal)
         });
         Ok(views)
     })
     .await
 }
 
-pub async fn templates(State(host): Served) -> Reply {
-    found(&host, |session| {
+pub async fn templates(State(host): HostState) -> ApiResult {
+    respond(&host, |session| {
         session.sync()?;
         TemplateView::all(Some(session))
     })
     .await
 }
 
-pub async fn edges(State(host): Served, Extension(bearer): Asker) -> Reply {
-    let sight = bearer.sight()?;
-    found(&host, move |session| {
+pub async fn edges(State(host): HostState, Extension(bearer): BearerExtension) -> ApiResult {
+    let visibility = bearer.visibility()?;
+    respond(&host, move |session| {
         session.sync()?;
         let mut edges = session.store.edges()?;
         edges.retain(|edge| {
-            sight.takes_tool_named(&edge.to)
+            visibility.includes_tool_named(&edge.to)
                 && (matches!(edge.relation, Relation::Invokes)
-                    || sight.takes_tool_named(&edge.from))
+                    || visibility.includes_tool_named(&edge.from))
         });
         Ok(edges)
     })
     .await
 }
 
-pub async fn show(State(host): Served, Extension(bearer): Asker, Named(name): Named) -> Reply {
-    screened(&host, &bearer.clone(), move |session, screen| {
-        let mut shown = detail(session, screen, &name)?;
+pub async fn show(
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathName(name): PathName,
+) -> ApiResult {
+    respond_redacted(&host, &bearer.clone(), move |session, redactor| {
+        let mut shown = detail(session, redactor, &name)?;
         if bearer.is_limited() {
             let offer = bearer.offer()?;
             let catalog = Catalog::load_typed(session, &name, WhenBroken::UseLastGood);
-            shown[MAY_RUN] = catalog.is_ok_and(|catalog| offer.takes(&catalog)).into();
+            shown[MAY_RUN] = catalog.is_ok_and(|catalog| offer.allows(&catalog)).into();
         }
         Ok(shown)
     })
     .await
 }
 
-pub fn detail(session: &Session, screen: &Screen, name: &Name) -> Result<Value> {
+pub fn detail(session: &Session, redactor: &Redactor, name: &Name) -> Result<Value> {
     session.sync()?;
     let detail = ToolDetail::load(session, name)?;
     let tool = detail.view.tool();
     let parameters = tool.schema_for_callers(&[]);
     let date_parameter = crate::queue::days::date_parameter(tool);
-    let mut shown = json!(screen.tool(detail)?);
+    let mut shown = json!(redactor.tool(detail)?);
     shown["parameters"] = parameters.into();
     shown["date_parameter"] = date_parameter.into();
     Ok(shown)
@@ -97,11 +101,11 @@ pub struct CalendarOptions {
 }
 
 pub async fn calendar(
-    State(host): Served,
-    Named(name): Named,
-    Options(options): Options<CalendarOptions>,
-) -> Reply {
-    found(&host, move |session| {
+    State(host): HostState,
+    PathName(name): PathName,
+    QueryOptions(options): QueryOptions<CalendarOptions>,
+) -> ApiResult {
+    respond(&host, move |session| {
         session.sync()?;
         session.check_is_known(&name)?;
         let today = session.workspace.today();
@@ -123,12 +127,12 @@ pub struct DayOptions {
 }
 
 pub async fn runs_of_day(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Named(name): Named,
-    Options(options): Options<DayOptions>,
-) -> Reply {
-    screened(&host, &bearer, move |session, screen| {
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathName(name): PathName,
+    QueryOptions(options): QueryOptions<DayOptions>,
+) -> ApiResult {
+    respond_redacted(&host, &bearer, move |session, redactor| {
         session.check_is_known(&name)?;
         let day = date::parse(&options.day, session.workspace.today())?;
         let wanted = statuses(options.status.as_deref())?;
@@ -139,7 +143,7 @@ pub async fn runs_of_day(
         let mut views = Vec::new();
         for (run_id, _) in runs {
             if let Some(run) = session.store.run(run_id)? {
-                views.push(screen.listed_run(run)?);
+                views.push(redactor.listed_run(run)?);
             }
         }
         Ok(views)
@@ -148,27 +152,27 @@ pub async fn runs_of_day(
 }
 
 pub async fn transcript(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Named(name): Named,
-) -> Reply {
-    screened(&host, &bearer, move |session, screen| {
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathName(name): PathName,
+) -> ApiResult {
+    respond_redacted(&host, &bearer, move |session, redactor| {
         let run = match session.store.last_conversation(&name)? {
             Some(run) => run,
             None => last_run(session, &name)?,
         };
-        screen.transcript(run)
+        redactor.transcript(run)
     })
     .await
 }
 
 pub async fn latest_run(
-    State(host): Served,
-    Extension(bearer): Asker,
-    Named(name): Named,
-) -> Reply {
-    screened(&host, &bearer, move |session, screen| {
-        screen.detail(session.store.run_detail(last_run(session, &name)?)?)
+    State(host): HostState,
+    Extension(bearer): BearerExtension,
+    PathName(name): PathName,
+) -> ApiResult {
+    respond_redacted(&host, &bearer, move |session, redactor| {
+        redactor.detail(session.store.run_detail(last_run(session, &name)?)?)
     })
     .await
 }

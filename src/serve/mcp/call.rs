@@ -11,14 +11,14 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use tokio::sync::mpsc;
 
-use super::client::Client;
-use super::confirm::{self, Question};
-use super::shape::{self, Dialect, RESULT_TOOL};
+use super::client::McpCaller;
+use super::confirm::{self, ConfirmationForm};
+use super::shape::{self, McpDialect, RESULT_TOOL};
 use super::{Server, fit, parked};
 use crate::domain::{Kind, Name, Object, Status, WIRE_NAME_LENGTH};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Reading, Request, Update};
-use crate::serve::view::Screen;
+use crate::serve::view::Redactor;
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, WhenBroken};
 
@@ -26,8 +26,8 @@ use crate::workspace::{Catalog, Session, WhenBroken};
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const QUESTION_KEY: &str = "confirmation";
 
-/// One stretch of a call, which lasts until the call next needs its client.
-enum Leg {
+/// One phase of a call, which lasts until the call next needs its client.
+enum CallPhase {
     /// Runs the tool with these arguments.
     Start(Object),
     /// Goes on with a parked run after a question. A question that was dismissed has no `verdict`.
@@ -37,16 +37,16 @@ enum Leg {
     },
 }
 
-struct Outcome {
+struct PhaseOutcome {
     result: CallToolResult,
-    question: Option<Question>,
+    question: Option<ConfirmationForm>,
     is_parked: bool,
 }
 
-struct Call<'a> {
+struct McpCall<'a> {
     server: &'a Server,
     context: &'a RequestContext<RoleServer>,
-    client: Client,
+    client: McpCaller,
     name: String,
     stop: Stop,
     /// How many reports of progress have been sent.
@@ -64,8 +64,8 @@ pub async fn call(
         .get::<Parts>()
         .and_then(|parts| parts.extensions.get::<Stop>());
     let stop = connection.unwrap_or(&server.host.stop).child();
-    let client = Client::of(&server.terms, context)?;
-    let mut call = Call {
+    let client = McpCaller::of(&server.mcp_options, context)?;
+    let mut call = McpCall {
         server,
         context,
         client,
@@ -74,21 +74,21 @@ pub async fn call(
         reported: 0,
     };
 
-    let leg = match request.request_state {
-        None => Leg::Start(request.arguments.unwrap_or_default()),
+    let phase = match request.request_state {
+        None => CallPhase::Start(request.arguments.unwrap_or_default()),
         Some(ticket) => {
             let answer = request
                 .input_responses
                 .and_then(|mut answers| answers.remove(QUESTION_KEY))
                 .and_then(|answer| serde_json::from_value(answer).ok());
-            Leg::Answered {
+            CallPhase::Answered {
                 ticket,
                 verdict: answer.as_ref().and_then(confirm::verdict),
             }
         }
     };
 
-    match call.complete(leg).await {
+    match call.complete(phase).await {
         Err(error) if error.code == Code::NotFound => {
             Err(ErrorData::invalid_params(error.message, None))
         }
@@ -104,23 +104,23 @@ pub async fn call(
     }
 }
 
-impl Call<'_> {
-    async fn complete(&mut self, mut leg: Leg) -> Result<CallToolResponse> {
+impl McpCall<'_> {
+    async fn complete(&mut self, mut phase: CallPhase) -> Result<CallToolResponse> {
         loop {
-            let Outcome {
+            let PhaseOutcome {
                 result,
                 question,
                 is_parked,
-            } = self.drive(leg).await?;
-            let Some(Question { form, ticket }) = question else {
+            } = self.drive(phase).await?;
+            let Some(ConfirmationForm { form, ticket }) = question else {
                 if is_parked {
                     // The client's list now has the tool that fetches the result.
-                    self.server.host.edition.send_modify(|_| ());
+                    self.server.host.definitions_version.send_modify(|_| ());
                 }
                 return Ok(result.into());
             };
             // From 2026-07-28 a server sends no requests: the client calls again with the answer.
-            if self.client.dialect == Dialect::AnyValue {
+            if self.client.dialect == McpDialect::AnyValue {
                 let asked = [(
                     QUESTION_KEY.to_owned(),
                     InputRequest::Elicitation(ElicitRequest::new(form)),
@@ -142,14 +142,14 @@ impl Call<'_> {
             // No run reports progress while the question is open, but the heartbeat goes on.
             let (_sender, no_messages) = mpsc::unbounded_channel();
             let answer = self.attend(asking, no_messages).await;
-            leg = Leg::Answered {
+            phase = CallPhase::Answered {
                 ticket,
                 verdict: answer.as_ref().and_then(confirm::verdict),
             };
         }
     }
 
-    async fn drive(&mut self, leg: Leg) -> Result<Outcome> {
+    async fn drive(&mut self, phase: CallPhase) -> Result<PhaseOutcome> {
         let (sender, messages) = mpsc::unbounded_channel();
         let progress = self.context.meta.get_progress_token().map(|_| sender);
         let listener = move |update: Update| {
@@ -166,12 +166,12 @@ impl Call<'_> {
             let frontend = Frontend {
                 reading: Reading::Whole,
                 listener: &|update| {
-                    place.hear(&update);
+                    place.on_update(&update);
                     listener(update);
                 },
                 ..Frontend::UNATTENDED
             };
-            work(session, &client, &name, leg, &stop, frontend)
+            work(session, &client, &name, phase, &stop, frontend)
         });
         self.attend(job, messages).await
     }
@@ -214,21 +214,21 @@ async fn fired(stop: &Stop) {
     }
 }
 
-/// Does one stretch of a call, on a thread where it may block.
+/// Does one phase of a call, on a thread where it may block.
 fn work(
     session: &Session,
-    client: &Client,
+    client: &McpCaller,
     name: &str,
-    leg: Leg,
+    phase: CallPhase,
     stop: &Stop,
     frontend: Frontend,
-) -> Result<Outcome> {
-    let catalog = match (offered(session, client, name), &leg) {
-        (Err(error), Leg::Start(arguments))
+) -> Result<PhaseOutcome> {
+    let catalog = match (offered(session, client, name), &phase) {
+        (Err(error), CallPhase::Start(arguments))
             if error.code == Code::NotFound && name == RESULT_TOOL =>
         {
             let result = parked::result(session, client, arguments, stop)?;
-            return Ok(Outcome {
+            return Ok(PhaseOutcome {
                 result,
                 question: None,
                 is_parked: false,
@@ -238,38 +238,38 @@ fn work(
     };
 
     let tool = catalog.root.clone();
-    let is_dismissed = matches!(leg, Leg::Answered { verdict: None, .. });
-    let run = match leg {
-        Leg::Start(arguments) => {
+    let is_dismissed = matches!(phase, CallPhase::Answered { verdict: None, .. });
+    let run = match phase {
+        CallPhase::Start(arguments) => {
             let mut origin = Origin::manual(&session.workspace);
             origin.caller.remote = Some(client.caller.clone());
             origin.caller.servers_only = client.bearer.servers_only();
             let request = Request::new(tool.name.clone(), arguments, origin);
             pipeline::prepare_with(session, catalog, request)?.run(stop, frontend)?
         }
-        Leg::Answered { ticket, verdict } => {
+        CallPhase::Answered { ticket, verdict } => {
             confirm::decide(session, client, &ticket, verdict, stop, frontend)?
         }
     };
 
-    let screen = Screen::for_tree(session, run.cid)?;
+    let redactor = Redactor::for_tree(session, run.cid)?;
     // A run that has done its work must not look like a failed call, which the client would repeat.
     if run.status() != Status::Completed {
-        parked::refuse_withheld(&screen, &run)?;
+        parked::refuse_withheld(&redactor, &run)?;
     }
-    Ok(Outcome {
+    Ok(PhaseOutcome {
         question: if is_dismissed {
             None
         } else {
             confirm::question(session, client, &run)?
         },
         is_parked: run.status() == Status::AwaitingApproval,
-        result: fit::result(session, client, &screen, run, tool.output_schema.as_ref())?,
+        result: fit::result(session, client, &redactor, run, tool.output_schema.as_ref())?,
     })
 }
 
 /// Loads the tool that a client names. One that is not offered is refused just as one that does not exist.
-fn offered(session: &Session, client: &Client, wire_name: &str) -> Result<Catalog> {
+fn offered(session: &Session, client: &McpCaller, wire_name: &str) -> Result<Catalog> {
     let offer = &client.offer;
     let unknown = || Error::not_found(format!("this server offers no tool named {wire_name}"));
     // A name of the greatest length may have been shortened, and then only the list of tools can resolve it.
@@ -279,10 +279,10 @@ fn offered(session: &Session, client: &Client, wire_name: &str) -> Result<Catalo
         Vec::new()
     };
     let name = Name::from_wire(wire_name, known.iter().map(|(name, _)| name))
-        .filter(|name| offer.takes_name(name))
+        .filter(|name| offer.allows_name(name))
         .ok_or_else(unknown)?;
     match Catalog::load(session, &name, WhenBroken::Refuse) {
-        Ok(catalog) if !catalog.root.internal && offer.takes(&catalog) => Ok(catalog),
+        Ok(catalog) if !catalog.root.internal && offer.allows(&catalog) => Ok(catalog),
         Err(error) if error.code != Code::NotFound => {
             Err(client.bearer.without_source(error, &name))
         }

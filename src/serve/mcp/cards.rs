@@ -2,7 +2,7 @@
 
 use rmcp::model::{ListResourcesResult, ReadResourceResult, Resource, ResourceContents};
 
-use super::client::Client;
+use super::client::McpCaller;
 use crate::error::{Error, Result};
 use crate::journal::CardHeading;
 use crate::limits;
@@ -16,7 +16,7 @@ const MARKDOWN: &str = "text/markdown";
 /// One page of the cards, newest first. A cursor is the number of cards before its page.
 pub fn list(
     session: &Session,
-    client: &Client,
+    client: &McpCaller,
     cursor: Option<&str>,
 ) -> Result<ListResourcesResult> {
     let start: usize = match cursor.map(str::parse) {
@@ -49,7 +49,7 @@ pub fn list(
 }
 
 /// A card that is kept from the client is refused just as one that does not exist.
-pub fn read(session: &Session, client: &Client, uri: &str) -> Result<ReadResourceResult> {
+pub fn read(session: &Session, client: &McpCaller, uri: &str) -> Result<ReadResourceResult> {
     let missing = || Error::not_found(format!("this server offers no resource at {uri}"));
     if !client.may_read_cards() {
         return Err(missing());

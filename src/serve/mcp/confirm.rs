@@ -6,7 +6,7 @@
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::json;
 
-use super::client::Client;
+use super::client::McpCaller;
 use super::parked;
 use crate::domain::{Approval, Run, Status, plain_text};
 use crate::error::{Context, Error, Result};
@@ -16,7 +16,7 @@ use crate::workspace::Session;
 
 const FIELD: &str = "approve";
 
-pub struct Question {
+pub struct ConfirmationForm {
     pub form: ElicitRequestParams,
     /// The root's id and the call's digest, which come back with the answer. The client could forge them, so `decide`
     /// checks both.
@@ -24,7 +24,11 @@ pub struct Question {
 }
 
 /// The question about the first `confirm` call that waits in `root`'s tree, if this client may be asked.
-pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option<Question>> {
+pub fn question(
+    session: &Session,
+    client: &McpCaller,
+    root: &Run,
+) -> Result<Option<ConfirmationForm>> {
     if !client.can_confirm || root.status() != Status::AwaitingApproval {
         return Ok(None);
     }
@@ -68,7 +72,7 @@ pub fn question(session: &Session, client: &Client, root: &Run) -> Result<Option
         },
     });
     let form = serde_json::from_value(form).context(|| "cannot word the question".into())?;
-    Ok(Some(Question {
+    Ok(Some(ConfirmationForm {
         form,
         ticket: format!("{} {}", root.cid, request.public_digest()),
     }))
@@ -86,7 +90,7 @@ pub fn verdict(answer: &ElicitResult) -> Option<bool> {
 /// Approves or denies the call that `ticket` names, and gives the root as it then stands.
 pub fn decide(
     session: &Session,
-    client: &Client,
+    client: &McpCaller,
     ticket: &str,
     verdict: Option<bool>,
     stop: &Stop,

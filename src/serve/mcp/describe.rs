@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use rmcp::model::{Tool as McpTool, ToolAnnotations};
 
-use super::client::Client;
+use super::client::McpCaller;
 use super::parked;
-use super::shape::{Dialect, RESULT_TOOL};
+use super::shape::{McpDialect, RESULT_TOOL};
 use crate::domain::{Kind, Name, Risk, Tool};
 use crate::error::Result;
 use crate::workspace::Session;
 
-pub fn all(session: &Session, client: &Client) -> Result<Vec<McpTool>> {
+pub fn all(session: &Session, client: &McpCaller) -> Result<Vec<McpTool>> {
     let offer = &client.offer;
     session.sync_kinds(&[Kind::Tool])?;
     let entries = session.store.tools()?;
@@ -22,13 +22,13 @@ pub fn all(session: &Session, client: &Client) -> Result<Vec<McpTool>> {
         .collect();
     let offered = tools
         .values()
-        .filter(|tool| tool.enabled && !tool.internal && offer.takes_name(&tool.name));
+        .filter(|tool| tool.enabled && !tool.internal && offer.allows_name(&tool.name));
 
     let mut described = Vec::new();
     for tool in offered {
         let (risks, has_undeclared_write) = risks_in_reach(tool, &tools);
         if let Some(&highest) = risks.last()
-            && offer.takes_risk(highest)
+            && offer.allows_risk(highest)
         {
             let annotations = annotations(highest, &risks, has_undeclared_write);
             described.push(describe(tool, client.dialect).with_annotations(annotations));
@@ -63,7 +63,7 @@ fn risks_in_reach(root: &Tool, tools: &BTreeMap<&Name, &Tool>) -> (BTreeSet<Risk
     (risks, has_undeclared_write)
 }
 
-fn describe(tool: &Tool, dialect: Dialect) -> McpTool {
+fn describe(tool: &Tool, dialect: McpDialect) -> McpTool {
     let description = if tool.description.is_empty() {
         &tool.display_name
     } else {

@@ -3,22 +3,22 @@
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::Value;
 
-use super::client::Client;
+use super::client::McpCaller;
 use crate::domain::{Run, Status};
 use crate::error::Result;
 use crate::mask::Mask;
 use crate::pipeline;
-use crate::serve::view::Screen;
+use crate::serve::view::Redactor;
 use crate::workspace::Session;
 
 pub fn result(
     session: &Session,
-    client: &Client,
-    screen: &Screen,
+    client: &McpCaller,
+    redactor: &Redactor,
     run: Run,
     output_schema: Option<&Value>,
 ) -> Result<CallToolResult> {
-    let view = screen.run(run.clone())?;
+    let view = redactor.run(run.clone())?;
     let is_shown = view.withheld.is_none() && view.status.is_final();
     let mut result = client
         .dialect

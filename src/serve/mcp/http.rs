@@ -10,18 +10,18 @@ use futures_util::StreamExt;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
-use super::{Server, Terms};
+use super::{McpOptions, Server};
 use crate::limits;
-use crate::serve::host::{CancelOnDrop, Host};
+use crate::serve::host::{CancelOnDrop, WorkspaceHost};
 
-pub fn router(host: Arc<Host>, terms: Terms) -> Router {
+pub fn router(host: Arc<WorkspaceHost>, mcp_options: McpOptions) -> Router {
     // `access` has checked Host and Origin, by the same rule as for every other route.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_max_request_body_bytes(limits::INPUT_BYTES);
     let stop = host.stop.clone();
-    let terms = Arc::new(terms);
-    let new_server = move || Ok(Server::new(Arc::clone(&host), Arc::clone(&terms)));
+    let mcp_options = Arc::new(mcp_options);
+    let new_server = move || Ok(Server::new(Arc::clone(&host), Arc::clone(&mcp_options)));
     let service =
         StreamableHttpService::new(new_server, Arc::new(LocalSessionManager::default()), config);
 

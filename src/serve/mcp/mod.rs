@@ -25,17 +25,17 @@ use tokio::sync::watch;
 
 pub use http::router;
 
-use super::{Host, Offer};
+use super::{OfferedTools, WorkspaceHost};
 use crate::error::{Error, Result};
 use crate::runtime;
-use client::Client;
+use client::McpCaller;
 
 const INSTRUCTIONS: &str = "These are the user's own tools, and every call is recorded. A call that needs \
     approval does not run until the user approves it: tell them how, and do not call it again.";
 
 /// What the owner lets any client of this server do.
-pub struct Terms {
-    pub offer: Offer,
+pub struct McpOptions {
+    pub offer: OfferedTools,
     /// A client may ask its human to confirm a call.
     pub elicits: bool,
     /// The bytes beyond which a result is cut.
@@ -44,16 +44,16 @@ pub struct Terms {
 
 /// The MCP server of one client's session.
 pub struct Server {
-    host: Arc<Host>,
-    terms: Arc<Terms>,
+    host: Arc<WorkspaceHost>,
+    mcp_options: Arc<McpOptions>,
     /// Dropped with the client's session, which ends the task that announces changes to it.
     session: watch::Sender<()>,
 }
 
 /// Serves one client on standard input and output, until it leaves or the host stops.
-pub fn serve_stdio(host: &Arc<Host>, terms: Terms) -> Result<()> {
+pub fn serve_stdio(host: &Arc<WorkspaceHost>, mcp_options: McpOptions) -> Result<()> {
     let serve = async {
-        let server = Server::new(Arc::clone(host), Arc::new(terms));
+        let server = Server::new(Arc::clone(host), Arc::new(mcp_options));
         match server.serve(rmcp::transport::io::stdio_pipes()).await {
             Ok(service) => match service.waiting().await {
                 Ok(_) => Ok(()),
@@ -74,10 +74,10 @@ pub fn serve_stdio(host: &Arc<Host>, terms: Terms) -> Result<()> {
 }
 
 impl Server {
-    pub fn new(host: Arc<Host>, terms: Arc<Terms>) -> Self {
+    pub fn new(host: Arc<WorkspaceHost>, mcp_options: Arc<McpOptions>) -> Self {
         Self {
             host,
-            terms,
+            mcp_options,
             session: watch::Sender::new(()),
         }
     }
@@ -101,7 +101,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let client = Client::of(&self.terms, &context)?;
+        let client = McpCaller::of(&self.mcp_options, &context)?;
         let tools = self
             .host
             .ask(move |session| describe::all(session, &client))
@@ -116,7 +116,7 @@ impl ServerHandler for Server {
         request: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let client = Client::of(&self.terms, &context)?;
+        let client = McpCaller::of(&self.mcp_options, &context)?;
         let cursor = request.and_then(|request| request.cursor);
         self.host
             .ask(move |session| cards::list(session, &client, cursor.as_deref()))
@@ -129,7 +129,7 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let client = Client::of(&self.terms, &context)?;
+        let client = McpCaller::of(&self.mcp_options, &context)?;
         let card = self
             .host
             .ask(move |session| cards::read(session, &client, &request.uri))
@@ -147,11 +147,11 @@ impl ServerHandler for Server {
 
     /// Protocols before 2026-07-28 are told of changes without asking.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let mut edition = self.host.edition.subscribe();
+        let mut definitions_version = self.host.definitions_version.subscribe();
         let mut session = self.session.subscribe();
         tokio::spawn(async move {
             let announce = async {
-                while edition.changed().await.is_ok() {
+                while definitions_version.changed().await.is_ok() {
                     // An HTTP client may have no stream open now, and open one later.
                     let _ = context.peer.notify_tool_list_changed().await;
                 }
@@ -171,12 +171,12 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut edition = self.host.edition.subscribe();
+        let mut definitions_version = self.host.definitions_version.subscribe();
         loop {
             tokio::select! {
                 () = context.cancelled() => return Ok(()),
                 // The sink refuses what the client did not subscribe to.
-                Ok(()) = edition.changed() => {
+                Ok(()) = definitions_version.changed() => {
                     let _ = context.sink().notify_tool_list_changed().await;
                 }
             }

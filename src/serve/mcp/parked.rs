@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use rmcp::model::{CallToolResult, ContentBlock, Tool as McpTool, ToolAnnotations};
 use serde_json::json;
 
-use super::client::Client;
+use super::client::McpCaller;
 use super::fit;
 use super::shape::{self, RESULT_TOOL};
 use crate::domain::{Object, Run};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::serve::view::Screen;
+use crate::serve::view::Redactor;
 use crate::stop::Stop;
 use crate::workspace::Session;
 
@@ -44,8 +44,8 @@ pub fn describe() -> McpTool {
 }
 
 /// An MCP result has no place for a record without its texts, so a withheld run is an error.
-pub fn refuse_withheld(screen: &Screen, run: &Run) -> Result<()> {
-    match screen.withholds(run.cid)? {
+pub fn refuse_withheld(redactor: &Redactor, run: &Run) -> Result<()> {
+    match redactor.withholds(run.cid)? {
         Some(why) => {
             let id = run.run_id.short();
             Err(Error::usage(format!(
@@ -58,7 +58,7 @@ pub fn refuse_withheld(screen: &Screen, run: &Run) -> Result<()> {
 }
 
 /// The root run with this id, if this client started it.
-pub fn started_by(session: &Session, client: &Client, id: &str) -> Result<Run> {
+pub fn started_by(session: &Session, client: &McpCaller, id: &str) -> Result<Run> {
     let is_own =
         |run: &Run| run.caller.as_ref() == Some(&client.caller) && run.parent_run_id.is_none();
     client
@@ -73,7 +73,7 @@ pub fn started_by(session: &Session, client: &Client, id: &str) -> Result<Run> {
 
 pub fn result(
     session: &Session,
-    client: &Client,
+    client: &McpCaller,
     arguments: &Object,
     stop: &Stop,
 ) -> Result<CallToolResult> {
@@ -88,11 +88,11 @@ pub fn result(
         stop.sleep(POLL)?;
     }
 
-    let screen = Screen::new(session)?;
+    let redactor = Redactor::new(session)?;
     let run = started_by(session, client, id)?;
-    refuse_withheld(&screen, &run)?;
+    refuse_withheld(&redactor, &run)?;
     let is_cut = run.output_truncated;
-    let mut result = fit::result(session, client, &screen, run, None)?;
+    let mut result = fit::result(session, client, &redactor, run, None)?;
     if is_cut {
         result.content.push(ContentBlock::text(shape::WAS_CUT));
     }

@@ -19,13 +19,13 @@ pub const WAS_CUT: &str =
 
 /// What a client's protocol version allows as structured content.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
+pub enum McpDialect {
     /// Protocols before 2026-07-28 allow only an object, so any other value is wrapped in one.
     ObjectsOnly,
     AnyValue,
 }
 
-impl Dialect {
+impl McpDialect {
     pub fn of(context: &RequestContext<RoleServer>) -> Self {
         let is_new =
             |version: ProtocolVersion| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str();

@@ -7,7 +7,7 @@ use crate::domain::{Run, Stream};
 use crate::error::{Error, Result};
 use crate::mask::Mask;
 use crate::serve::api::history::{self, LogOptions};
-use crate::serve::view::Screen;
+use crate::serve::view::Redactor;
 use crate::text::terminal;
 use crate::workspace::Session;
 use crate::{limits, pipeline};
@@ -20,9 +20,9 @@ pub struct Wanted {
     cursor: Option<String>,
 }
 
-pub fn read(session: &Session, screen: &Screen, run: Run, wanted: Wanted) -> Result<Value> {
+pub fn read(session: &Session, redactor: &Redactor, run: Run, wanted: Wanted) -> Result<Value> {
     let run = session.store.with_children(run)?;
-    if let Some(why) = screen.withholds(run.cid)? {
+    if let Some(why) = redactor.withholds(run.cid)? {
         return Ok(json!({"run_id": run.run_id, "lines": [], "withheld": why}));
     }
 

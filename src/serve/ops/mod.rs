@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use self::proposal::Proposal;
 use self::shorten::shortened;
 use super::api::{edit, history};
-use super::view::{Screen, Sight};
-use super::{Bearer, Offer};
+use super::view::{Redactor, Visibility};
+use super::{Bearer, OfferedTools};
 use crate::domain::{Kind, Name, Object, Operation, TokenScope, suggest};
 use crate::error::{Error, Result};
 use crate::journal;
@@ -58,49 +58,51 @@ impl Operations for ThroughApi {
         caller: CallersLimits,
     ) -> Result<Performed> {
         let bearer = bearer_of(session, caller)?;
-        let screen = Screen::new(session)?.within(bearer.sight()?);
+        let redactor = Redactor::new(session)?.within(bearer.visibility()?);
         check_may_read(session, &bearer, operation, input)?;
         let store = &session.store;
-        let sight = &screen.sight;
-        let find = |id: &str| sight.check_run(store, id, store.find_run_or_latest(id));
+        let visibility = &redactor.visibility;
+        let find = |id: &str| visibility.check_run(store, id, store.find_run_or_latest(id));
 
         let output = match operation {
-            Operation::Status => shortened(json!(screen.overview(Overview::of(session)?)?)),
-            Operation::History => {
-                shortened(json!(history::listed(session, &screen, arguments(input)?)?))
-            }
+            Operation::Status => shortened(json!(redactor.overview(Overview::of(session)?)?)),
+            Operation::History => shortened(json!(history::listed(
+                session,
+                &redactor,
+                arguments(input)?
+            )?)),
             Operation::Run => {
                 let AboutRun { run_id, .. } = arguments(input)?;
-                shortened(json!(history::detail(session, &screen, find(&run_id)?)?))
+                shortened(json!(history::detail(session, &redactor, find(&run_id)?)?))
             }
             Operation::Log => {
                 let AboutRun { run_id, .. } = arguments(input)?;
-                log::read(session, &screen, find(&run_id)?, arguments(input)?)?
+                log::read(session, &redactor, find(&run_id)?, arguments(input)?)?
             }
             Operation::Diff => {
                 let AboutRun { run_id, other } = arguments(input)?;
-                let diff = history::compared(session, &screen, &run_id, other.as_deref())?;
+                let diff = history::compared(session, &redactor, &run_id, other.as_deref())?;
                 shortened(json!(diff))
             }
             Operation::Source => {
                 let about: AboutDefinition = arguments(input)?;
-                sight.check_definition(session, about.kind(), &about.name)?;
+                visibility.check_definition(session, about.kind(), &about.name)?;
                 edit::source_of(session, about.kind(), &about.name)?
             }
             Operation::Schema => schema(arguments(input)?)?,
-            Operation::Validate => validate(session, sight, input)?,
-            Operation::Write => proposal::write(session, sight, arguments(input)?)?,
+            Operation::Validate => validate(session, visibility, input)?,
+            Operation::Write => proposal::write(session, visibility, arguments(input)?)?,
         };
         Ok(Performed {
             output,
-            trees: screen.into_shown(),
+            trees: redactor.into_shown(),
         })
     }
 
     fn review(&self, session: &Session, input: &Object, caller: CallersLimits) -> Result<String> {
         let bearer = bearer_of(session, caller)?;
         check_may_read(session, &bearer, Operation::Write, input)?;
-        Ok(Proposal::checked(session, &bearer.sight()?, arguments(input)?)?.difference())
+        Ok(Proposal::checked(session, &bearer.visibility()?, arguments(input)?)?.difference())
     }
 }
 
@@ -112,7 +114,7 @@ impl AboutDefinition {
 
 /// The caller who started the tree, with the limits that they have now.
 fn bearer_of(session: &Session, caller: CallersLimits) -> Result<Bearer> {
-    let servers_offer = Offer::new(caller.servers_only, None)?;
+    let servers_offer = OfferedTools::new(caller.servers_only, None)?;
     let Some(id) = caller.token_id else {
         return Ok(Bearer::new(None, &servers_offer, false));
     };
@@ -177,11 +179,11 @@ fn schema(AboutSchema { subject, field }: AboutSchema) -> Result<Value> {
         .ok_or_else(missing)
 }
 
-fn validate(session: &Session, sight: &Sight, input: &Object) -> Result<Value> {
+fn validate(session: &Session, visibility: &Visibility, input: &Object) -> Result<Value> {
     let is_given = |name| input.get(name).is_some_and(|value| !value.is_null());
     let problems = if is_given("name") || is_given("text") {
-        Proposal::new(session, sight, arguments(input)?)?.problems
-    } else if sight.is_whole() {
+        Proposal::new(session, visibility, arguments(input)?)?.problems
+    } else if visibility.is_unrestricted() {
         let files = Files::of(session)?;
         files
             .check(

@@ -8,9 +8,9 @@ use similar::TextDiff;
 use super::AboutDefinition;
 use crate::domain::{Definition, Name, Problem};
 use crate::error::{Code, Error, Result};
-use crate::serve::api::draft::{Draft, Review, only_definition};
+use crate::serve::api::draft::{FileDraft, Review, only_definition};
 use crate::serve::api::edit::{EDITING, etag, locate};
-use crate::serve::view::Sight;
+use crate::serve::view::Visibility;
 use crate::workspace::Session;
 use crate::workspace::edit::{self, Located};
 use crate::workspace::validate::Files;
@@ -24,14 +24,14 @@ pub struct Proposal {
     text: String,
     /// Absent for a new definition.
     located: Option<Located>,
-    draft: Draft,
+    draft: FileDraft,
     /// The definition's own problems, and the errors that it would bring to other definitions.
     pub problems: Vec<Problem>,
 }
 
 impl Proposal {
     /// Without a `text`, the proposal is the definition as it stands.
-    pub fn new(session: &Session, sight: &Sight, about: AboutDefinition) -> Result<Self> {
+    pub fn new(session: &Session, visibility: &Visibility, about: AboutDefinition) -> Result<Self> {
         let kind = about.kind();
         let name = about.name;
         let workspace = &session.workspace;
@@ -39,11 +39,11 @@ impl Proposal {
         let located = match locate(session, &files, kind, &name) {
             Err(error) if error.code == Code::NotFound && about.text.is_some() => None,
             Err(_) if about.text.is_some() && files.is_bare_task(kind, &name) => {
-                sight.check_definition(session, kind, &name)?;
+                visibility.check_definition(session, kind, &name)?;
                 None
             }
             located => {
-                sight.check_definition(session, kind, &name)?;
+                visibility.check_definition(session, kind, &name)?;
                 Some(located?)
             }
         };
@@ -63,8 +63,8 @@ impl Proposal {
         }
 
         let draft = match &located {
-            Some(located) => Draft::replacing(&files, located, &name, &text)?,
-            None => Draft::adding(&workspace.root, &files, kind, &name, text.clone())?,
+            Some(located) => FileDraft::replacing(&files, located, &name, &text)?,
+            None => FileDraft::adding(&workspace.root, &files, kind, &name, text.clone())?,
         };
         let new = only_definition(kind, files.read_as(kind, &draft.file, &text))?;
         let old = located
@@ -75,7 +75,7 @@ impl Proposal {
         // exists, and what it takes.
         let named = new.definition.iter().flat_map(tools_named_by);
         for tool in named.chain(&new.notes.extends) {
-            if !sight.takes_tool(tool) && !known.contains(&tool) {
+            if !visibility.includes_tool(tool) && !known.contains(&tool) {
                 return Err(Error::denied(format!("{tool} is outside --only")));
             }
         }
@@ -84,7 +84,7 @@ impl Proposal {
             mut own,
             mut caused,
         } = draft.review(files, &workspace.surroundings)?;
-        if !sight.is_whole() {
+        if !visibility.is_unrestricted() {
             // These problems quote definitions that the caller may not be allowed to see.
             caused.truncate(1);
             for problem in &mut caused {
@@ -110,9 +110,13 @@ impl Proposal {
     }
 
     /// Like `new`, but fails for a proposal that must not be written.
-    pub fn checked(session: &Session, sight: &Sight, about: AboutDefinition) -> Result<Self> {
+    pub fn checked(
+        session: &Session,
+        visibility: &Visibility,
+        about: AboutDefinition,
+    ) -> Result<Self> {
         let seen = about.etag.clone();
-        let proposal = Self::new(session, sight, about)?;
+        let proposal = Self::new(session, visibility, about)?;
         let name = &proposal.name;
         let file = &proposal.draft.file;
         let current = proposal.located.as_ref().map(|_| etag(proposal.old_text()));
@@ -175,9 +179,9 @@ impl Proposal {
     }
 }
 
-pub fn write(session: &Session, sight: &Sight, about: AboutDefinition) -> Result<Value> {
+pub fn write(session: &Session, visibility: &Visibility, about: AboutDefinition) -> Result<Value> {
     let _alone = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
-    let proposal = Proposal::checked(session, sight, about)?;
+    let proposal = Proposal::checked(session, visibility, about)?;
     let Proposal {
         name,
         text,

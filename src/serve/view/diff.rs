@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Screen;
+use super::Redactor;
 use crate::error::Result;
 use crate::pipeline::diff::{
     ComparedRun, DefinitionChange, NewLines, RunDiff, StepChange, ValueChange,
@@ -21,7 +21,7 @@ pub struct DiffView {
     notes: Vec<String>,
 }
 
-impl Screen<'_> {
+impl Redactor<'_> {
     /// The new lines tell of both logs, so if either run is withheld, the texts of both are taken out.
     pub fn diff(&self, mut diff: RunDiff) -> Result<DiffView> {
         for cid in [diff.before.cid, diff.after.cid] {

@@ -5,16 +5,16 @@
 mod diff;
 mod journal;
 mod message;
+mod redactor;
 mod run;
-mod screen;
-mod sight;
 mod status;
 mod trigger;
+mod visibility;
 
 pub use diff::DiffView;
 pub use journal::shared_journal;
+pub use redactor::Redactor;
 pub use run::{DetailView, RunView, StepView};
-pub use screen::Screen;
-pub use sight::{CardWriters, Sight};
 pub use status::PauseView;
 pub use trigger::DismissedView;
+pub use visibility::{CardWriters, Visibility};

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::message::MessageView;
-use super::screen::Screen;
+use super::redactor::Redactor;
 use crate::clock::{self, Timestamp};
 use crate::domain::{
     Approval, CallKey, ForEachItem, Name, Object, RemoteCaller, Run, RunId, SkipReason, Status,
@@ -270,7 +270,7 @@ pub struct ChangeView {
     parent_run_id: Option<RunId>,
 }
 
-impl Screen<'_> {
+impl Redactor<'_> {
     pub fn run(&self, run: Run) -> Result<RunView> {
         let withheld = self.withholds(run.cid)?;
         Ok(RunView::new(run, withheld))
@@ -347,7 +347,7 @@ impl Screen<'_> {
 
     pub fn tool(&self, mut tool: ToolDetail) -> Result<ToolDetailView> {
         tool.called_by
-            .retain(|caller| self.sight.takes_tool(caller));
+            .retain(|caller| self.visibility.includes_tool(caller));
         Ok(ToolDetailView {
             definition: tool.view,
             calls: tool.calls,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Screen;
+use super::Redactor;
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId, Status, trigger_label};
 use crate::error::Result;
@@ -133,9 +133,9 @@ impl RetryView {
     }
 }
 
-impl Screen<'_> {
+impl Redactor<'_> {
     pub fn overview(&self, mut overview: Overview) -> Result<OverviewView> {
-        if !self.sight.is_whole() {
+        if !self.visibility.is_unrestricted() {
             self.narrow(&mut overview);
         }
         Ok(OverviewView {
@@ -159,7 +159,7 @@ impl Screen<'_> {
 
     /// Keeps only what is about the visible tools, or about the machine.
     fn narrow(&self, overview: &mut Overview) {
-        let sight = &self.sight;
+        let visibility = &self.visibility;
         let triggers = overview.triggers.iter().map(|report| &report.trigger);
         let invoked: BTreeMap<&Name, &Name> = triggers
             .map(|trigger| (&trigger.name, &trigger.invokes))
@@ -170,7 +170,7 @@ impl Screen<'_> {
                 .as_ref()
                 .and_then(|name| invoked.get(name).copied());
             match concern.tool_name.as_ref().or(of_trigger) {
-                Some(tool) => sight.takes_tool(tool),
+                Some(tool) => visibility.includes_tool(tool),
                 None => matches!(
                     concern.kind,
                     Trouble::FullDisk | Trouble::NoScheduler | Trouble::BudgetExceeded
@@ -180,19 +180,19 @@ impl Screen<'_> {
         overview.ok = overview.concerns.is_empty();
         overview
             .running
-            .retain(|run| sight.takes_tool(&run.tool_name));
+            .retain(|run| visibility.includes_tool(&run.tool_name));
         overview
             .waiting
-            .retain(|run| sight.takes_tool(&run.tool_name));
+            .retain(|run| visibility.includes_tool(&run.tool_name));
         overview.queued.retain(|lane| {
-            sight.takes_tool(invoked.get(&lane.name).copied().unwrap_or(&lane.name))
+            visibility.includes_tool(invoked.get(&lane.name).copied().unwrap_or(&lane.name))
         });
         overview
             .retries
-            .retain(|retry| sight.takes_tool(&retry.tool_name));
+            .retain(|retry| visibility.includes_tool(&retry.tool_name));
         overview
             .next
-            .retain(|coming| sight.takes_tool(&coming.tool_name));
+            .retain(|coming| visibility.includes_tool(&coming.tool_name));
     }
 
     pub(super) fn concerns(&self, concerns: Vec<Concern>) -> Result<Vec<ConcernView>> {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::status::ConcernView;
-use super::{RunView, Screen};
+use super::{Redactor, RunView};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{
     CatchUp, Cause, CheckIn, Crons, Name, Object, Overlap, Proof, RunId, Span, Status,
@@ -158,7 +158,7 @@ impl DismissedView {
     }
 }
 
-impl Screen<'_> {
+impl Redactor<'_> {
     pub fn trigger(&self, report: TriggerReport) -> Result<TriggerView> {
         let trigger = report.trigger;
         let of_slots = |slots: Vec<Slot>| slots.into_iter().map(SlotView::new).collect();

@@ -6,7 +6,7 @@ use crate::cli::{CliContext, CliExit};
 use crate::domain::{RunId, Span};
 use crate::error::Result;
 use crate::mask::Mask;
-use crate::mcp_client::Connection;
+use crate::mcp_client::McpConnection;
 use crate::workspace::mcp_import::{self, Effect, Imported};
 use crate::workspace::{Session, Workspace};
 use crate::{limits, text};
@@ -88,7 +88,7 @@ impl McpImportArgs {
         let mask = Mask::of(&Session::peek(workspace.clone())?)?;
         let stop = context.stop()?.with_timeout(Some(self.timeout));
         let list = || {
-            Connection::open(
+            McpConnection::open(
                 &workspace.mcp_endpoint(&self.source, None, RunId::generate())?,
                 &stop,
             )?

@@ -8,8 +8,8 @@ use crate::domain::{Risk, Size, Stream};
 use crate::error::Result;
 use crate::limits;
 use crate::queue::{Duty, Shutdown};
-use crate::serve::mcp::{self, Terms};
-use crate::serve::{Host, Offer, open_session};
+use crate::serve::mcp::{self, McpOptions};
+use crate::serve::{OfferedTools, WorkspaceHost, open_session};
 use crate::workspace::Session;
 
 #[derive(clap::Args)]
@@ -30,9 +30,9 @@ pub struct McpServeArgs {
 }
 
 impl McpServeArgs {
-    pub fn terms(&self, session: &Session) -> Result<Terms> {
-        Ok(Terms {
-            offer: Offer::checked(session, &self.only, self.max_risk)?,
+    pub fn terms(&self, session: &Session) -> Result<McpOptions> {
+        Ok(McpOptions {
+            offer: OfferedTools::checked(session, &self.only, self.max_risk)?,
             elicits: self.elicit,
             max_result: self
                 .max_result
@@ -49,7 +49,7 @@ impl McpServeArgs {
                 "this speaks MCP on standard input and output, for a client to start; Ctrl-C ends it",
             );
         }
-        let host = Host::start(
+        let host = WorkspaceHost::start(
             session,
             Shutdown::at_once(context.stop()?),
             Box::new(handlers::lossy_log(Stream::Stderr, handlers::log_failures)),

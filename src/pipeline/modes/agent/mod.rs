@@ -11,7 +11,7 @@ use super::dialogue::Dialogue;
 use super::{answer, steps};
 use crate::domain::{AgentAction, CallKey, Finish, Message, StepList, Template, Usage};
 use crate::error::{Error, Result};
-use crate::llm::Offer;
+use crate::llm::ToolSpec;
 use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::task::{Blocker, Halt};
@@ -70,7 +70,7 @@ fn converse(
     permit: &Permit,
     dialogue: &mut Dialogue,
     action: &AgentAction,
-    offers: &[Offer],
+    offers: &[ToolSpec],
     schema: Option<&Value>,
     calls: &mut dyn Calls,
 ) -> Result<Value, Halt> {

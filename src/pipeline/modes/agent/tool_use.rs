@@ -6,7 +6,7 @@ use crate::domain::{
 };
 use crate::error::{Code, Error, Result};
 use crate::limits;
-use crate::llm::Offer;
+use crate::llm::ToolSpec;
 use crate::mask::Mask;
 use crate::pipeline::asides::asides_of;
 use crate::pipeline::excerpt::cut;
@@ -19,8 +19,8 @@ use crate::pipeline::task::{Author, Call, Halt, Handed, Returned};
 const QUOTED_BYTES: usize = 400;
 
 /// The agent's enabled tools, without the parameters that its scope or `fixed_arguments` fills.
-pub fn offers(action: &AgentAction, calls: &dyn Calls, mask: &Mask) -> Vec<Offer> {
-    let mut offers: Vec<Offer> = Vec::new();
+pub fn offers(action: &AgentAction, calls: &dyn Calls, mask: &Mask) -> Vec<ToolSpec> {
+    let mut offers: Vec<ToolSpec> = Vec::new();
     for tool in action
         .can_call
         .iter()
@@ -46,7 +46,7 @@ pub fn offers(action: &AgentAction, calls: &dyn Calls, mask: &Mask) -> Vec<Offer
                 .map(String::as_str)
                 .collect();
             let input_schema = mask.value(tool.schema_for_callers(&hidden).into());
-            offers.push(Offer {
+            offers.push(ToolSpec {
                 name,
                 description: mask.text(description),
                 input_schema,

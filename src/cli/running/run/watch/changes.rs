@@ -8,7 +8,7 @@ use crate::bell::Bell;
 use crate::cli::ui::console::{self, SourceFiles};
 use crate::cli::ui::{out, safe};
 use crate::error::Result;
-use crate::events::glob::{File, Glob, Kind};
+use crate::events::glob::{File, FileKind, Glob};
 use crate::events::notifier::Notifier;
 use crate::pipeline::Footprint;
 use crate::stop::Stop;
@@ -47,7 +47,7 @@ pub struct SourceWatcher<'a> {
 struct WatchedFiles {
     sources: Option<Glob>,
     generates: Option<Glob>,
-    files: BTreeMap<PathBuf, (Kind, u64)>,
+    files: BTreeMap<PathBuf, (FileKind, u64)>,
 }
 
 impl<'a> SourceWatcher<'a> {
@@ -162,7 +162,7 @@ impl<'a> SourceWatcher<'a> {
     pub fn wait(&mut self, longest: Duration) -> Result<()> {
         let stop = self.stop;
         let files = self.watched.values().flat_map(|watched| &watched.files);
-        let files = files.filter(|(_, (kind, _))| *kind != Kind::Folder);
+        let files = files.filter(|(_, (kind, _))| *kind != FileKind::Folder);
         let count = BTreeSet::from_iter(files.map(|(path, _)| path)).len();
         let files = text::count(count, "file");
         out::stderr_line(format_args!("watching {files}; Ctrl-C ends it"));
@@ -219,7 +219,7 @@ impl<'a> SourceWatcher<'a> {
             let next_anchor = self.anchors.range(path.clone()..).next();
             next_anchor.is_some_and(|it| it.starts_with(path)) || globs.any(|it| it.concerns(path))
         };
-        let news = notifier.take_news();
+        let news = notifier.take_changes();
         news.is_incomplete || news.paths.iter().any(matters)
     }
 
@@ -227,7 +227,7 @@ impl<'a> SourceWatcher<'a> {
     fn look(&mut self) -> BTreeSet<PathBuf> {
         let start = Instant::now();
         if let Some(notifier) = &self.notifier {
-            notifier.take_news();
+            notifier.take_changes();
         }
         let mut changed = BTreeSet::new();
         let mut folders = BTreeSet::new();
@@ -269,7 +269,7 @@ impl<'a> SourceWatcher<'a> {
     }
 }
 
-fn by_path(files: Vec<File>) -> BTreeMap<PathBuf, (Kind, u64)> {
+fn by_path(files: Vec<File>) -> BTreeMap<PathBuf, (FileKind, u64)> {
     let entry = |file: File| (file.path, (file.state.kind, file.stamp));
     files.into_iter().map(entry).collect()
 }

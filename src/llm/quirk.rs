@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::Model;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Concession {
+pub enum Quirk {
     /// The service refuses this field, which the request can do without.
     Without(&'static str),
     /// The service wants `max_completion_tokens` in place of `max_tokens`.
@@ -28,7 +28,7 @@ pub enum Concession {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Concessions(BTreeSet<Concession>);
+pub struct Quirks(BTreeSet<Quirk>);
 
 /// The fields that a request can do without.
 const DISPENSABLE: [&str; 4] = ["stream_options", "cache_control", "include", "stream"];
@@ -43,26 +43,26 @@ const REPLAYED: [&str; 5] = [
 /// A complaint that a field is missing has one of these phrases.
 const LACKING: [&str; 3] = ["missing", "passed back", "required"];
 
-impl Concessions {
+impl Quirks {
     pub fn known_for(model: &Model) -> Self {
-        let known: &[Concession] = match model.provider.as_str() {
-            "gemini" => &[Concession::SignedCalls],
-            "deepseek" => &[Concession::ReasonedReplies],
-            "mistral" => &[Concession::Without("stream_options"), Concession::ShortIds],
-            "openai" => &[Concession::CompletionTokens],
+        let known: &[Quirk] = match model.provider.as_str() {
+            "gemini" => &[Quirk::SignedCalls],
+            "deepseek" => &[Quirk::ReasonedReplies],
+            "mistral" => &[Quirk::Without("stream_options"), Quirk::ShortIds],
+            "openai" => &[Quirk::CompletionTokens],
             _ => &[],
         };
         Self(known.iter().copied().collect())
     }
 
-    pub fn has(&self, concession: Concession) -> bool {
-        self.0.contains(&concession)
+    pub fn has(&self, quirk: Quirk) -> bool {
+        self.0.contains(&quirk)
     }
 
     pub fn refused_fields(&self) -> impl Iterator<Item = &'static str> {
         DISPENSABLE
             .into_iter()
-            .filter(|field| self.has(Concession::Without(field)))
+            .filter(|field| self.has(Quirk::Without(field)))
     }
 
     /// For each new quirk that `complaint` points to, this set with that one added. The likeliest comes first.
@@ -78,34 +78,34 @@ impl Concessions {
 
         let asked_for = [
             (
-                Concession::CompletionTokens,
+                Quirk::CompletionTokens,
                 words.contains("max_completion_tokens"),
             ),
             (
-                Concession::NoReasoning,
+                Quirk::NoReasoning,
                 words.contains("reasoning_effort") && words.contains("none"),
             ),
             (
-                Concession::Responses,
+                Quirk::Responses,
                 complaint.contains("v1/responses")
-                    || (self.has(Concession::NoReasoning) && words.contains("reasoning_effort")),
+                    || (self.has(Quirk::NoReasoning) && words.contains("reasoning_effort")),
             ),
-            (Concession::SignedCalls, lacks("thought_signature")),
-            (Concession::ReasonedReplies, lacks("reasoning_content")),
-            (Concession::ShortReplies, words.contains("max_tokens")),
-            (Concession::ShortIds, complaint.contains("tool call id")),
+            (Quirk::SignedCalls, lacks("thought_signature")),
+            (Quirk::ReasonedReplies, lacks("reasoning_content")),
+            (Quirk::ShortReplies, words.contains("max_tokens")),
+            (Quirk::ShortIds, complaint.contains("tool call id")),
             (
-                Concession::NoReplay,
+                Quirk::NoReplay,
                 REPLAYED.iter().any(|field| complaint.contains(field)),
             ),
         ];
-        let unwanted = DISPENSABLE.map(|field| (Concession::Without(field), words.contains(field)));
+        let unwanted = DISPENSABLE.map(|field| (Quirk::Without(field), words.contains(field)));
 
         let mut sets = Vec::new();
-        for (concession, is_asked_for) in asked_for.into_iter().chain(unwanted) {
-            if is_asked_for && !self.has(concession) {
+        for (quirk, is_asked_for) in asked_for.into_iter().chain(unwanted) {
+            if is_asked_for && !self.has(quirk) {
                 let mut more = self.clone();
-                more.0.insert(concession);
+                more.0.insert(quirk);
                 sets.push(more);
             }
         }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use super::sight::Sight;
+use super::visibility::Visibility;
 use crate::domain::RunId;
 use crate::error::Result;
 use crate::store::Store;
@@ -17,15 +17,15 @@ const UNKNOWN: &str =
     "withheld: the run used the journal, which cannot be read; see `tools doctor`";
 
 /// Makes views, without the texts of the trees that are withheld. Their statuses, times and days are still shown.
-pub struct Screen<'a> {
+pub struct Redactor<'a> {
     pub(super) store: &'a Store,
     is_journal_readable: bool,
-    pub sight: Sight,
+    pub visibility: Visibility,
     /// The trees whose texts it has let through.
     shown: RefCell<BTreeSet<RunId>>,
 }
 
-impl<'a> Screen<'a> {
+impl<'a> Redactor<'a> {
     /// First has the journal mark what has become private. If it cannot do so in time, every tree that uses it is
     /// withheld.
     pub fn new(session: &'a Session) -> Result<Self> {
@@ -46,19 +46,19 @@ impl<'a> Screen<'a> {
         Ok(Self {
             store: &session.store,
             is_journal_readable: session.journal()?.refresh(session).is_ok(),
-            sight: Sight::default(),
+            visibility: Visibility::default(),
             shown: RefCell::default(),
         })
     }
 
-    /// Also withholds the trees that `sight` leaves out.
-    pub fn within(self, sight: Sight) -> Self {
-        Self { sight, ..self }
+    /// Also withholds the trees that `visibility` leaves out.
+    pub fn within(self, visibility: Visibility) -> Self {
+        Self { visibility, ..self }
     }
 
     /// Why the tree's texts are withheld, if they are.
     pub fn withholds(&self, cid: RunId) -> Result<Option<&'static str>> {
-        if !self.sight.takes_texts_of(self.store, cid)? {
+        if !self.visibility.includes_texts_of(self.store, cid)? {
             return Ok(Some(NOT_VISIBLE));
         }
         if self.store.withholds_text_of(cid)? {

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use crate::domain::{Kind, Name, Run, RunId};
 use crate::error::{Error, Result};
 use crate::pipeline::Origin;
-use crate::serve::Offer;
+use crate::serve::OfferedTools;
 use crate::store::Store;
 use crate::workspace::Session;
 
 /// The part of the workspace that a caller may see. The default is all of it.
 #[derive(Debug, Clone, Default)]
-pub struct Sight {
+pub struct Visibility {
     /// Only the names in this count: `--max-risk` hides no tool.
-    pub offer: Offer,
+    pub offer: OfferedTools,
     /// The id of the caller's token, if it is a scoped one.
     pub token_id: Option<String>,
     /// The server's part of `offer`, as the caller's own runs have it on record.
@@ -22,65 +22,66 @@ pub struct Sight {
 
 /// The tools whose cards a caller may read.
 pub struct CardWriters {
-    sight: Sight,
+    visibility: Visibility,
     except: BTreeSet<Name>,
 }
 
 impl CardWriters {
     pub fn include(&self, tool: &str) -> bool {
-        self.sight.takes_tool_named(tool) && self.except.iter().all(|name| name.as_str() != tool)
+        self.visibility.includes_tool_named(tool)
+            && self.except.iter().all(|name| name.as_str() != tool)
     }
 }
 
-impl Sight {
-    pub fn is_whole(&self) -> bool {
-        self.offer.takes_every_name()
+impl Visibility {
+    pub fn is_unrestricted(&self) -> bool {
+        self.offer.allows_every_name()
     }
 
-    pub fn takes_tool(&self, name: &Name) -> bool {
-        self.offer.takes_name(name)
+    pub fn includes_tool(&self, name: &Name) -> bool {
+        self.offer.allows_name(name)
     }
 
-    /// Like `takes_tool`, for a name that is stored as plain text.
-    pub fn takes_tool_named(&self, name: &str) -> bool {
-        self.is_whole() || Name::parse(name).is_ok_and(|name| self.takes_tool(&name))
+    /// Like `includes_tool`, for a name that is stored as plain text.
+    pub fn includes_tool_named(&self, name: &str) -> bool {
+        self.is_unrestricted() || Name::parse(name).is_ok_and(|name| self.includes_tool(&name))
     }
 
-    pub fn takes_trigger(&self, store: &Store, name: &Name) -> Result<bool> {
-        if self.is_whole() {
+    pub fn includes_trigger(&self, store: &Store, name: &Name) -> Result<bool> {
+        if self.is_unrestricted() {
             return Ok(true);
         }
         Ok(store
             .trigger(name)?
-            .is_some_and(|entry| self.takes_tool(&entry.definition.invokes)))
+            .is_some_and(|entry| self.includes_tool(&entry.definition.invokes)))
     }
 
-    pub fn takes_definition(&self, store: &Store, kind: Kind, name: &Name) -> Result<bool> {
+    pub fn includes_definition(&self, store: &Store, kind: Kind, name: &Name) -> Result<bool> {
         match kind {
-            Kind::Tool => Ok(self.takes_tool(name)),
-            Kind::Trigger => self.takes_trigger(store, name),
+            Kind::Tool => Ok(self.includes_tool(name)),
+            Kind::Trigger => self.includes_trigger(store, name),
         }
     }
 
-    pub fn takes_tree(&self, store: &Store, cid: RunId) -> Result<bool> {
-        if self.is_whole() {
+    pub fn includes_tree(&self, store: &Store, cid: RunId) -> Result<bool> {
+        if self.is_unrestricted() {
             return Ok(true);
         }
         Ok(store
             .run(cid)?
-            .is_some_and(|root| self.takes_tool(&root.tool_name)))
+            .is_some_and(|root| self.includes_tool(&root.tool_name)))
     }
 
     /// Whether the caller may read the tree's texts. Not so for someone else's run of an `ops` tool, which may hold
     /// whatever they can see.
-    pub fn takes_texts_of(&self, store: &Store, cid: RunId) -> Result<bool> {
-        if self.is_whole() {
+    pub fn includes_texts_of(&self, store: &Store, cid: RunId) -> Result<bool> {
+        if self.is_unrestricted() {
             return Ok(true);
         }
         let Some(root) = store.run(cid)? else {
             return Ok(false);
         };
-        if !self.takes_tool(&root.tool_name) {
+        if !self.includes_tool(&root.tool_name) {
             return Ok(false);
         }
         if !store.tells_of_others(cid)? {
@@ -98,7 +99,7 @@ impl Sight {
     /// Leaves out the tools that use `ops` tools, as their cards may quote any tool's log.
     pub fn card_writers(&self, store: &Store) -> Result<CardWriters> {
         let mut writers = self.all_card_writers();
-        if !self.is_whole() {
+        if !self.is_unrestricted() {
             writers.except = store.tools_that_tell_of_others()?;
         }
         Ok(writers)
@@ -106,31 +107,31 @@ impl Sight {
 
     pub fn all_card_writers(&self) -> CardWriters {
         CardWriters {
-            sight: self.clone(),
+            visibility: self.clone(),
             except: BTreeSet::new(),
         }
     }
 
     /// The visible tools that have runs, for `HistoryFilter::roots`. `None` when all are visible.
     pub fn roots(&self, store: &Store) -> Result<Option<Vec<Name>>> {
-        if self.is_whole() {
+        if self.is_unrestricted() {
             return Ok(None);
         }
         let mut names = store.tools_with_runs()?;
-        names.retain(|name| self.takes_tool(name));
+        names.retain(|name| self.includes_tool(name));
         Ok(Some(names))
     }
 
     /// Fails for a hidden definition just as for one that does not exist, and suggests no other name.
     pub fn check_definition(&self, session: &Session, kind: Kind, name: &Name) -> Result<()> {
-        if self.is_whole() {
+        if self.is_unrestricted() {
             return Ok(());
         }
         session.sync()?;
         let store = &session.store;
         let exists =
             store.home_of(kind, name)?.is_some() || !store.problems_of(kind, name)?.is_empty();
-        if exists && self.takes_definition(store, kind, name)? {
+        if exists && self.includes_definition(store, kind, name)? {
             return Ok(());
         }
         Err(Error::not_found(format!("there is no {kind} named {name}")))
@@ -139,7 +140,9 @@ impl Sight {
     /// Like `check_definition`, for the history of a name. A check-in or a command of `tools exec` has one without a
     /// tool.
     pub fn check_history(&self, session: &Session, name: &Name) -> Result<()> {
-        if self.is_whole() || (self.takes_tool(name) && session.check_is_known(name).is_ok()) {
+        if self.is_unrestricted()
+            || (self.includes_tool(name) && session.check_is_known(name).is_ok())
+        {
             return Ok(());
         }
         self.check_definition(session, Kind::Tool, name)
@@ -148,8 +151,8 @@ impl Sight {
     /// Like `check_definition`, for a run. `found` is the result of looking up `id`.
     pub fn check_run(&self, store: &Store, id: &str, found: Result<Run>) -> Result<Run> {
         match found {
-            found if self.is_whole() => found,
-            Ok(run) if self.takes_tree(store, run.cid)? => Ok(run),
+            found if self.is_unrestricted() => found,
+            Ok(run) if self.includes_tree(store, run.cid)? => Ok(run),
             _ => Err(Error::not_found(format!("there is no run `{id}`"))),
         }
     }
