@@ -9,8 +9,8 @@ use std::time::Instant;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeDelta, Utc};
 
 pub use self::zone::Zone;
-use crate::domain::suggest;
 use crate::error::{Error, Result};
+use crate::text::suggest;
 pub use local_days::LocalDays;
 
 pub type Timestamp = DateTime<Utc>;
@@ -63,7 +63,7 @@ pub fn start_of_day(date: NaiveDate, zone: Zone) -> Timestamp {
 }
 
 /// As for a schedule, a time that the clocks skip is the end of the gap, and one that they repeat is the first.
-pub fn on_the_wall(local: NaiveDateTime, zone: Zone) -> Timestamp {
+pub fn from_wall_time(local: NaiveDateTime, zone: Zone) -> Timestamp {
     let time = local.and_local_timezone(zone).earliest();
     match time.or_else(|| zone.end_of_gap(local)) {
         Some(time) => time.to_utc(),

@@ -22,6 +22,7 @@ mod runtime;
 mod sandbox;
 mod schedule;
 mod serve;
+mod span;
 mod sql;
 mod stamp;
 mod stop;

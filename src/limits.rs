@@ -1,6 +1,6 @@
 //! Every size and depth limit. `docs/reference/limits.md` states them for users.
 
-use crate::domain::Span;
+use crate::span::Span;
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;

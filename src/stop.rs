@@ -11,18 +11,18 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::bell::Bell;
-use crate::domain::Span;
 use crate::error::{Code, Context, Error, Result};
+use crate::span::Span;
 
 /// How often code that cannot use `Stop::wait` looks at its `Stop`.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// A node in a tree: stopping one stops everything derived from it. Clones share one node.
 #[derive(Debug, Clone, Default)]
-pub struct Stop(Arc<Node>);
+pub struct Stop(Arc<StopNode>);
 
 #[derive(Debug, Default)]
-struct Node {
+struct StopNode {
     parent: Option<Stop>,
     cancelled: AtomicBool,
     /// Fires once the process has had more signals than this.
@@ -134,40 +134,40 @@ impl Stop {
             unsafe { signal_hook::low_level::register(signal, move || count_signal(signal)) }
                 .context(|| "cannot handle signals".into())?;
         }
-        Ok(Self(Arc::new(Node {
+        Ok(Self(Arc::new(StopNode {
             signals: Some(0),
-            ..Node::default()
+            ..StopNode::default()
         })))
     }
 
     /// For work that goes on after a signal, until there is another.
     pub fn on_next_signal() -> Self {
-        Self(Arc::new(Node {
+        Self(Arc::new(StopNode {
             signals: Some(SIGNALS.load(Ordering::Relaxed)),
-            ..Node::default()
+            ..StopNode::default()
         }))
     }
 
     /// A node that can be cancelled without stopping this one.
     pub fn child(&self) -> Self {
-        self.derive(Node::default())
+        self.derive(StopNode::default())
     }
 
     pub fn with_timeout(&self, timeout: Option<Span>) -> Self {
         let deadline =
             timeout.and_then(|span| Some((Instant::now().checked_add(span.duration())?, span)));
-        self.derive(Node {
+        self.derive(StopNode {
             deadline,
-            ..Node::default()
+            ..StopNode::default()
         })
     }
 
     /// For a node of `with_timeout`: one like it whose own deadline is that much later.
     pub fn postponed(&self, by: Duration) -> Self {
         match (&self.0.parent, self.0.deadline) {
-            (Some(parent), Some((deadline, span))) => parent.derive(Node {
+            (Some(parent), Some((deadline, span))) => parent.derive(StopNode {
                 deadline: Some((deadline + by, span)),
-                ..Node::default()
+                ..StopNode::default()
             }),
             _ => self.clone(),
         }
@@ -175,22 +175,22 @@ impl Stop {
 
     /// Cancelled once `path` exists, which is how another process asks.
     pub fn with_cancel_file(&self, path: PathBuf) -> Self {
-        self.derive(Node {
+        self.derive(StopNode {
             cancel_file: Some(path),
-            ..Node::default()
+            ..StopNode::default()
         })
     }
 
     /// For work that a first Ctrl-C must end, since nobody is there to press it again.
     pub fn unattended(&self) -> Self {
-        self.derive(Node {
+        self.derive(StopNode {
             is_unattended: true,
-            ..Node::default()
+            ..StopNode::default()
         })
     }
 
-    fn derive(&self, node: Node) -> Self {
-        Self(Arc::new(Node {
+    fn derive(&self, node: StopNode) -> Self {
+        Self(Arc::new(StopNode {
             parent: Some(self.clone()),
             ..node
         }))
@@ -228,7 +228,7 @@ impl Stop {
     /// Whether a first Ctrl-C has fired it, with no deadline passed and no other process asking. A `cancel` does not
     /// count, since that is how the other calls follow one that was interrupted.
     pub fn is_only_interrupted(&self) -> bool {
-        let is_urgent = |node: &Node| {
+        let is_urgent = |node: &StopNode| {
             node.is_unattended
                 || node.deadline.is_some_and(|(at, _)| Instant::now() >= at)
                 || node.cancel_file.as_ref().is_some_and(|file| file.exists())
@@ -297,7 +297,7 @@ impl Stop {
         }
     }
 
-    fn lineage(&self) -> impl Iterator<Item = &Node> {
+    fn lineage(&self) -> impl Iterator<Item = &StopNode> {
         std::iter::successors(Some(self), |stop| stop.0.parent.as_ref()).map(|stop| &*stop.0)
     }
 }

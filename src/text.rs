@@ -1,5 +1,6 @@
 //! Text files as people save them: with a BOM, in UTF-16, with any line ending.
 
+pub mod suggest;
 pub mod terminal;
 
 use std::fs::{File, Metadata, OpenOptions};

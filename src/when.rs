@@ -62,7 +62,7 @@ fn read_coming(text: &str, zone: Zone, now: Timestamp) -> Option<Timestamp> {
             .then(|| now + span.delta());
     }
     let today = now.with_timezone(&zone).date_naive();
-    let on = |day: NaiveDate, time: NaiveTime| clock::on_the_wall(day.and_time(time), zone);
+    let on = |day: NaiveDate, time: NaiveTime| clock::from_wall_time(day.and_time(time), zone);
     let first_from_now = |days: &mut dyn Iterator<Item = NaiveDate>, time| {
         days.map(|day| on(day, time))
             .find(|it| *it + TimeDelta::minutes(1) > now)

@@ -41,7 +41,7 @@ pub fn faults(tool: &Tool, parameters: &[Parameter], input: &Object) -> Vec<Erro
         let variable = variable(name);
         let is_declared = parameters.iter().any(|parameter| parameter.name == *name);
         let owner = *owners.entry(variable.clone()).or_insert(name);
-        if owner != name && !is_declared && reading(command, &variable) != Reading::Unseen {
+        if owner != name && !is_declared && reading(command, &variable) != VariableUse::Unseen {
             faults.push(Error::invalid_input(format!(
                 "`{name}` and `{owner}` would both be ${variable}"
             )));
@@ -51,10 +51,12 @@ pub fn faults(tool: &Tool, parameters: &[Parameter], input: &Object) -> Vec<Erro
         }
         let has_nul = value.as_str().is_some_and(|text| text.contains('\0'));
         let is_needed = match reading(command, &variable) {
-            Reading::Plain => true,
-            Reading::Guarded => !command.stdin.iter().any(|stdin| reads(stdin, name)),
+            VariableUse::Plain => true,
+            VariableUse::Guarded => !command.stdin.iter().any(|stdin| reads(stdin, name)),
             // A program in a file of its own may read it, and nothing else would pass the value on.
-            Reading::Unseen => has_nul && is_declared && !is_passed_otherwise(tool, command, name),
+            VariableUse::Unseen => {
+                has_nul && is_declared && !is_passed_otherwise(tool, command, name)
+            }
         };
         if is_needed {
             let limit = limits::in_words(limits::ENVIRONMENT_VALUE_BYTES);
@@ -72,14 +74,14 @@ pub fn faults(tool: &Tool, parameters: &[Parameter], input: &Object) -> Vec<Erro
 
 /// How a command's own text uses a variable.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reading {
+enum VariableUse {
     Unseen,
     /// In a way that may expect it to be unset: `${ARG_X:-$(cat)}`, or in another language.
     Guarded,
     Plain,
 }
 
-fn reading(command: &CommandAction, variable: &str) -> Reading {
+fn reading(command: &CommandAction, variable: &str) -> VariableUse {
     let in_text = |text: &str| {
         let mentions = text
             .match_indices(variable)
@@ -93,19 +95,19 @@ fn reading(command: &CommandAction, variable: &str) -> Reading {
             .filter_map(|item| in_text(item.source()))
             .max(),
     };
-    strongest.unwrap_or(Reading::Unseen)
+    strongest.unwrap_or(VariableUse::Unseen)
 }
 
-fn mention(before: &str, after: &str) -> Reading {
+fn mention(before: &str, after: &str) -> VariableUse {
     let in_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
     let has_fallback = after.trim_start_matches(':').starts_with(['-', '+', '=']);
     // `${#ARG_X}` asks only how much of it came.
     if before.ends_with(in_name) || after.starts_with(in_name) || before.ends_with("${#") {
-        Reading::Unseen
+        VariableUse::Unseen
     } else if before.ends_with('$') || (before.ends_with("${") && !has_fallback) {
-        Reading::Plain
+        VariableUse::Plain
     } else {
-        Reading::Guarded
+        VariableUse::Guarded
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Name, Risk, words};
 use crate::clock::Timestamp;
 
 words! {
-    pub enum Protocol {
+    pub enum CallerProtocol {
         Api = "api",
         Mcp = "mcp",
     }
@@ -17,7 +17,7 @@ words! {
 /// Whoever started a tree through a server.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RemoteCaller {
-    pub via: Protocol,
+    pub via: CallerProtocol,
     /// Absent for the main token, and on standard input.
     pub token: Option<Name>,
     pub token_id: Option<String>,
@@ -27,7 +27,7 @@ pub struct RemoteCaller {
 
 impl Display for RemoteCaller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.via == Protocol::Mcp {
+        f.write_str(if self.via == CallerProtocol::Mcp {
             "MCP"
         } else {
             "API"

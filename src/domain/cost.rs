@@ -23,10 +23,10 @@ pub struct CacheUse {
 }
 
 /// The most that may be spent in each period, the shortest first. Empty when there is no limit.
-pub type Budget = Vec<(Period, f64)>;
+pub type Budget = Vec<(BudgetPeriod, f64)>;
 
 words! {
-    pub enum Period {
+    pub enum BudgetPeriod {
         Day = "day",
         Month = "month",
     }
@@ -59,7 +59,7 @@ impl Price {
     }
 }
 
-impl Period {
+impl BudgetPeriod {
     pub fn start(self, day: NaiveDate) -> NaiveDate {
         match self {
             Self::Day => day,

@@ -9,7 +9,7 @@ words! {
 
 words! {
     /// What a sync did to a definition.
-    pub enum Change {
+    pub enum SyncChange {
         Added = "added",
         Changed = "changed",
         Removed = "removed",

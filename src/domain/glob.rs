@@ -15,14 +15,14 @@ use crate::limits;
 pub struct Pattern {
     /// The leading names that have no wildcard, as a path.
     pub base: String,
-    pub rest: Vec<Segment>,
+    pub rest: Vec<GlobSegment>,
     /// It has a wildcard, and ends in a slash.
     pub is_for_folders: bool,
 }
 
 /// What stands between two slashes.
 #[derive(Debug)]
-pub enum Segment {
+pub enum GlobSegment {
     Name(std::ffi::OsString),
     Wildcard(Wildcard),
     /// `**`, for any number of folders. It is never the last.
@@ -32,22 +32,22 @@ pub enum Segment {
 #[derive(Debug)]
 pub struct Wildcard {
     written: String,
-    tokens: Vec<Token>,
+    tokens: Vec<WildcardToken>,
 }
 
 #[derive(Debug)]
-enum Token {
+enum WildcardToken {
     Letter(char),
     AnyLetter,
     AnyText,
     Set {
         is_negated: bool,
-        members: Vec<Member>,
+        members: Vec<SetMember>,
     },
 }
 
 #[derive(Debug)]
-enum Member {
+enum SetMember {
     Range(char, char),
     Class(fn(char) -> bool),
 }
@@ -97,26 +97,26 @@ impl Pattern {
     fn parse(text: &str) -> Result<Self> {
         let mut pattern = Self::literal(if text.starts_with('/') { "/" } else { "" });
         for name in text.split('/').filter(|name| !["", "."].contains(name)) {
-            match Segment::parse(name) {
-                Segment::Name(name) if pattern.rest.is_empty() => {
+            match GlobSegment::parse(name) {
+                GlobSegment::Name(name) if pattern.rest.is_empty() => {
                     pattern.base += &name.to_string_lossy();
                     pattern.base.push('/');
                 }
-                Segment::Name(name) if name == ".." => {
+                GlobSegment::Name(name) if name == ".." => {
                     return Err(Error::broken(format!("`{text}` has `..` after a wildcard")));
                 }
                 segment => pattern.rest.push(segment),
             }
         }
-        if matches!(pattern.rest.last(), Some(Segment::AnyDepth)) {
-            pattern.rest.push(Segment::parse("*"));
+        if matches!(pattern.rest.last(), Some(GlobSegment::AnyDepth)) {
+            pattern.rest.push(GlobSegment::parse("*"));
         }
         pattern.is_for_folders = text.ends_with('/') && !pattern.rest.is_empty();
         Ok(pattern)
     }
 }
 
-impl Segment {
+impl GlobSegment {
     fn parse(written: &str) -> Self {
         if written == "**" {
             return Self::AnyDepth;
@@ -125,21 +125,21 @@ impl Segment {
         let mut rest = written;
         while let Some(letter) = take_letter(&mut rest) {
             tokens.push(match letter {
-                '*' => Token::AnyText,
-                '?' => Token::AnyLetter,
-                '\\' => Token::Letter(take_letter(&mut rest).unwrap_or('\\')),
+                '*' => WildcardToken::AnyText,
+                '?' => WildcardToken::AnyLetter,
+                '\\' => WildcardToken::Letter(take_letter(&mut rest).unwrap_or('\\')),
                 '[' => match read_set(rest) {
                     Some((set, after)) => {
                         rest = after;
                         set
                     }
-                    None => Token::Letter('['),
+                    None => WildcardToken::Letter('['),
                 },
-                _ => Token::Letter(letter),
+                _ => WildcardToken::Letter(letter),
             });
         }
         let letters = tokens.iter().map(|token| match token {
-            Token::Letter(letter) => Some(*letter),
+            WildcardToken::Letter(letter) => Some(*letter),
             _ => None,
         });
         match letters.collect::<Option<String>>() {
@@ -166,7 +166,7 @@ impl Wildcard {
         if name == self.written {
             return true;
         }
-        if name.starts_with('.') && !matches!(self.tokens[0], Token::Letter('.')) {
+        if name.starts_with('.') && !matches!(self.tokens[0], WildcardToken::Letter('.')) {
             return false;
         }
         let mut tokens = &self.tokens[..];
@@ -176,7 +176,7 @@ impl Wildcard {
         loop {
             match tokens {
                 [] if rest.is_empty() => return true,
-                [Token::AnyText, later @ ..] => {
+                [WildcardToken::AnyText, later @ ..] => {
                     tokens = later;
                     after_star = Some((tokens, rest));
                 }
@@ -198,7 +198,7 @@ impl Wildcard {
     }
 }
 
-impl Token {
+impl WildcardToken {
     fn takes(&self, letter: char) -> bool {
         match self {
             Self::Letter(own) => *own == letter,
@@ -208,8 +208,8 @@ impl Token {
                 members,
             } => {
                 let is_member = members.iter().any(|member| match member {
-                    Member::Range(first, last) => (*first..=*last).contains(&letter),
-                    Member::Class(has) => has(letter),
+                    SetMember::Range(first, last) => (*first..=*last).contains(&letter),
+                    SetMember::Class(has) => has(letter),
                 });
                 is_member != *is_negated
             }
@@ -225,7 +225,7 @@ fn take_letter(text: &mut &str) -> Option<char> {
 }
 
 /// Reads what follows a `[`, and gives the text after its `]`.
-fn read_set(text: &str) -> Option<(Token, &str)> {
+fn read_set(text: &str) -> Option<(WildcardToken, &str)> {
     let negated = text.strip_prefix(['!', '^']);
     let mut rest = negated.unwrap_or(text);
     let mut members = Vec::new();
@@ -234,14 +234,14 @@ fn read_set(text: &str) -> Option<(Token, &str)> {
             && !members.is_empty()
         {
             let is_negated = negated.is_some();
-            let set = Token::Set {
+            let set = WildcardToken::Set {
                 is_negated,
                 members,
             };
             return Some((set, after));
         }
         if let Some((name, after)) = rest.strip_prefix("[:").and_then(|it| it.split_once(":]")) {
-            members.push(Member::Class(class(name)));
+            members.push(SetMember::Class(class(name)));
             rest = after;
             continue;
         }
@@ -253,7 +253,7 @@ fn read_set(text: &str) -> Option<(Token, &str)> {
             rest = after;
             last = take_member(&mut rest)?;
         }
-        members.push(Member::Range(first, last));
+        members.push(SetMember::Range(first, last));
     }
 }
 

@@ -16,9 +16,9 @@ thread_local! {
 
 /// A point to measure from, on the thread that made it.
 #[derive(Clone, Copy)]
-pub struct Mark(usize);
+pub struct HeapMark(usize);
 
-impl Mark {
+impl HeapMark {
     pub fn now() -> Self {
         Self(TAKEN.get())
     }

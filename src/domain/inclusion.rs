@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, EnvEntries, Name, Object, Risk, Tool};
+use super::{Approval, EnvEntries, Name, Object, Risk};
 
 /// One item of `include`, as written.
 #[derive(Debug, Clone)]
@@ -30,16 +30,4 @@ pub struct Inclusion {
     /// They can raise the workspace's, and never lower them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub approval_defaults: BTreeMap<Risk, Approval>,
-}
-
-impl Tool {
-    /// Empty for the workspace's root.
-    pub fn folder(&self) -> &str {
-        self.inclusion.as_ref().map_or("", |it| &it.folder)
-    }
-
-    /// Whether a change to another file than its own can change its definition.
-    pub fn depends_on_other_files(&self) -> bool {
-        self.inclusion.is_some() || self.globs().next().is_some()
-    }
 }

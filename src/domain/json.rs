@@ -11,7 +11,16 @@ use crate::limits;
 
 /// `not_json` words the error for text that is malformed rather than too large.
 pub fn parse(text: &str, not_json: impl FnOnce(serde_json::Error) -> Error) -> Result<Value> {
-    Budget::default().parse(text.as_bytes())?.map_err(not_json)
+    ValueBudget::default()
+        .parse(text.as_bytes())?
+        .map_err(not_json)
+}
+
+/// Text as it is, and anything else as JSON.
+pub fn plain_text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// JSON that JavaScript or Python wrote holds half of a surrogate pair wherever an emoji was cut in two.
@@ -35,13 +44,13 @@ pub fn without_half_pairs(json: &str) -> String {
 
 /// Counts the values of several texts that end up in one result.
 #[derive(Default)]
-pub struct Budget {
+pub struct ValueBudget {
     spent: Cell<usize>,
     /// A number was read that may have been a whole one beyond 64 bits.
     may_have_rounded: Cell<bool>,
 }
 
-impl Budget {
+impl ValueBudget {
     pub fn spend(&self, values: usize) -> Result<()> {
         self.spent.set(self.spent.get() + values);
         if self.spent.get() <= limits::JSON_VALUES {
@@ -111,7 +120,7 @@ fn with_long_integers_quoted(mut json: &[u8]) -> Vec<u8> {
     quoted
 }
 
-impl<'de> DeserializeSeed<'de> for &Budget {
+impl<'de> DeserializeSeed<'de> for &ValueBudget {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -121,7 +130,7 @@ impl<'de> DeserializeSeed<'de> for &Budget {
 }
 
 /// Lists and maps get no spare room, which would be most of a small one.
-impl<'de> Visitor<'de> for &Budget {
+impl<'de> Visitor<'de> for &ValueBudget {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Object, Tool, words};
+use super::{Object, Tool, plain_text, words};
 
 words! {
     /// How typed text becomes a parameter's value.
@@ -107,13 +107,6 @@ impl ValueKind {
             .filter(|first| kinds.all(|kind| kind == *first))
             .unwrap_or(Self::Any)
     }
-}
-
-/// Text as it is, and anything else as JSON.
-pub fn plain_text(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// The parameters that a schema and scope keys declare: the schema's first, in its order.

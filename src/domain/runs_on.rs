@@ -18,7 +18,7 @@ words! {
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RunsOn<T = Template> {
     #[serde(flatten)]
-    pub site: Site<T>,
+    pub site: RunSite<T>,
     /// The client's own flags.
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<T>,
@@ -26,7 +26,7 @@ pub struct RunsOn<T = Template> {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Site<T> {
+pub enum RunSite<T> {
     Ssh(T),
     Container(T),
     Slurm(T),
@@ -36,16 +36,16 @@ pub enum Site<T> {
 
 impl<T> RunsOn<T> {
     pub fn is_local(&self) -> bool {
-        matches!(&self.site, Site::Wrap(prefix) if prefix.is_empty())
+        matches!(&self.site, RunSite::Wrap(prefix) if prefix.is_empty())
     }
 
     /// What names the site, and then the options.
     pub fn parts(&self) -> impl Iterator<Item = &T> {
         let names = match &self.site {
-            Site::Ssh(name) | Site::Container(name) | Site::Slurm(name) => {
+            RunSite::Ssh(name) | RunSite::Container(name) | RunSite::Slurm(name) => {
                 std::slice::from_ref(name)
             }
-            Site::Wrap(prefix) => prefix,
+            RunSite::Wrap(prefix) => prefix,
         };
         names.iter().chain(&self.options)
     }
@@ -66,10 +66,10 @@ impl RunsOn {
         };
         Ok(RunsOn {
             site: match &self.site {
-                Site::Ssh(destination) => Site::Ssh(name(destination)?),
-                Site::Container(image) => Site::Container(name(image)?),
-                Site::Slurm(partition) => Site::Slurm(name(partition)?),
-                Site::Wrap(prefix) => Site::Wrap(arguments(prefix)?),
+                RunSite::Ssh(destination) => RunSite::Ssh(name(destination)?),
+                RunSite::Container(image) => RunSite::Container(name(image)?),
+                RunSite::Slurm(partition) => RunSite::Slurm(name(partition)?),
+                RunSite::Wrap(prefix) => RunSite::Wrap(arguments(prefix)?),
             },
             options: arguments(&self.options)?,
         })
@@ -105,7 +105,7 @@ pub fn check_site_name(name: &str) -> Result<()> {
 }
 
 /// As a record's `ran_on` has it.
-impl Display for Site<String> {
+impl Display for RunSite<String> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Ssh(destination) => write!(f, "ssh {destination}"),

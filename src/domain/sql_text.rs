@@ -9,12 +9,12 @@ pub struct Statement<'a> {
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Token<'a> {
+struct SqlTextToken<'a> {
     text: &'a str,
     offset: usize,
 }
 
-impl Token<'_> {
+impl SqlTextToken<'_> {
     fn is(&self, word: &str) -> bool {
         self.text.eq_ignore_ascii_case(word)
     }
@@ -41,7 +41,8 @@ pub fn is_random(sql: &str) -> bool {
 
 /// Each `:name` without the colon, and its byte offset.
 pub fn parameters(sql: &str) -> Vec<(String, usize)> {
-    let named = |token: Token| Some((token.text.strip_prefix(':')?.to_owned(), token.offset));
+    let named =
+        |token: SqlTextToken| Some((token.text.strip_prefix(':')?.to_owned(), token.offset));
     tokens(sql)
         .filter_map(named)
         .filter(|(name, _)| !name.is_empty())
@@ -57,8 +58,8 @@ pub fn foreign_parameter(sql: &str) -> Option<(&str, usize)> {
 
 pub fn statements(sql: &str) -> Vec<Statement<'_>> {
     let mut statements = Vec::new();
-    let mut pending: Vec<Token> = Vec::new();
-    let mut finish = |pending: &mut Vec<Token>| {
+    let mut pending: Vec<SqlTextToken> = Vec::new();
+    let mut finish = |pending: &mut Vec<SqlTextToken>| {
         if let (Some(first), Some(last)) = (pending.first(), pending.last()) {
             let text = &sql[first.offset..last.offset + last.text.len()];
             statements.push(Statement {
@@ -80,7 +81,7 @@ pub fn statements(sql: &str) -> Vec<Statement<'_>> {
 }
 
 /// A trigger's body has semicolons of its own, and ends at `; END`.
-fn is_inside_trigger(so_far: &[Token]) -> bool {
+fn is_inside_trigger(so_far: &[SqlTextToken]) -> bool {
     let is_trigger = so_far.first().is_some_and(|first| first.is("CREATE"))
         && so_far.iter().take(3).any(|token| token.is("TRIGGER"));
     is_trigger && !matches!(so_far, [.., semicolon, end] if semicolon.is(";") && end.is("END"))
@@ -93,7 +94,7 @@ impl Statement<'_> {
         let mut tokens = tokens(self.text);
         let first = tokens.next();
         let mut depth = 0;
-        let is_main_verb = |token: &Token| {
+        let is_main_verb = |token: &SqlTextToken| {
             depth += i64::from(token.is("(")) - i64::from(token.is(")"));
             depth == 0 && AFTER_WITH.iter().any(|verb| token.is(verb))
         };
@@ -128,17 +129,17 @@ impl Statement<'_> {
 }
 
 /// Words, parameters, quoted text and single marks; neither space nor comments.
-fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
+fn tokens(sql: &str) -> impl Iterator<Item = SqlTextToken<'_>> {
     let mut next = 0;
     let pieces = std::iter::from_fn(move || {
         let offset = next;
         next += piece_length(&sql[offset..])?;
-        Some(Token {
+        Some(SqlTextToken {
             text: &sql[offset..next],
             offset,
         })
     });
-    pieces.filter(|Token { text, .. }| {
+    pieces.filter(|SqlTextToken { text, .. }| {
         !text.starts_with(|c: char| c.is_ascii_whitespace())
             && !text.starts_with("--")
             && !text.starts_with("/*")

@@ -154,7 +154,7 @@ impl Ending {
     }
 
     /// Whether it shows that the work has been done. A skip for any other reason is no failure, but shows nothing.
-    pub fn is_evidence(&self) -> bool {
+    pub fn shows_work_done(&self) -> bool {
         matches!(self, Self::Completed | Self::Skipped(SkipReason::UpToDate))
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Action, Name, NameGlob, Step, StepList, Target, Tool};
+use super::{Action, Name, NameGlob, Step, StepList, StepTarget, Tool};
 use crate::error::Result;
 
 type Matcher<'a> = &'a dyn Fn(&NameGlob) -> Result<Vec<Name>>;
@@ -45,7 +45,7 @@ fn expand(list: StepList, steps: &mut Vec<Step>, matches: Matcher) -> Result<()>
             groups.entry(step.id.clone()).or_default().push(id.clone());
             steps.push(Step {
                 id,
-                target: Target::Tool { tool },
+                target: StepTarget::Tool { tool },
                 ..step.clone()
             });
         }

@@ -1,11 +1,13 @@
+//! A tool's definition, and what follows from it.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Approval, EnvEntries, Expression, Flow, Inclusion, Name, NameGlob, Object, Risk, RunsOn, Span,
-    Step, Template, TemplateValue, words,
+    Action, Approval, CommandAction, Expression, Flow, Inclusion, Mode, Name, NameGlob, Operation,
+    OutputFormat, Retry, Risk, RunPeriod, RunsOn, Span, Step, StepList, Template, words,
 };
 
 /// A checked definition. It serializes as its YAML fields, with the defaults filled in.
@@ -66,186 +68,12 @@ pub struct Tool {
     pub produces: Option<Product>,
     /// What one run is about, when that is more than a day.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub period: Option<super::RunPeriod>,
+    pub period: Option<RunPeriod>,
     /// Runs in a model tool's place while no model is chosen.
     pub fallback: Option<Name>,
     pub template_version: Option<String>,
     #[serde(flatten)]
     pub flow: Flow,
-}
-
-words! {
-    pub enum Mode {
-        Query = "query",
-        Command = "command",
-        Steps = "steps",
-        Transform = "transform",
-        Agent = "agent",
-        Mcp = "mcp",
-        Http = "http",
-        Ops = "ops",
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "mode", rename_all = "snake_case")]
-pub enum Action {
-    Query(QueryAction),
-    Command(CommandAction),
-    Steps(StepsAction),
-    Transform(TransformAction),
-    Agent(AgentAction),
-    Mcp(McpAction),
-    Http(HttpAction),
-    Ops(OpsAction),
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct QueryAction {
-    #[serde(flatten)]
-    pub sql: Sql,
-    /// The user's own SQLite file; the journal when absent.
-    pub database: Option<Template>,
-    pub returns: Returns,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Sql {
-    Written {
-        query: String,
-    },
-    /// The names of the parameters that hold the whole SQL, and the values of its `:name`s.
-    Given {
-        query_from: String,
-        values_from: Option<String>,
-    },
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CommandAction {
-    #[serde(flatten)]
-    pub program: Program,
-    pub env: EnvEntries,
-    pub cwd: Option<Template>,
-    pub stdin: Option<Template>,
-    pub output: OutputFormat,
-    pub success_codes: Vec<i32>,
-    pub interactive: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub runs_on: Option<RunsOn>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Program {
-    Argv { command: Vec<Template> },
-    Script { script: String, shell: Vec<String> },
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct StepsAction {
-    pub steps: Vec<Step>,
-    /// The last step's output when absent.
-    pub result: Option<TemplateValue>,
-    /// These three are for the commands that are written in the tool.
-    #[serde(default, skip_serializing_if = "EnvEntries::is_empty")]
-    pub env: EnvEntries,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cwd: Option<Template>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub runs_on: Option<RunsOn>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct TransformAction {
-    pub query: Option<String>,
-    pub database: Option<Template>,
-    pub system_prompt: Option<Template>,
-    pub transform_prompt: Template,
-    pub transform_model: Option<String>,
-    pub write_query: Option<String>,
-    /// The longest reply.
-    pub max_tokens: Option<u32>,
-    #[serde(default, skip_serializing_if = "Object::is_empty")]
-    pub model_options: Object,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct AgentAction {
-    pub system_prompt: Option<Template>,
-    pub prompt: Option<Template>,
-    pub model: Option<String>,
-    /// As the graph gives it, this also has the tools that `can_call_globs` match.
-    pub can_call: Vec<Name>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub can_call_globs: Vec<NameGlob>,
-    /// The model's calls of this risk or above, and their own calls, ask first.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub confirm_from: Option<Risk>,
-    /// By tool: values that the model can neither see nor override.
-    #[serde(default)]
-    pub fixed_arguments: BTreeMap<Name, Object>,
-    pub memory_mode: MemoryMode,
-    pub max_turns: u32,
-    /// The longest reply.
-    pub max_tokens: Option<u32>,
-    #[serde(default, skip_serializing_if = "Object::is_empty")]
-    pub model_options: Object,
-    /// Tokens in and out, over all turns.
-    pub token_budget: u64,
-    pub save_answer: Option<Step>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct McpAction {
-    pub server_name: String,
-    pub remote_tool: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct HttpAction {
-    pub url: Template,
-    pub method: String,
-    pub headers: BTreeMap<String, Template>,
-    /// A map, added to the address as its query.
-    pub params: Option<TemplateValue>,
-    pub json: Option<TemplateValue>,
-    pub form: Option<TemplateValue>,
-    /// A map of paths. With `form`, it makes a multipart body.
-    pub files: Option<TemplateValue>,
-    pub body: Option<Template>,
-    pub save_to: Option<Template>,
-    pub max_bytes: Option<u64>,
-    /// By the response's content type when absent.
-    pub output: Option<OutputFormat>,
-    /// The request may be sent twice, whatever its method.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub idempotent: bool,
-    /// Any 2xx when empty.
-    pub success_codes: Vec<u16>,
-    /// Sees `response`. The body when absent.
-    pub result: Option<TemplateValue>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct OpsAction {
-    pub operation: Operation,
-}
-
-words! {
-    /// What a tool can do with the workspace itself. All but the last only read.
-    pub enum Operation {
-        Status = "status",
-        History = "history",
-        Run = "run",
-        Log = "log",
-        Diff = "diff",
-        Source = "source",
-        Schema = "schema",
-        Validate = "validate",
-        Write = "write",
-    }
 }
 
 /// What a sandboxed tool may reach beyond system folders and its own.
@@ -254,48 +82,6 @@ pub struct SandboxRules {
     pub read: Vec<String>,
     pub write: Vec<String>,
     pub network: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Retry {
-    /// In all, counting the first.
-    pub attempts: u32,
-    /// Before the second attempt; it doubles after that.
-    pub delay: Span,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub max_delay: Option<Span>,
-    /// Only a command that exits with one of these is tried again, if there are any.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub exit_codes: Vec<i32>,
-}
-
-words! {
-    #[derive(Default)]
-    pub enum Returns {
-        #[default]
-        Rows = "rows",
-        Row = "row",
-        Value = "value",
-        Changes = "changes",
-    }
-}
-
-words! {
-    #[derive(Default)]
-    pub enum OutputFormat {
-        #[default]
-        Text = "text",
-        Json = "json",
-    }
-}
-
-words! {
-    #[derive(Default)]
-    pub enum MemoryMode {
-        #[default]
-        Fresh = "fresh",
-        Persistent = "persistent",
-    }
 }
 
 words! {
@@ -310,26 +96,6 @@ words! {
 words! {
     pub enum Product {
         Card = "card",
-    }
-}
-
-impl CommandAction {
-    pub fn templates(&self) -> impl Iterator<Item = &Template> {
-        let argv = if let Program::Argv { command } = &self.program {
-            &command[..]
-        } else {
-            &[]
-        };
-        argv.iter()
-            .chain(self.env.values())
-            .chain(&self.stdin)
-            .chain(&self.cwd)
-            .chain(self.runs_on.iter().flat_map(RunsOn::parts))
-    }
-
-    /// Where it runs, unless that is here.
-    pub fn elsewhere(&self) -> Option<&RunsOn> {
-        self.runs_on.as_ref().filter(|it| !it.is_local())
     }
 }
 
@@ -433,9 +199,94 @@ impl Tool {
         }
         names
     }
-}
 
-impl CommandAction {
-    /// The name under which `stdin` sees which files are private.
-    pub const WITHHELD_FILES: &str = "withheld_files";
+    /// The calls that the tool's author wrote, list by list.
+    pub fn step_lists(&self) -> [(StepList, &[Step]); 4] {
+        let own = match &self.action {
+            Action::Agent(action) => (StepList::SaveAnswer, action.save_answer.as_slice()),
+            Action::Steps(action) => (StepList::Steps, &action.steps[..]),
+            _ => (StepList::Steps, &[][..]),
+        };
+        [
+            (StepList::Deps, &self.flow.deps),
+            (StepList::Context, &self.context),
+            own,
+            (StepList::Finally, &self.flow.finally),
+        ]
+    }
+
+    pub fn written_steps(&self) -> impl Iterator<Item = &Step> {
+        self.step_lists().into_iter().flat_map(|(_, steps)| steps)
+    }
+
+    /// Where its own commands run, and its globs start.
+    pub fn cwd(&self) -> Option<&Template> {
+        match &self.action {
+            Action::Command(action) => action.cwd.as_ref(),
+            Action::Steps(action) => action.cwd.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn runs_on(&self) -> Option<&RunsOn> {
+        match &self.action {
+            Action::Command(action) => action.runs_on.as_ref(),
+            Action::Steps(action) => action.runs_on.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Its own command, and those of its inline steps.
+    pub fn commands(&self) -> Vec<&CommandAction> {
+        let inline = self.written_steps().filter_map(Step::inline);
+        let mut commands: Vec<&CommandAction> = inline.map(|it| &it.command).collect();
+        if let Action::Command(own) = &self.action {
+            commands.insert(0, own);
+        }
+        commands
+    }
+
+    pub fn makes_calls(&self) -> bool {
+        self.written_steps().next().is_some()
+            || self.flow.has_shell_tests()
+            || self.fallback.is_some()
+            || matches!(self.action, Action::Agent(_))
+    }
+
+    /// Those of the commands that are written in it.
+    pub fn inline_risks(&self) -> impl Iterator<Item = Risk> {
+        let inline = self
+            .written_steps()
+            .filter_map(Step::inline)
+            .map(|inline| inline.risk);
+        inline.chain(self.flow.has_shell_tests().then_some(Risk::ReadLocal))
+    }
+
+    pub fn highest_own_risk(&self) -> Risk {
+        self.inline_risks().fold(self.risk, Risk::max)
+    }
+
+    /// As it is let in only to do its `finally`: that was agreed to with the run, and it waits for its lock.
+    pub fn for_cleanup(&self) -> Self {
+        let mut tool = self.clone();
+        tool.approval = tool
+            .approval
+            .filter(|it| *it == Approval::Never)
+            .or(Some(Approval::Automatic));
+        tool.flow.lock.iter_mut().for_each(|lock| lock.wait = None);
+        if let Action::Command(command) = &mut tool.action {
+            command.interactive = false;
+        }
+        tool
+    }
+
+    /// Empty for the workspace's root.
+    pub fn folder(&self) -> &str {
+        self.inclusion.as_ref().map_or("", |it| &it.folder)
+    }
+
+    /// Whether a change to another file than its own can change its definition.
+    pub fn depends_on_other_files(&self) -> bool {
+        self.inclusion.is_some() || self.globs().next().is_some()
+    }
 }

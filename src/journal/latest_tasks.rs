@@ -7,7 +7,7 @@ use rusqlite::functions::{Aggregate, Context};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::domain::markdown::{self, Task};
+use crate::domain::markdown::{self, MarkdownTask};
 
 pub struct LatestTasks;
 
@@ -27,7 +27,7 @@ struct Note {
     entry_id: String,
     date: NaiveDate,
     created_at: Option<String>,
-    tasks: Vec<Task>,
+    tasks: Vec<MarkdownTask>,
 }
 
 /// A task as one note has it.

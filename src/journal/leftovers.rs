@@ -9,9 +9,10 @@ use super::daily_note::DailyNote;
 use super::derived::Derived;
 use super::withdrawal::Traces;
 use super::{Journal, strings};
-use crate::domain::{plain_text, test};
+use crate::domain::plain_text;
 use crate::error::Result;
 use crate::workspace::Workspace;
+use crate::workspace::test_case;
 use crate::{limits, text};
 
 #[derive(Serialize)]
@@ -75,7 +76,7 @@ impl Journal {
             .iter()
             .filter_map(|it| Some(it.split_once(':')?.1))
             .collect();
-        files.extend(files_in(&workspace.root.join(test::FOLDER), |text| {
+        files.extend(files_in(&workspace.root.join(test_case::FOLDER), |text| {
             traces.phrases.are_in(text) || ids.iter().any(|id| text.contains(id))
         }));
 

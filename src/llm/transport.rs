@@ -139,7 +139,7 @@ async fn read_stream(
 
 /// Parses a body or an event, and fails if it reports an error. `None` when it is not JSON.
 fn parse(response: &Response, text: &str) -> Result<Option<Value>, ExchangeError> {
-    let value = json::Budget::default()
+    let value = json::ValueBudget::default()
         .parse(json::without_half_pairs(text).as_bytes())
         .map_err(|_| ExchangeError::TooLarge)?
         .ok();

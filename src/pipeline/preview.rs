@@ -9,8 +9,8 @@ use super::render::{self, variables_for};
 use super::request::Origin;
 use super::task::{Author, Task, fill_scope};
 use crate::domain::{
-    Action, Allowance, EnvEntries, HttpAction, Name, Object, Program, Step, Target, Template,
-    TemplateValue, Tool, TrustLevel, Variables, command_line, input,
+    Action, EnvEntries, HttpAction, Name, Object, Program, Step, StepTarget, Template,
+    TemplateAllowance, TemplateValue, Tool, TrustLevel, Variables, command_line, input,
 };
 use crate::mask::Mask;
 use crate::workspace::{Catalog, Workspace};
@@ -60,7 +60,7 @@ pub fn describe(
             workspace,
             origin,
             catalog,
-            allowance: Allowance::default(),
+            allowance: TemplateAllowance::default(),
         }
         .tool(&task.tool, Some(&task.input), task.variables.clone(), 0),
     )
@@ -71,7 +71,7 @@ struct Describer<'a> {
     origin: &'a Origin,
     catalog: &'a Catalog,
     /// A preview holds all its calls at once, so they share the limit of one.
-    allowance: Allowance,
+    allowance: TemplateAllowance,
 }
 
 impl Describer<'_> {
@@ -197,9 +197,9 @@ impl Describer<'_> {
                 && (is_worth_showing(name, value) || name == "needs")
         });
         let name = match &step.target {
-            Target::Tool { tool } => tool,
-            Target::Glob { .. } => return json!(step),
-            Target::Inline(inline) => {
+            StepTarget::Tool { tool } => tool,
+            StepTarget::Glob { .. } => return json!(step),
+            StepTarget::Inline(inline) => {
                 let own = step.with.evaluate_object(variables).unwrap_or_default();
                 let mut variables = variables.clone();
                 for (name, value) in own {

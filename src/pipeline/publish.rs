@@ -66,7 +66,7 @@ impl<'a> Publisher<'a> {
             Ending::Completed => !self.triggers().is_empty() && tx.has_locked_out_call(run.cid)?,
             _ => false,
         };
-        if ending.is_evidence() && !is_locked_out {
+        if ending.shows_work_done() && !is_locked_out {
             return self.succeeded(tx, run);
         }
         let trigger = self.origin.trigger_name();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::days::DayOrSlot;
-use crate::domain::{Change, Name, Problem, Run};
+use crate::domain::{Name, Problem, Run, SyncChange};
 use crate::error::Error;
 use crate::store::Slot;
 
@@ -14,7 +14,7 @@ pub enum Notice<'a> {
     Stopping(usize),
     /// All the jobs of a worker that takes only its own are waiting for locks.
     Idle,
-    Trigger(&'a Name, Change),
+    Trigger(&'a Name, SyncChange),
     /// An error in a file, whose last good definition stays in use.
     Broken(&'a Problem),
     /// A job's run has a new status.

@@ -25,7 +25,7 @@ pub use container::container_engine;
 pub use session::{Progress, Session};
 pub use ssh::Connections;
 
-use crate::domain::{ContainerEngine, RunId, RunsOn, Site, Span};
+use crate::domain::{ContainerEngine, RunId, RunSite, RunsOn, Span};
 use crate::error::Result;
 use crate::stop::Stop;
 use crate::workspace::Workspace;
@@ -85,10 +85,10 @@ impl Job {
     fn engine(&self) -> Box<dyn Engine + '_> {
         let job = self;
         match &self.runs_on.site {
-            Site::Ssh(destination) => Box::new(ssh::Ssh { job, destination }),
-            Site::Container(image) => Box::new(container::Container { job, image }),
-            Site::Slurm(partition) => Box::new(slurm::Slurm { job, partition }),
-            Site::Wrap(prefix) => Box::new(wrap::Wrap { job, prefix }),
+            RunSite::Ssh(destination) => Box::new(ssh::Ssh { job, destination }),
+            RunSite::Container(image) => Box::new(container::Container { job, image }),
+            RunSite::Slurm(partition) => Box::new(slurm::Slurm { job, partition }),
+            RunSite::Wrap(prefix) => Box::new(wrap::Wrap { job, prefix }),
         }
     }
 
@@ -98,7 +98,7 @@ impl Job {
     }
 
     pub fn shares_our_files(&self) -> bool {
-        matches!(self.runs_on.site, Site::Slurm(_) | Site::Wrap(_))
+        matches!(self.runs_on.site, RunSite::Slurm(_) | RunSite::Wrap(_))
     }
 
     /// Gives what the record must say if it is not sure that the work has ended.
@@ -138,10 +138,10 @@ pub fn end_all(jobs: &[Job], workspace: &Workspace) -> Vec<String> {
 /// The program that must be installed here, where that is known without a run.
 pub fn client_of(runs_on: &RunsOn, workspace: &Workspace) -> Option<String> {
     match &runs_on.site {
-        Site::Ssh(_) => Some(ssh::PROGRAM.into()),
-        Site::Container(_) => Some(container_engine(workspace).to_string()),
-        Site::Slurm(_) => Some(slurm::PROGRAM.into()),
-        Site::Wrap(prefix) => {
+        RunSite::Ssh(_) => Some(ssh::PROGRAM.into()),
+        RunSite::Container(_) => Some(container_engine(workspace).to_string()),
+        RunSite::Slurm(_) => Some(slurm::PROGRAM.into()),
+        RunSite::Wrap(prefix) => {
             let program = prefix.first()?;
             program.is_plain().then(|| program.source().to_owned())
         }

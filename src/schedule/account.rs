@@ -2,9 +2,9 @@
 //!
 //! It is a pure function of the `Facts`, so it is true although no scheduler runs, and the same wherever it is shown.
 
-use super::concern::{Concern, Trouble};
+use super::concern::{Concern, ConcernKind};
 use super::facts::{Facts, ToolState};
-use super::rules::{Start, before_minute};
+use super::rules::{PlannedStart, before_minute};
 use crate::clock::Timestamp;
 use crate::domain::{Word, words};
 use crate::store::{Cursor, UndoneDay};
@@ -34,7 +34,7 @@ pub struct Account {
     pub concerns: Vec<Concern>,
     pub obstacle: Option<Obstacle>,
     /// The soonest first, and as many as were asked for.
-    pub coming: Vec<Start>,
+    pub coming: Vec<PlannedStart>,
     pub overdue: Option<Overdue>,
 }
 
@@ -131,7 +131,7 @@ fn planned_until(cursor: &Cursor, now: Timestamp) -> Timestamp {
     planned
 }
 
-fn coming(facts: &Facts, count: usize) -> Vec<Start> {
+fn coming(facts: &Facts, count: usize) -> Vec<PlannedStart> {
     if let Some(rules) = &facts.rules
         && facts.trigger.is_check_in()
     {
@@ -201,12 +201,12 @@ fn about_tool(facts: &Facts) -> Option<Concern> {
     match facts.tool {
         ToolState::Enabled => None,
         ToolState::Disabled => Some(Concern::new(
-            Trouble::DisabledTool,
+            ConcernKind::DisabledTool,
             format!("it runs nothing, because the tool {tool} is disabled"),
             format!("use `tools enable {tool}`, {or_disable}"),
         )),
         ToolState::Missing => Some(Concern::new(
-            Trouble::LostTool,
+            ConcernKind::LostTool,
             format!("there is no tool named {tool}"),
             format!("bring it back, {or_disable}"),
         )),
@@ -221,7 +221,7 @@ fn about_secret(facts: &Facts) -> Option<Concern> {
         "its webhook takes nothing"
     };
     Some(Concern::new(
-        Trouble::Broken,
+        ConcernKind::Broken,
         format!("{taker}, because the secret {secret} is not set"),
         format!("add {secret}=… to {DOTENV_FILE}"),
     ))
@@ -247,7 +247,7 @@ fn about_failures(facts: &Facts) -> Option<Concern> {
     Some(Concern {
         run_id: facts.failed_run.as_ref().map(|run| run.run_id),
         since: Some(failures.since),
-        ..Concern::new(Trouble::Failing, message, hint)
+        ..Concern::new(ConcernKind::Failing, message, hint)
     })
 }
 
@@ -280,7 +280,7 @@ fn about_overdue(facts: &Facts, overdue: Overdue) -> Concern {
     };
     Concern {
         since: Some(overdue.deadline),
-        ..Concern::new(Trouble::Overdue, message, hint)
+        ..Concern::new(ConcernKind::Overdue, message, hint)
     }
 }
 
@@ -296,7 +296,7 @@ fn about_slow_run(facts: &Facts) -> Option<Concern> {
     Some(Concern {
         run_id: Some(slow.run_id),
         since: Some(slow.since),
-        ..Concern::new(Trouble::Slow, message, hint)
+        ..Concern::new(ConcernKind::Slow, message, hint)
     })
 }
 
@@ -326,7 +326,11 @@ fn about_undone_days(facts: &Facts) -> Option<Concern> {
     );
     Some(Concern {
         since: Some(first.slot),
-        ..Concern::new(Trouble::Missed, message, how_to_make_up(facts, first.slot))
+        ..Concern::new(
+            ConcernKind::Missed,
+            message,
+            how_to_make_up(facts, first.slot),
+        )
     })
 }
 
@@ -342,7 +346,7 @@ fn about_miss(facts: &Facts) -> Option<Concern> {
     let hint = how_to_make_up(facts, miss.scheduled_for);
     Some(Concern {
         since: Some(miss.scheduled_for),
-        ..Concern::new(Trouble::Missed, message, hint)
+        ..Concern::new(ConcernKind::Missed, message, hint)
     })
 }
 
@@ -357,7 +361,7 @@ fn about_pause(facts: &Facts) -> Option<Concern> {
     Some(Concern {
         since: Some(slot),
         ..Concern::new(
-            Trouble::Held,
+            ConcernKind::Held,
             "its work is due, but the schedules are paused",
             "`tools resume` ends the pause",
         )

@@ -13,7 +13,7 @@ use crate::sql::Durability;
 use crate::workspace::Session;
 
 /// What has not been told of one trigger.
-struct News {
+struct PendingAlerts {
     trigger: Name,
     is_overdue: bool,
     events: Vec<(&'static str, Object)>,
@@ -45,7 +45,7 @@ pub fn raise(session: &Session) -> Result<()> {
     })
 }
 
-fn untold(session: &Session) -> Result<Vec<News>> {
+fn untold(session: &Session) -> Result<Vec<PendingAlerts>> {
     let mut all = Vec::new();
     for trigger in session
         .store
@@ -62,7 +62,7 @@ fn untold(session: &Session) -> Result<Vec<News>> {
             payload.extend(details.as_object().cloned().unwrap_or_default());
             payload
         };
-        let mut news = News {
+        let mut news = PendingAlerts {
             trigger: trigger.name.clone(),
             is_overdue: false,
             events: Vec::new(),

@@ -28,7 +28,7 @@ const OTHERS_POLL: Duration = Duration::from_millis(250);
 pub struct Backfill {
     /// Everything but the date.
     request: Request,
-    target: Target,
+    target: BackfillTarget,
     is_forced: bool,
     /// The days that are left out because another run did them, each with a trigger that may not know that.
     found_done: Vec<(Name, Object)>,
@@ -41,7 +41,7 @@ pub struct Backfill {
 }
 
 /// What a backfill runs.
-enum Target {
+enum BackfillTarget {
     Days(Series),
     /// The past slots of this trigger.
     Slots(Name),
@@ -117,7 +117,7 @@ impl Backfill {
         let moments: Vec<DayOrSlot> = days.into_iter().map(DayOrSlot::Day).collect();
         Ok(Self {
             request,
-            target: Target::Days(series),
+            target: BackfillTarget::Days(series),
             found_done,
             unit: tool.period.map_or("day", RunPeriod::as_str),
             is_forced,
@@ -236,7 +236,7 @@ impl Backfill {
         Ok(Self {
             request,
             found_done,
-            target: Target::Slots(name.clone()),
+            target: BackfillTarget::Slots(name.clone()),
             unit: "slot",
             is_forced,
             completed_before: slots.len() - moments.len(),
@@ -246,8 +246,8 @@ impl Backfill {
 
     fn lane(&self) -> (JobKind, &Name) {
         match &self.target {
-            Target::Days(series) => (JobKind::Day, &series.tool),
-            Target::Slots(trigger) => (JobKind::PastSlot, trigger),
+            BackfillTarget::Days(series) => (JobKind::Day, &series.tool),
+            BackfillTarget::Slots(trigger) => (JobKind::PastSlot, trigger),
         }
     }
 
@@ -331,11 +331,11 @@ impl Backfill {
         let ((kind, name), origin, is_forced) = (self.lane(), &self.request.origin, self.is_forced);
         let target_key = match &self.target {
             _ if is_forced => RunId::generate().to_string(),
-            Target::Days(series) => series.key(),
-            Target::Slots(_) => String::new(),
+            BackfillTarget::Days(series) => series.key(),
+            BackfillTarget::Slots(_) => String::new(),
         };
         let work_of = |moment| match (moment, &self.target) {
-            (DayOrSlot::Day(day), Target::Days(series)) => {
+            (DayOrSlot::Day(day), BackfillTarget::Days(series)) => {
                 json!(DayJob {
                     series: series.clone(),
                     day,
@@ -349,7 +349,7 @@ impl Backfill {
                 grants: origin.grants.clone(),
                 is_forced
             }),
-            (DayOrSlot::Day(_), Target::Slots(_)) => Value::Null,
+            (DayOrSlot::Day(_), BackfillTarget::Slots(_)) => Value::Null,
         };
         store.write(Durability::Full, |tx| {
             for &moment in moments {

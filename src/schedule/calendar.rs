@@ -30,7 +30,7 @@ words! {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Day {
+pub struct CalendarDay {
     pub date: NaiveDate,
     pub status: DayStatus,
     pub runs: usize,
@@ -44,11 +44,11 @@ fn is_zero(count: &usize) -> bool {
 }
 
 /// From `from`, or the tool's first run. A run counts for the day that it is about, else for the day of its slot.
-pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<Vec<Day>> {
+pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<Vec<CalendarDay>> {
     let zone = session.workspace.zone;
     let tool = session.store.tool(name)?.map(|entry| entry.definition);
     let parameter = tool.as_ref().and_then(date_parameter);
-    let mut days: BTreeMap<NaiveDate, Day> = BTreeMap::new();
+    let mut days: BTreeMap<NaiveDate, CalendarDay> = BTreeMap::new();
     for date in session
         .store
         .done_days(name)?
@@ -57,7 +57,7 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
     {
         days.insert(
             date,
-            Day {
+            CalendarDay {
                 date,
                 status: DayStatus::Completed,
                 runs: 0,
@@ -76,7 +76,7 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
         |total| {
             let about = about(total);
             let date = about.unwrap_or_else(|| local.of(total.due.first));
-            let day = days.entry(date).or_insert(Day {
+            let day = days.entry(date).or_insert(CalendarDay {
                 date,
                 status: DayStatus::Missing,
                 runs: 0,
@@ -114,7 +114,7 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
     for date in missing(session, name, tool.as_ref(), first, &days)? {
         days.insert(
             date,
-            Day {
+            CalendarDay {
                 date,
                 status: DayStatus::Missing,
                 runs: 0,
@@ -167,7 +167,7 @@ fn missing(
     name: &Name,
     tool: Option<&Tool>,
     first: NaiveDate,
-    known: &BTreeMap<NaiveDate, Day>,
+    known: &BTreeMap<NaiveDate, CalendarDay>,
 ) -> Result<Vec<NaiveDate>> {
     let now = session.workspace.now();
     let triggers = session

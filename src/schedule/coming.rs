@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::rules::Start;
+use super::rules::PlannedStart;
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId, Trigger, serialize_trigger};
 use crate::store::TimedRun;
@@ -21,7 +21,7 @@ pub struct Coming {
 }
 
 impl Coming {
-    pub fn of_slot(trigger: &Trigger, start: Start) -> Self {
+    pub fn of_slot(trigger: &Trigger, start: PlannedStart) -> Self {
         Self {
             scheduled_for: start.slot,
             starts_at: start.at,

@@ -8,7 +8,7 @@ use crate::workspace::include;
 
 words! {
     /// The gravest first.
-    pub enum Trouble {
+    pub enum ConcernKind {
         FullDisk = "full_disk",
         NoScheduler = "no_scheduler",
         Broken = "broken",
@@ -27,7 +27,7 @@ Held = "held",
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Concern {
-    pub kind: Trouble,
+    pub kind: ConcernKind,
     pub trigger_name: Option<Name>,
     pub tool_name: Option<Name>,
     pub run_id: Option<RunId>,
@@ -38,7 +38,7 @@ pub struct Concern {
 }
 
 impl Concern {
-    pub fn new(kind: Trouble, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(kind: ConcernKind, message: impl Into<String>, hint: impl Into<String>) -> Self {
         let (message, hint) = (message.into(), hint.into());
         Self {
             kind,
@@ -53,7 +53,7 @@ impl Concern {
 
     pub fn no_scheduler() -> Self {
         Self::new(
-            Trouble::NoScheduler,
+            ConcernKind::NoScheduler,
             "nothing is running the schedules",
             "use `tools cron install` or `tools daemon`",
         )
@@ -66,6 +66,6 @@ impl Concern {
             "`tools sync` says more"
         };
         let what = format!("{}: {}", problem.place(), problem.message);
-        Self::new(Trouble::Broken, what, hint)
+        Self::new(ConcernKind::Broken, what, hint)
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::heartbeat::{self, Source};
-use super::lookout::Lookout;
+use super::heartbeat::{self, SchedulerKind};
+use super::scanner::FileScanner;
 use super::{ledger, tick};
-use crate::domain::{Change, Kind, Name, Problem, Span};
+use crate::domain::{Kind, Name, Problem, Span, SyncChange};
 use crate::error::Result;
 use crate::pipeline;
 use crate::process::return_free_memory;
@@ -17,7 +17,7 @@ pub const DEFAULT_GRACE: Span = Span::seconds(10);
 
 struct Daemon<'a> {
     observer: Observer<'a>,
-    lookout: Lookout<'a>,
+    scanner: FileScanner<'a>,
     /// These two as they have been told.
     triggers: BTreeMap<Name, String>,
     problems: Vec<Problem>,
@@ -28,11 +28,14 @@ struct Daemon<'a> {
 /// when its state has been moved or replaced.
 pub fn run(session: &Session, shutdown: &Shutdown, observer: Observer) -> Result<()> {
     session.sync_kinds(&[Kind::Trigger])?;
-    let (triggers, lookout) = (session.store.trigger_versions()?, Lookout::new(observer));
+    let (triggers, scanner) = (
+        session.store.trigger_versions()?,
+        FileScanner::new(observer),
+    );
     observer(Notice::Started(triggers.len()));
     let mut daemon = Daemon {
         observer,
-        lookout,
+        scanner,
         triggers,
         problems: Vec::new(),
         last_upkeep: None,
@@ -55,14 +58,14 @@ pub fn run(session: &Session, shutdown: &Shutdown, observer: Observer) -> Result
 impl Producer for Daemon<'_> {
     fn pass(&mut self, session: &Session) -> Result<Option<Duration>> {
         let until_next = ledger::queue_due_now(session, self.observer)?;
-        self.lookout.collect();
-        self.lookout.look_if_due(session);
+        self.scanner.collect();
+        self.scanner.look_if_due(session);
         self.tell_changes(session)?;
         if self
             .last_upkeep
             .is_none_or(|last| last.elapsed() >= heartbeat::INTERVAL)
         {
-            heartbeat::beat(&session.workspace, Source::Daemon)?;
+            heartbeat::beat(&session.workspace, SchedulerKind::Daemon)?;
             pipeline::apply_retention(session)?;
             session.store.sum_some_hours();
             session.store.expire_tallies()?;
@@ -85,14 +88,14 @@ impl Daemon<'_> {
             .filter(|(name, version)| self.triggers.get(name) != Some(version))
         {
             let change = if self.triggers.contains_key(name) {
-                Change::Changed
+                SyncChange::Changed
             } else {
-                Change::Added
+                SyncChange::Added
             };
             observer(Notice::Trigger(name, change));
         }
         for name in self.triggers.keys().filter(|name| !now.contains_key(name)) {
-            observer(Notice::Trigger(name, Change::Removed));
+            observer(Notice::Trigger(name, SyncChange::Removed));
         }
         self.triggers = now;
         let before = std::mem::replace(&mut self.problems, tick::problems(session)?);

@@ -20,7 +20,7 @@ const LONGEST_SILENCE: Span = Span::seconds(150);
 const STOPPED_DAEMON: &str = "stopped-daemon";
 
 words! {
-    pub enum Source {
+    pub enum SchedulerKind {
         Tick = "tick",
         Daemon = "daemon",
     }
@@ -29,25 +29,25 @@ words! {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Beat {
     pub at: Timestamp,
-    pub source: Source,
+    pub source: SchedulerKind,
 }
 
 pub fn are_ticks_arriving(workspace: &Workspace) -> bool {
     last(workspace).is_some_and(|beat| (workspace.now() - beat.at).abs() <= LONGEST_SILENCE.delta())
 }
 
-fn path(workspace: &Workspace, source: Source) -> PathBuf {
+fn path(workspace: &Workspace, source: SchedulerKind) -> PathBuf {
     workspace.state_dir.join(format!("last-{source}"))
 }
 
-pub fn beat(workspace: &Workspace, source: Source) -> Result<()> {
+pub fn beat(workspace: &Workspace, source: SchedulerKind) -> Result<()> {
     let path = path(workspace, source);
     let file = File::options().create(true).append(true).open(&path);
     file.and_then(|file| file.set_modified(workspace.now().into()))
         .context(|| format!("cannot write {}", path.display()))
 }
 
-fn read(path: PathBuf, source: Source) -> Option<Beat> {
+fn read(path: PathBuf, source: SchedulerKind) -> Option<Beat> {
     let at = Timestamp::from(path.metadata().ok()?.modified().ok()?);
     Some(Beat {
         at: at.trunc_subsecs(0),
@@ -57,20 +57,23 @@ fn read(path: PathBuf, source: Source) -> Option<Beat> {
 
 /// The latest sign of life from any scheduler that has not said that it stopped.
 pub fn last(workspace: &Workspace) -> Option<Beat> {
-    let sources = Source::ALL.iter();
+    let sources = SchedulerKind::ALL.iter();
     let beats = sources.filter_map(|&source| read(path(workspace, source), source));
     beats.max_by_key(|beat| beat.at)
 }
 
 /// When any scheduler was last at work.
 pub fn last_seen(workspace: &Workspace) -> Option<Beat> {
-    let stopped = read(workspace.state_dir.join(STOPPED_DAEMON), Source::Daemon);
+    let stopped = read(
+        workspace.state_dir.join(STOPPED_DAEMON),
+        SchedulerKind::Daemon,
+    );
     let beats = stopped.into_iter().chain(last(workspace));
     beats.max_by_key(|beat| beat.at)
 }
 
 /// Whether these differ from the problems of the last call, so that cron mails a broken file only once.
-pub fn are_news(workspace: &Workspace, problems: &[Problem]) -> bool {
+pub fn problems_have_changed(workspace: &Workspace, problems: &[Problem]) -> bool {
     let path = workspace.state_dir.join("reported-problems");
     if problems.is_empty() {
         let _ = std::fs::remove_file(path);
@@ -86,7 +89,7 @@ pub fn are_news(workspace: &Workspace, problems: &[Problem]) -> bool {
 
 /// A daemon that stops on request no longer counts as alive, though it is remembered.
 pub fn retire_daemon(workspace: &Workspace) {
-    let _ = beat(workspace, Source::Daemon);
+    let _ = beat(workspace, SchedulerKind::Daemon);
     let stopped = workspace.state_dir.join(STOPPED_DAEMON);
-    let _ = std::fs::rename(path(workspace, Source::Daemon), stopped);
+    let _ = std::fs::rename(path(workspace, SchedulerKind::Daemon), stopped);
 }

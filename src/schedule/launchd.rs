@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::environment::Invocation;
-use super::unit::stop_timeout;
+use super::systemd::stop_timeout;
 use crate::domain::Span;
 use crate::error::{Error, Result};
 use crate::text::escape_xml;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::concern::Trouble;
+use super::concern::ConcernKind;
 use super::status::Overview;
 use crate::clock::Timestamp;
 use crate::domain::{Name, Status, Word};
@@ -54,7 +54,7 @@ pub fn text(session: &Session, overview: &Overview) -> Result<String> {
             .filter(|concern| concern.kind == kind)
             .count()
     };
-    let concerns = Trouble::ALL
+    let concerns = ConcernKind::ALL
         .iter()
         .map(|kind| (format!("kind=\"{kind}\""), count(*kind)));
     text.gauge("concerns", "Things that need a person.", concerns);
@@ -177,19 +177,19 @@ fn add_triggers(text: &mut Exposition, overview: &Overview) {
     );
     for (kind, help) in [
         (
-            Trouble::Failing,
+            ConcernKind::Failing,
             "Whether the trigger has failed since its last success.",
         ),
         (
-            Trouble::Overdue,
+            ConcernKind::Overdue,
             "Whether a success that the trigger expects has not come.",
         ),
         (
-            Trouble::Slow,
+            ConcernKind::Slow,
             "Whether a run of the trigger is taking far longer than usual.",
         ),
         (
-            Trouble::Missed,
+            ConcernKind::Missed,
             "Whether the trigger has slots or days that were not made up.",
         ),
     ] {

@@ -15,17 +15,17 @@ pub mod facts;
 pub mod heartbeat;
 pub mod launchd;
 mod ledger;
-mod lookout;
 pub mod metrics;
 pub mod pause;
 mod planner;
 mod rules;
+mod scanner;
 pub mod status;
+pub mod systemd;
 pub mod tick;
-pub mod unit;
 pub mod view;
 #[cfg(test)]
 mod year_test;
 
 pub use environment::shell_only_variables;
-pub use rules::{Rules, Start};
+pub use rules::{PlannedStart, Rules};

@@ -19,10 +19,10 @@ pub struct Rules {
     pub delay: TimeDelta,
     pub dating: Dating,
     /// The schedules before an edit, oldest first, while slots of theirs are still to be planned.
-    earlier: Vec<Era>,
+    earlier: Vec<FormerSchedule>,
 }
 
-struct Era {
+struct FormerSchedule {
     schedule: Schedule,
     zone: Zone,
     until: Timestamp,
@@ -30,7 +30,7 @@ struct Era {
 
 /// A run to come.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Start {
+pub struct PlannedStart {
     pub slot: Timestamp,
     /// Later than the slot because of jitter or a pause.
     pub at: Timestamp,
@@ -59,7 +59,7 @@ impl Rules {
     pub fn with_earlier(mut self, cursor: &Cursor, workspace_zone: Zone, now: Timestamp) -> Self {
         for earlier in &cursor.earlier {
             if let Ok(schedule) = earlier.timing.schedule() {
-                self.earlier.push(Era {
+                self.earlier.push(FormerSchedule {
                     schedule,
                     zone: earlier.timing.timezone.unwrap_or(workspace_zone),
                     // The clock may have been ahead at the edit.
@@ -128,14 +128,14 @@ impl Rules {
         planned: Timestamp,
         pause: Option<&Pause>,
         now: Timestamp,
-    ) -> impl Iterator<Item = Start> + '_ {
+    ) -> impl Iterator<Item = PlannedStart> + '_ {
         let (from, resumed) = match pause.map(|pause| pause.until) {
             None => (Some(planned.max(now - self.delay)), now),
             Some(None) => (None, now),
             Some(Some(until)) => (Some(self.caught_up_after(planned, until)), until),
         };
         let slots = from.into_iter().flat_map(|from| self.after(from));
-        slots.map(move |slot| Start {
+        slots.map(move |slot| PlannedStart {
             slot,
             at: resumed.max(slot + self.delay),
         })

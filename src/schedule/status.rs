@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::coming::Coming;
-use super::concern::{Concern, Trouble};
-use super::heartbeat::{self, Source};
+use super::concern::{Concern, ConcernKind};
+use super::heartbeat::{self, SchedulerKind};
 use super::view::TriggerReport;
 use crate::clock::Timestamp;
 use crate::domain::{Kind, Status, Word};
@@ -40,7 +40,7 @@ pub struct Scheduler {
     /// Some enabled trigger, or a run for a set time, does nothing without one.
     pub needed: bool,
     pub last_seen_at: Option<Timestamp>,
-    pub source: Option<Source>,
+    pub source: Option<SchedulerKind>,
 }
 
 impl Overview {
@@ -51,7 +51,7 @@ impl Overview {
             return Self::gather(session, Vec::new());
         }
         let concern = Concern::new(
-            Trouble::FullDisk,
+            ConcernKind::FullDisk,
             "the disk of the state folder is full, so runs cannot be recorded or started",
             "free some space there, for example with `tools prune`",
         );
@@ -85,7 +85,7 @@ impl Overview {
         let of_triggers = triggers.iter().flat_map(|view| &view.concerns);
         concerns.extend(
             of_triggers
-                .filter(|it| it.kind != Trouble::NoScheduler)
+                .filter(|it| it.kind != ConcernKind::NoScheduler)
                 .cloned(),
         );
         if scheduler.needed && !scheduler.alive {
@@ -166,7 +166,7 @@ fn parked(run: &OpenRun) -> Concern {
         run_id: Some(run.run_id),
         since: Some(run.since),
         ..Concern::new(
-            Trouble::AwaitingApproval,
+            ConcernKind::AwaitingApproval,
             message,
             format!("`tools approve {id}` or `tools deny {id}`"),
         )
@@ -184,13 +184,13 @@ fn owed(cleanup: &OwedCleanup) -> Concern {
         tool_name: Some(cleanup.tool_name.clone()),
         run_id: Some(cleanup.run_id),
         since: Some(cleanup.since),
-        ..Concern::new(Trouble::OwedCleanup, message, hint)
+        ..Concern::new(ConcernKind::OwedCleanup, message, hint)
     }
 }
 
 fn used_up(allowance: &Allowance) -> Concern {
     Concern::new(
-        Trouble::BudgetExceeded,
+        ConcernKind::BudgetExceeded,
         allowance.refusal(),
         allowance.remedy(),
     )

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::heartbeat::{self, Beat, Source};
-use super::lookout::Lookout;
+use super::heartbeat::{self, Beat, SchedulerKind};
+use super::scanner::FileScanner;
 use super::{alerts, ledger};
 use crate::domain::{Kind, Name, Object, Problem};
 use crate::error::Result;
@@ -22,7 +22,7 @@ struct Tick<'a> {
     observer: Observer<'a>,
     /// A tick that a person typed is no sign that schedules are looked after.
     is_by_hand: bool,
-    lookout: Lookout<'a>,
+    scanner: FileScanner<'a>,
     /// It does not end before a look for files that begins at this time or later.
     owes_look: Option<Instant>,
     has_looked: bool,
@@ -32,11 +32,11 @@ struct Tick<'a> {
 }
 
 pub fn run(session: &Session, stop: &Stop, is_by_hand: bool, observer: Observer) -> Result<()> {
-    let (lookout, owes_look) = (Lookout::new(observer), Some(Instant::now()));
+    let (scanner, owes_look) = (FileScanner::new(observer), Some(Instant::now()));
     let mut tick = Tick {
         observer,
         is_by_hand,
-        lookout,
+        scanner,
         owes_look,
         has_looked: false,
         last_beat: None,
@@ -80,7 +80,7 @@ impl Producer for Tick<'_> {
                 if self.is_relieved {
                     return Ok(None);
                 }
-                self.lookout.look_if_due(session);
+                self.scanner.look_if_due(session);
             }
         }
         ledger::queue_due_now(session, self.observer)
@@ -90,14 +90,14 @@ impl Producer for Tick<'_> {
         self.see_to_files(session);
         // A run that has just been skipped for a lock is told of now. The next pass reports a fault here.
         let _ = alerts::raise(session);
-        self.owes_look.is_none() && !self.lookout.is_looking()
+        self.owes_look.is_none() && !self.scanner.is_looking()
     }
 }
 
 impl Tick<'_> {
     fn beat(&mut self, session: &Session) -> Result<()> {
         if !self.is_by_hand {
-            heartbeat::beat(&session.workspace, Source::Tick)?;
+            heartbeat::beat(&session.workspace, SchedulerKind::Tick)?;
         }
         (self.last_beat, self.is_relieved) = (
             Some((heartbeat::last(&session.workspace), Instant::now())),
@@ -109,7 +109,7 @@ impl Tick<'_> {
     /// A file that was written a moment ago gets one second look, rather than a wait for the next tick.
     fn see_to_files(&mut self, session: &Session) {
         if let Some(look) = self
-            .lookout
+            .scanner
             .collect()
             .filter(|look| self.owes_look.is_some_and(|time| look.began >= time))
         {
@@ -118,7 +118,7 @@ impl Tick<'_> {
                 .then(|| Instant::now() + limits::FILE_SETTLING.duration());
         }
         if self.owes_look.is_some_and(|time| Instant::now() >= time) {
-            self.lookout.look(session);
+            self.scanner.look(session);
         }
     }
 }

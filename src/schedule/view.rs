@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Start;
+use super::PlannedStart;
 use super::account::{Account, Obstacle};
 use super::concern::Concern;
 use super::facts::Facts;
@@ -28,7 +28,7 @@ pub struct TriggerReport {
     pub next_slot: Option<String>,
     pub next_run_at: Option<Timestamp>,
     #[serde(skip)]
-    pub next: Option<Start>,
+    pub next: Option<PlannedStart>,
     pub obstacle: Option<Obstacle>,
     pub last_status: Option<Status>,
     /// Its own, or the retry or backfill that has since made up for that.

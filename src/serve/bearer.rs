@@ -12,7 +12,9 @@ use futures_util::StreamExt;
 
 use super::view::Visibility;
 use super::{OfferedTools, WorkspaceHost};
-use crate::domain::{Kind, Name, Protocol, RemoteCaller, Run, RunId, ScopedToken, TokenScope};
+use crate::domain::{
+    CallerProtocol, Kind, Name, RemoteCaller, Run, RunId, ScopedToken, TokenScope,
+};
 use crate::error::{Code, Error, Result};
 use crate::store::Store;
 use crate::workspace::{Catalog, Session, WhenBroken};
@@ -130,7 +132,7 @@ impl Bearer {
         Ok(own.within(&self.servers_offer))
     }
 
-    pub fn caller(&self, via: Protocol, client: Option<String>) -> RemoteCaller {
+    pub fn caller(&self, via: CallerProtocol, client: Option<String>) -> RemoteCaller {
         RemoteCaller {
             via,
             token: self.name().cloned(),

@@ -37,7 +37,7 @@ pub struct Collector {
     columns: Vec<Column>,
     pub rows: Vec<Object>,
     bytes: usize,
-    values: json::Budget,
+    values: json::ValueBudget,
 }
 
 impl Collector {
@@ -61,7 +61,7 @@ impl Collector {
             columns,
             rows: Vec::new(),
             bytes: 0,
-            values: json::Budget::default(),
+            values: json::ValueBudget::default(),
         }
     }
 

@@ -10,7 +10,7 @@ use super::columns::{Json, Time, json, text_columns};
 use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{
-    Action, Change, Definition, Kind, Name, NameGlob, Problem, Tool, Trigger, words,
+    Action, Definition, Kind, Name, NameGlob, Problem, SyncChange, Tool, Trigger, words,
 };
 use crate::error::Result;
 
@@ -308,7 +308,11 @@ impl Transaction<'_> {
     }
 
     /// Stores a definition with its edges, and says whether it differs from the one before.
-    pub fn put_definition(&self, definition: &Definition, file: &str) -> Result<Option<Change>> {
+    pub fn put_definition(
+        &self,
+        definition: &Definition,
+        file: &str,
+    ) -> Result<Option<SyncChange>> {
         let (name, table) = (definition.name(), table(definition.kind()));
         let sql = format!("SELECT definition = ?, file = ? FROM {table} WHERE name = ?");
         let same: Option<(bool, bool)> =
@@ -323,9 +327,9 @@ impl Transaction<'_> {
             Definition::Trigger(trigger) => self.put_trigger(trigger, file)?,
         }
         Ok(Some(if same.is_some() {
-            Change::Changed
+            SyncChange::Changed
         } else {
-            Change::Added
+            SyncChange::Added
         }))
     }
 

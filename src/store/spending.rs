@@ -6,14 +6,14 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::{Store, Transaction};
-use crate::domain::{Budget, Period, RunId};
+use crate::domain::{Budget, BudgetPeriod, RunId};
 use crate::error::Result;
 use crate::sql::Durability;
 
 /// How one of the budget's limits stands.
 #[derive(Debug, Serialize)]
 pub struct Allowance {
-    pub period: Period,
+    pub period: BudgetPeriod,
     pub limit: f64,
     pub spent: f64,
 }
@@ -49,7 +49,7 @@ impl Store {
 
     pub fn allowances(&self, budget: &Budget, today: NaiveDate) -> Result<Vec<Allowance>> {
         let sql = "SELECT round(total(amount), 9) FROM spending WHERE day BETWEEN ? AND ?";
-        let allowance = |&(period, limit): &(Period, f64)| {
+        let allowance = |&(period, limit): &(BudgetPeriod, f64)| {
             let spent = self
                 .first(sql, [period.start(today), today], |row| row.get(0))?
                 .unwrap_or_default();

@@ -4,10 +4,12 @@ use serde_json::{Value, json};
 
 use super::observed::{Observed, Seen};
 use super::{Difference, Remark};
-use crate::domain::test::{Act, Aspect, Aspects, ExpectedCall, Mention, Test, pattern};
 use crate::domain::{Name, Object, Severity, Status, Word, plain_text, suggest};
 use crate::error::Error;
 use crate::workspace::read::TestReading;
+use crate::workspace::test_case::{
+    Aspect, Aspects, ExpectedCall, MockAction, Test, ToolMention, pattern,
+};
 use crate::yaml::{self, Place};
 
 /// One change to a long workflow can make every call differ.
@@ -371,7 +373,7 @@ impl<'a> Judge<'a> {
                 ..
             },
         ) = (self.test, self.observed);
-        let mut warn = |mention: &Mention, error| {
+        let mut warn = |mention: &ToolMention, error| {
             self.findings.push(Finding::new(
                 mention.place.clone(),
                 Severity::Warning,
@@ -399,7 +401,7 @@ impl<'a> Judge<'a> {
                         warn(&mock.tool, error.hint(meant.unwrap_or("remove it".into())));
                     }
                 }
-                (Some(given), Act::Converse { replies, .. })
+                (Some(given), MockAction::Converse { replies, .. })
                     if *given < replies.len() && account.faults.is_empty() =>
                 {
                     let error = Error::failed(format!(

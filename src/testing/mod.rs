@@ -13,12 +13,12 @@ pub use scratch::Fixture;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::domain::test::{FOLDER, Test};
 use crate::domain::{Problem, Severity};
 use crate::error::{Error, Result};
 use crate::pipeline::Trial;
 use crate::stop::Stop;
 use crate::workspace::read::TestReading;
+use crate::workspace::test_case::{FOLDER, Test};
 use crate::workspace::{Known, TestFiles};
 use crate::yaml::Place;
 use judge::Finding;

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::start::Root;
-use crate::domain::test::{Aspect, Aspects, Callee, Test};
 use crate::domain::{Ending, Message, Name, Object, Run, State, Status};
 use crate::error::Result;
 use crate::journal::{Journal, Period};
@@ -11,6 +10,7 @@ use crate::mask::Mask;
 use crate::pipeline::Account;
 use crate::store::Store;
 use crate::workspace::Session;
+use crate::workspace::test_case::{Aspect, Aspects, Callee, Test};
 use crate::{limits, text};
 
 pub struct Observed {

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::observed::{self, Observed, Seen};
 use super::{Fixture, judge, try_out};
-use crate::domain::test::Aspect;
 use crate::domain::{
     Action, CallKey, Finish, Message, Name, Object, Reply, Run, Severity, Status, Tool,
     TransformAction,
@@ -20,6 +19,7 @@ use crate::sql::{self, Caller, Script};
 use crate::stop::Stop;
 use crate::store::Verdict;
 use crate::workspace::read::read_tests;
+use crate::workspace::test_case::Aspect;
 use crate::workspace::{Session, WhenBroken};
 use crate::{limits, text, yaml};
 

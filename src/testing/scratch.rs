@@ -6,7 +6,6 @@ use chrono::NaiveDate;
 use tempfile::TempDir;
 
 use crate::clock::{self, Clock, Timestamp, Zone};
-use crate::domain::test::Test;
 use crate::domain::{Kind, Name, Object, Template, Word, date};
 use crate::error::{Context, Result};
 use crate::journal::{EntryType, Journal, NewNote};
@@ -16,6 +15,7 @@ use crate::stop::Stop;
 use crate::store::Store;
 use crate::surroundings::NOW_VARIABLE;
 use crate::workspace::include::Relist;
+use crate::workspace::test_case::Test;
 use crate::workspace::validate::Files;
 use crate::workspace::{STATE_VARIABLE, Session, Workspace};
 

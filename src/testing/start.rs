@@ -4,7 +4,6 @@ use chrono::{DurationRound, TimeDelta};
 use serde_json::Value;
 
 use super::scratch::Scratch;
-use crate::domain::test::{Start, Test};
 use crate::domain::{Cause, Causes, Event, Kind, Name, Object, Run, Trigger, builtin_events};
 use crate::error::{Code, Error, Result};
 use crate::events;
@@ -12,6 +11,7 @@ use crate::mask::Mask;
 use crate::pipeline::{self, Origin, Request, Trial};
 use crate::queue::{Firing, disabled_tool};
 use crate::stop::Stop;
+use crate::workspace::test_case::{Test, TestStart};
 use crate::workspace::{self, Session};
 
 pub enum Root {
@@ -61,7 +61,7 @@ pub fn run(test: &Test, scratch: &Scratch, trial: &Trial, stop: &Stop) -> Result
         }
     };
     match &test.start {
-        Start::Tool { tool, input } => {
+        TestStart::Tool { tool, input } => {
             let mut origin = Origin::manual(&session.workspace);
             origin.time.today = scratch.today;
             Ok(vec![run(Request {
@@ -69,7 +69,7 @@ pub fn run(test: &Test, scratch: &Scratch, trial: &Trial, stop: &Stop) -> Result
                 ..Request::new(tool.clone(), input.clone(), origin)
             })?])
         }
-        Start::Slot { trigger: only } => {
+        TestStart::Slot { trigger: only } => {
             let slot = scratch
                 .now
                 .duration_trunc(TimeDelta::minutes(1))
@@ -96,7 +96,7 @@ pub fn run(test: &Test, scratch: &Scratch, trial: &Trial, stop: &Stop) -> Result
                 .map(|trigger| fire(trigger, Firing::Slot(slot)))
                 .collect()
         }
-        Start::Event {
+        TestStart::Event {
             name,
             trigger: only,
             payload,

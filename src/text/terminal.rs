@@ -13,7 +13,7 @@ pub fn as_shown(output: &str) -> Cow<'_, str> {
     if !has_controls(output.as_bytes()) {
         return Cow::Borrowed(output);
     }
-    let mut screen = Screen {
+    let mut screen = VirtualScreen {
         lines: vec![Vec::new()],
         row: 0,
         column: 0,
@@ -34,7 +34,7 @@ pub fn has_controls(output: &[u8]) -> bool {
     output.iter().any(is_control)
 }
 
-struct Screen {
+struct VirtualScreen {
     /// Never empty.
     lines: Vec<Vec<char>>,
     row: usize,
@@ -42,7 +42,7 @@ struct Screen {
     saved: (usize, usize),
 }
 
-impl Screen {
+impl VirtualScreen {
     fn move_to(&mut self, row: usize, column: usize) {
         self.row = row.min(self.lines.len() - 1);
         self.column = column.min(self.lines[self.row].len().max(WIDTH));
@@ -58,7 +58,7 @@ impl Screen {
     }
 }
 
-impl Perform for Screen {
+impl Perform for VirtualScreen {
     fn print(&mut self, letter: char) {
         if letter.is_control() && letter != '\t' {
             return;

@@ -27,6 +27,7 @@ mod session;
 pub mod starter;
 mod supplies;
 mod sync;
+pub mod test_case;
 #[cfg(test)]
 pub mod tests;
 mod tests_folder;

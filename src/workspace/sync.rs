@@ -12,7 +12,7 @@ use super::read::{IncludedTools, Reading};
 use super::scan::{Contents, DefinitionFile, Freshness};
 use super::validate::duplicates;
 use super::{Session, Workspace, file_problem};
-use crate::domain::{Change, Kind, Name, Problem, Severity, Word};
+use crate::domain::{Kind, Name, Problem, Severity, SyncChange, Word};
 use crate::error::{Error, Result};
 use crate::sql::Durability;
 use crate::store::{FileRecord, Store, Transaction};
@@ -25,7 +25,7 @@ const RETURN_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Difference {
-    pub change: Change,
+    pub change: SyncChange,
     pub kind: Kind,
     pub name: Name,
     pub file: String,
@@ -286,7 +286,7 @@ impl<'a> Survey<'a> {
                 Some(problem) => problems.push((Some(name.clone()), problem.clone())),
                 None if contents.contains_key(home.as_str()) || !self.files.contains_key(home) => {
                     tx.remove_definition(self.kind, name)?;
-                    differences.push(self.difference(Change::Removed, name, home));
+                    differences.push(self.difference(SyncChange::Removed, name, home));
                 }
                 None => {}
             }
@@ -333,7 +333,7 @@ impl<'a> Survey<'a> {
         Ok(contents)
     }
 
-    fn difference(&self, change: Change, name: &Name, file: &str) -> Difference {
+    fn difference(&self, change: SyncChange, name: &Name, file: &str) -> Difference {
         Difference {
             change,
             kind: self.kind,

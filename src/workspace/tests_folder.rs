@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::file_problem;
 use super::read::{IncludedTools, ReadingContext, TestReading, file_stem, read_tests};
 use super::scan::scan;
-use crate::domain::test::{Aspect, ExpectedCall, FOLDER, Mention, Start, Test};
 use crate::domain::{Kind, Name, Problem, Severity, Tool, input, suggest, takes_other_parameters};
 use crate::error::Error;
+use crate::workspace::test_case::{Aspect, ExpectedCall, FOLDER, Test, TestStart, ToolMention};
 use crate::yaml::Place;
 
 static EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded_tests.rs"));
@@ -89,7 +89,7 @@ impl TestFiles {
 
 impl Known<'_> {
     fn faults(&self, test: &Test) -> Vec<(Place, Error)> {
-        let kind = if matches!(test.start, Start::Tool { .. }) {
+        let kind = if matches!(test.start, TestStart::Tool { .. }) {
             Kind::Tool
         } else {
             Kind::Trigger
@@ -105,7 +105,7 @@ impl Known<'_> {
             )];
         }
         let own_steps = match &test.start {
-            Start::Tool { tool, .. } => self.steps_of(tool),
+            TestStart::Tool { tool, .. } => self.steps_of(tool),
             _ => Vec::new(),
         };
         let is_step = |name: &Name| {
@@ -115,7 +115,7 @@ impl Known<'_> {
                 .any(|step| step.as_str().rsplit('.').next() == Some(name.as_str()))
                 || caller.is_some_and(|caller| self.steps_of(&caller).contains(name))
         };
-        let is_known = |it: &&Mention| {
+        let is_known = |it: &&ToolMention| {
             self.names.contains(&(Kind::Tool, it.name.clone()))
                 || is_step(&it.name)
                 || self.included.may_be_unlisted(&it.name)

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::cli::ui::{format, out, safe};
 use crate::cli::{CliContext, CliExit};
-use crate::domain::{Change, Kind, Problem, Word};
+use crate::domain::{Kind, Problem, SyncChange, Word};
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::workspace::include::Relist;
@@ -53,8 +53,11 @@ impl SyncArgs {
                 .map(|copy| json!({"kind": copy.builtin.kind(), "name": copy.name, "file": copy.file}))
                 .collect()
         };
-        let (added, changed, removed) =
-            (of(Change::Added), of(Change::Changed), of(Change::Removed));
+        let (added, changed, removed) = (
+            of(SyncChange::Added),
+            of(SyncChange::Changed),
+            of(SyncChange::Removed),
+        );
         let document = json!({
             "dry_run": self.dry_run, "added": added, "changed": changed, "removed": removed,
             "updated": named(&updatable), "update_available": named(&held_back), "problems": problems,

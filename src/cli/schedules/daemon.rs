@@ -15,7 +15,7 @@ use crate::domain::{Run, Span, Stream};
 use crate::error::{Context as _, Result};
 use crate::queue::{Handling, Notice, Shutdown};
 use crate::schedule::daemon::{self, DEFAULT_GRACE};
-use crate::schedule::{launchd, unit};
+use crate::schedule::{launchd, systemd};
 use crate::serve::open_session;
 use crate::stop::Stop;
 use crate::{clock, process, text};
@@ -40,7 +40,7 @@ impl DaemonArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let workspace = context.workspace()?;
         if self.print_unit {
-            let unit = unit::systemd_unit(&workspace, self.grace)?;
+            let unit = systemd::unit(&workspace, self.grace)?;
             cron::warn_of_environment(&workspace)?;
             if out::is_terminal() {
                 out::hint(

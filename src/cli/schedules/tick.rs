@@ -101,7 +101,7 @@ impl TickArgs {
             },
         )?;
         let problems = tick::problems(session)?;
-        if is_by_hand || heartbeat::are_news(&session.workspace, &problems) {
+        if is_by_hand || heartbeat::problems_have_changed(&session.workspace, &problems) {
             problems
                 .iter()
                 .for_each(|problem| out::stderr_line(format::problem(problem)));

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::pipeline::{self};
 use crate::queue::Firing;
 use crate::schedule::account::Obstacle;
-use crate::schedule::concern::Trouble;
+use crate::schedule::concern::ConcernKind;
 use crate::schedule::dismiss;
 use crate::schedule::view::{EventView, TriggerReport};
 use crate::store::SlotState;
@@ -204,7 +204,7 @@ fn show(context: &CliContext, session: &Session, name: &Name) -> Result<CliExit>
         for concern in view
             .concerns
             .iter()
-            .filter(|concern| concern.kind != Trouble::NoScheduler)
+            .filter(|concern| concern.kind != ConcernKind::NoScheduler)
         {
             out::line("");
             status::print_concern(concern, context.now());

@@ -6,7 +6,7 @@ use chrono::{Datelike, Months, NaiveDate};
 use console::{Alignment, Style, pad_str, style};
 
 use crate::domain::Word;
-use crate::schedule::calendar::{Day, DayStatus};
+use crate::schedule::calendar::{CalendarDay, DayStatus};
 
 const WEEKDAYS: &str = "Mo  Tu  We  Th  Fr  Sa  Su  ";
 const GAP: &str = "  ";
@@ -26,7 +26,7 @@ fn look(status: DayStatus) -> (char, Style) {
 }
 
 /// `days` are in order.
-pub fn draw(days: &[Day], width: usize) -> String {
+pub fn draw(days: &[CalendarDay], width: usize) -> String {
     let statuses: BTreeMap<NaiveDate, DayStatus> =
         days.iter().map(|day| (day.date, day.status)).collect();
     let mut firsts: Vec<NaiveDate> = days.iter().filter_map(|day| day.date.with_day(1)).collect();

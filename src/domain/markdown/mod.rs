@@ -10,31 +10,31 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 pub use links::{block_references, blocks, links, with_blocks, without_links};
 pub use prose::{headings, opening, prose};
-pub use tasks::{Task, tasks};
+pub use tasks::{MarkdownTask, tasks};
 
 /// Fenced blocks that a plugin runs, rather than shows.
 const QUERY_LANGUAGES: &str = "dataview dataviewjs datacore datacorejsx tasks query base button todoist tracker \
                                meta-bind meta-bind-button toc table-of-contents calendar-nav journal-nav";
 
 /// What Templater, Logseq and HTML put between two marks, and no Markdown parser knows.
-const ENCLOSED: [(&str, &str, Part); 10] = [
-    ("<%", "%>", Part::Markup),
-    ("{{query", "}}", Part::Markup),
-    ("{{embed", "}}", Part::Markup),
-    ("{{renderer", "}}", Part::Markup),
-    ("#+BEGIN_QUERY", "#+END_QUERY", Part::Markup),
-    (":LOGBOOK:", ":END:", Part::Markup),
-    ("<!--", "-->", Part::Markup),
-    ("<style", "</style>", Part::Markup),
-    ("<script", "</script>", Part::Markup),
-    ("#+BEGIN_SRC", "#+END_SRC", Part::CodeBlock),
+const ENCLOSED: [(&str, &str, RegionKind); 10] = [
+    ("<%", "%>", RegionKind::Markup),
+    ("{{query", "}}", RegionKind::Markup),
+    ("{{embed", "}}", RegionKind::Markup),
+    ("{{renderer", "}}", RegionKind::Markup),
+    ("#+BEGIN_QUERY", "#+END_QUERY", RegionKind::Markup),
+    (":LOGBOOK:", ":END:", RegionKind::Markup),
+    ("<!--", "-->", RegionKind::Markup),
+    ("<style", "</style>", RegionKind::Markup),
+    ("<script", "</script>", RegionKind::Markup),
+    ("#+BEGIN_SRC", "#+END_SRC", RegionKind::CodeBlock),
 ];
 
 /// How often a note is parsed again because a comment held a backtick. After that, every mark counts.
 const FRESH_PARSES: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum RegionKind {
     CodeBlock,
     InlineCode,
     /// Queries too.
@@ -43,20 +43,27 @@ enum Part {
 
 /// The text that a search looks through. Code is part of it.
 pub fn without_markup(text: &str) -> String {
-    without(text, &[Part::Markup])
+    without(text, &[RegionKind::Markup])
 }
 
 /// The text in which a `#` can start a tag.
 pub fn without_code(text: &str) -> String {
-    without(text, &[Part::Markup, Part::CodeBlock, Part::InlineCode])
+    without(
+        text,
+        &[
+            RegionKind::Markup,
+            RegionKind::CodeBlock,
+            RegionKind::InlineCode,
+        ],
+    )
 }
 
 fn without_blocks(text: &str) -> String {
-    without(text, &[Part::Markup, Part::CodeBlock])
+    without(text, &[RegionKind::Markup, RegionKind::CodeBlock])
 }
 
 /// Lines stay apart, as they were.
-fn without(text: &str, unwanted: &[Part]) -> String {
+fn without(text: &str, unwanted: &[RegionKind]) -> String {
     let (mut kept, mut position) = (String::with_capacity(text.len()), 0);
     for (range, _) in parts(text)
         .into_iter()
@@ -77,7 +84,7 @@ fn without(text: &str, unwanted: &[Part]) -> String {
 }
 
 /// In the order of their starts. They may overlap.
-fn parts(text: &str) -> Vec<(Range<usize>, Part)> {
+fn parts(text: &str) -> Vec<(Range<usize>, RegionKind)> {
     let (mut parts, mut code) = (Vec::new(), Vec::new());
     // Parsing is the slow part, and most notes have none of the signs that start code or HTML.
     let needs_parsing = ["`", "<", "\t", "~~~", "    "]
@@ -91,9 +98,9 @@ fn parts(text: &str) -> Vec<(Range<usize>, Part)> {
                     .split_whitespace()
                     .any(|query| query == language.trim());
                 if is_query {
-                    Part::Markup
+                    RegionKind::Markup
                 } else {
-                    Part::CodeBlock
+                    RegionKind::CodeBlock
                 }
             }
             // Outliners indent a list under a heading.
@@ -102,24 +109,27 @@ fn parts(text: &str) -> Vec<(Range<usize>, Part)> {
             {
                 continue;
             }
-            Event::Start(Tag::CodeBlock(_)) => Part::CodeBlock,
+            Event::Start(Tag::CodeBlock(_)) => RegionKind::CodeBlock,
             Event::Code(code)
                 if code.starts_with("= ")
                     || code.starts_with("=this")
                     || code.starts_with("$=") =>
             {
-                Part::Markup
+                RegionKind::Markup
             }
-            Event::Code(_) => Part::InlineCode,
+            Event::Code(_) => RegionKind::InlineCode,
             Event::InlineHtml(_) => {
-                parts.push((range, Part::Markup));
+                parts.push((range, RegionKind::Markup));
                 continue;
             }
             Event::Start(Tag::HtmlBlock) => {
                 let tags = between(&text[range.clone()], "<", ">");
-                parts.extend(
-                    tags.map(|tag| (range.start + tag.start..range.start + tag.end, Part::Markup)),
-                );
+                parts.extend(tags.map(|tag| {
+                    (
+                        range.start + tag.start..range.start + tag.end,
+                        RegionKind::Markup,
+                    )
+                }));
                 continue;
             }
             _ => continue,

@@ -48,7 +48,7 @@ const PLANNED: [&str; 8] = [
 ];
 
 #[derive(Debug, Serialize)]
-pub struct Task {
+pub struct MarkdownTask {
     pub task: String,
     pub state: &'static str,
     pub closed_on: Option<NaiveDate>,
@@ -56,13 +56,13 @@ pub struct Task {
     pub key: String,
 }
 
-pub fn tasks(text: &str) -> Vec<Task> {
+pub fn tasks(text: &str) -> Vec<MarkdownTask> {
     // All of a journal's notes may be asked, and most have no task.
     let mut markers = MARKERS.iter().flat_map(|(_, markers)| *markers);
     if !markers.any(|marker| text.contains(marker)) {
         return Vec::new();
     }
-    let (mut found, mut follows_task) = (Vec::<Task>::new(), false);
+    let (mut found, mut follows_task) = (Vec::<MarkdownTask>::new(), false);
     for item in without_blocks(text).lines().map(item) {
         if let Some((state, written)) = marked(item) {
             let written = written
@@ -78,7 +78,7 @@ pub fn tasks(text: &str) -> Vec<Task> {
             };
             follows_task = !task.is_empty();
             let closed_on = closed_on.filter(|_| state != "open");
-            found.extend(follows_task.then(|| Task {
+            found.extend(follows_task.then(|| MarkdownTask {
                 task,
                 state,
                 closed_on,

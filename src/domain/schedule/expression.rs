@@ -6,7 +6,7 @@
 
 use chrono::{Datelike, LocalResult, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
 
-use super::field::{DAY, Field, HOUR, MINUTE, MONTH, Unit, WEEKDAY};
+use super::field::{CronField, DAY, FieldSpec, HOUR, MINUTE, MONTH, WEEKDAY};
 use super::month_day::MonthDay;
 use crate::clock::{Timestamp, Zone};
 use crate::domain::suggest;
@@ -26,19 +26,19 @@ const SHORTHANDS: [(&str, &str); 7] = [
 ];
 
 #[derive(Debug, Clone)]
-pub struct Expression {
-    pub minutes: Field,
-    pub hours: Field,
-    pub days: Field,
-    pub months: Field,
+pub struct CronExpression {
+    pub minutes: CronField,
+    pub hours: CronField,
+    pub days: CronField,
+    pub months: CronField,
     /// Monday is 1 and Sunday 7.
-    pub weekdays: Field,
+    pub weekdays: CronField,
     /// What the two day fields name beside their plain values.
     pub placed_days: Vec<MonthDay>,
     pub placed_weekdays: Vec<MonthDay>,
 }
 
-impl Expression {
+impl CronExpression {
     pub fn parse(cron: &str) -> Result<Self> {
         let fields: Vec<&str> = expand(cron)?.split_whitespace().collect();
         let [minutes, hours, days, months, weekdays] = fields[..] else {
@@ -53,10 +53,10 @@ impl Expression {
             };
             return Err(Error::usage(format!("it has {count}, not five")).hint(hint));
         };
-        let minutes = Field::parse(minutes, &MINUTE)?;
-        let hours = Field::parse(hours, &HOUR)?;
+        let minutes = CronField::parse(minutes, &MINUTE)?;
+        let hours = CronField::parse(hours, &HOUR)?;
         let (days, placed_days) = day_field(days, &DAY, MonthDay::among_days)?;
-        let months = Field::parse(months, &MONTH)?;
+        let months = CronField::parse(months, &MONTH)?;
         let (weekdays, placed_weekdays) = day_field(weekdays, &WEEKDAY, MonthDay::among_weekdays)?;
         let schedule = Self {
             minutes,
@@ -117,7 +117,7 @@ impl Expression {
 
     /// The slots later than `start`, in order. They end with the year 2100, as the crate's calendar does.
     pub fn after(&self, start: Timestamp, zone: Zone) -> impl Iterator<Item = Timestamp> + '_ {
-        let fields = [self.minutes, self.hours, self.months].map(Field::as_list);
+        let fields = [self.minutes, self.hours, self.months].map(CronField::as_list);
         let times = format!("0 {} {} * {} *", fields[0], fields[1], fields[2])
             .parse::<cron::Schedule>()
             .ok();
@@ -179,9 +179,9 @@ pub fn calendar_cycle() -> impl Iterator<Item = NaiveDate> {
 /// One of the two day fields: its plain values, and the items that `read` knows.
 fn day_field(
     text: &str,
-    unit: &Unit,
+    unit: &FieldSpec,
     read: fn(&str) -> Result<Option<MonthDay>>,
-) -> Result<(Field, Vec<MonthDay>)> {
+) -> Result<(CronField, Vec<MonthDay>)> {
     let mut plain = Vec::new();
     let mut placed = Vec::new();
     for item in text.split(',') {
@@ -190,7 +190,7 @@ fn day_field(
             None => plain.push(item),
         }
     }
-    let field = Field::of_items(&plain, text.starts_with('*'), unit)?;
+    let field = CronField::of_items(&plain, text.starts_with('*'), unit)?;
     Ok((field, placed))
 }
 

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 
-pub struct Unit {
+pub struct FieldSpec {
     label: &'static str,
     lowest: u32,
     highest: u32,
@@ -10,30 +10,30 @@ pub struct Unit {
     pub names: &'static [&'static str],
 }
 
-pub const MINUTE: Unit = Unit {
+pub const MINUTE: FieldSpec = FieldSpec {
     label: "minute",
     lowest: 0,
     highest: 59,
     names: &[],
 };
-pub const HOUR: Unit = Unit {
+pub const HOUR: FieldSpec = FieldSpec {
     label: "hour",
     lowest: 0,
     highest: 23,
     names: &[],
 };
-pub const DAY: Unit = Unit {
+pub const DAY: FieldSpec = FieldSpec {
     label: "day of the month",
     lowest: 1,
     highest: 31,
     names: &[],
 };
 #[rustfmt::skip]
-pub const MONTH: Unit = Unit { label: "month", lowest: 1, highest: 12, names: &[
+pub const MONTH: FieldSpec = FieldSpec { label: "month", lowest: 1, highest: 12, names: &[
     "January", "February", "March", "April", "May", "June",
     "July", "August", "September", "October", "November", "December",
 ] };
-pub const WEEKDAY: Unit = Unit {
+pub const WEEKDAY: FieldSpec = FieldSpec {
     label: "day of the week",
     lowest: 0,
     highest: 7,
@@ -50,20 +50,20 @@ pub const WEEKDAY: Unit = Unit {
 };
 
 #[derive(Debug, Clone, Copy)]
-pub struct Field {
+pub struct CronField {
     bits: u64,
     /// Cron's day rule and its handling of clock changes look at this, not at the values.
     pub starts_with_star: bool,
     longest_step: u32,
 }
 
-impl Field {
-    pub fn parse(text: &str, unit: &Unit) -> Result<Self> {
+impl CronField {
+    pub fn parse(text: &str, unit: &FieldSpec) -> Result<Self> {
         let items: Vec<&str> = text.split(',').collect();
         Self::of_items(&items, text.starts_with('*'), unit)
     }
 
-    pub fn of_items(items: &[&str], starts_with_star: bool, unit: &Unit) -> Result<Self> {
+    pub fn of_items(items: &[&str], starts_with_star: bool, unit: &FieldSpec) -> Result<Self> {
         let mut field = Self {
             bits: 0,
             starts_with_star,
@@ -78,7 +78,7 @@ impl Field {
     }
 
     /// Cron takes `*/90` without a word, and fires each hour.
-    pub fn overlong_step(self, unit: &Unit) -> Option<Error> {
+    pub fn overlong_step(self, unit: &FieldSpec) -> Option<Error> {
         let step = self.longest_step;
         if step <= unit.highest - unit.lowest + 1 {
             return None;
@@ -117,7 +117,7 @@ impl Field {
     }
 }
 
-impl Unit {
+impl FieldSpec {
     pub fn explain(&self, error: Error) -> Error {
         error.within(format!("the {} field", self.label))
     }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Schedule;
-use super::expression::{self, Expression};
+use super::expression::{self, CronExpression};
 use crate::domain::Span;
 
 const MINUTES_IN_A_DAY: u64 = 24 * 60;
 
 /// The slots of one day, in minutes.
 #[derive(Clone, Copy)]
-struct Day {
+struct DaySlots {
     first: u64,
     last: u64,
     longest_gap: u64,
@@ -22,14 +22,14 @@ impl Schedule {
         if self.interval.is_some() || self.expressions.is_empty() {
             return self.interval;
         }
-        let mut known: HashMap<Vec<bool>, Option<Day>> = HashMap::new();
+        let mut known: HashMap<Vec<bool>, Option<DaySlots>> = HashMap::new();
         let mut previous = None;
         let mut longest = 0;
         for (index, date) in (0..).zip(expression::calendar_cycle()) {
             let firing = self.expressions.iter().map(|it| it.fires_on(date));
-            let entry = known
-                .entry(firing.collect())
-                .or_insert_with(|| Day::of(self.expressions.iter().filter(|it| it.fires_on(date))));
+            let entry = known.entry(firing.collect()).or_insert_with(|| {
+                DaySlots::of(self.expressions.iter().filter(|it| it.fires_on(date)))
+            });
             let Some(day) = *entry else { continue };
             let midnight = index * MINUTES_IN_A_DAY;
             if let Some(previous) = previous {
@@ -42,8 +42,8 @@ impl Schedule {
     }
 }
 
-impl Day {
-    fn of<'a>(expressions: impl Iterator<Item = &'a Expression>) -> Option<Self> {
+impl DaySlots {
+    fn of<'a>(expressions: impl Iterator<Item = &'a CronExpression>) -> Option<Self> {
         let mut minutes = BTreeSet::new();
         for expression in expressions {
             for hour in expression.hours.values() {

@@ -9,7 +9,7 @@ mod tests;
 mod time_of_day;
 mod wording;
 
-use self::expression::{AT_BOOT, Expression};
+use self::expression::{AT_BOOT, CronExpression};
 pub use self::time_of_day::{cron_for_time_of_day, time_of_day};
 use super::Span;
 use crate::clock::{Timestamp, Zone};
@@ -20,7 +20,7 @@ const END_SECONDS: i64 = 4_133_980_800;
 
 #[derive(Debug, Clone, Default)]
 pub struct Schedule {
-    expressions: Vec<Expression>,
+    expressions: Vec<CronExpression>,
     /// Its slots are the multiples of this since 1970 began in UTC, so they depend on no state and no zone.
     interval: Option<Span>,
     /// It has `@reboot`, which names no time.
@@ -40,7 +40,7 @@ impl Schedule {
                 schedule.is_at_boot = true;
                 continue;
             }
-            let expression = Expression::parse(cron)
+            let expression = CronExpression::parse(cron)
                 .map_err(|error| error.within(format!("`{cron}` is not a schedule")))?;
             schedule.expressions.push(expression);
         }
@@ -50,7 +50,11 @@ impl Schedule {
     /// Takes only what cron itself does.
     pub fn parse_crontab(cron: &str) -> Result<Self> {
         let schedule = Self::parse(cron)?;
-        if schedule.expressions.iter().any(Expression::has_month_days) {
+        if schedule
+            .expressions
+            .iter()
+            .any(CronExpression::has_month_days)
+        {
             let message = format!("`{}` is not a schedule: cron has no L, W or #", cron.trim());
             return Err(Error::usage(message));
         }
@@ -76,7 +80,9 @@ impl Schedule {
 
     /// A step such as the 90 of `*/90`, which its field is too short for.
     pub fn overlong_step(&self) -> Option<Error> {
-        self.expressions.iter().find_map(Expression::overlong_step)
+        self.expressions
+            .iter()
+            .find_map(CronExpression::overlong_step)
     }
 
     /// The slots later than `start`, in order. A time that two expressions name comes once.
@@ -100,7 +106,11 @@ impl Schedule {
     }
 
     pub fn in_words(&self) -> String {
-        let mut parts: Vec<String> = self.expressions.iter().map(Expression::in_words).collect();
+        let mut parts: Vec<String> = self
+            .expressions
+            .iter()
+            .map(CronExpression::in_words)
+            .collect();
         if let Some(interval) = self.interval {
             parts.push(format!("every {interval}"));
         }

@@ -5,7 +5,7 @@ use super::*;
 use crate::clock::parse_timestamp;
 
 #[derive(Deserialize)]
-struct Vector {
+struct CronVector {
     cron: String,
     timezone: Zone,
     after: String,
@@ -14,10 +14,10 @@ struct Vector {
 
 #[test]
 fn every_vector_matches() {
-    let vectors: Vec<Vector> =
+    let vectors: Vec<CronVector> =
         serde_json::from_str(include_str!("../../../tests/fixtures/cron-vectors.json")).unwrap();
     assert!(vectors.len() > 300);
-    for Vector {
+    for CronVector {
         cron,
         timezone,
         after,

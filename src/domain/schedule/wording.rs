@@ -1,13 +1,13 @@
 //! A schedule in words. They come from the values, so they say what it does, however it was written.
 
-use super::expression::Expression;
+use super::expression::CronExpression;
 use super::field::{MONTH, WEEKDAY};
 use super::month_day::MonthDay;
 
 /// More times of day than this are easier to read as minutes and hours.
 const MOST_TIMES_LISTED: usize = 6;
 
-impl Expression {
+impl CronExpression {
     pub fn in_words(&self) -> String {
         let (minutes, hours) = (self.minutes.values(), self.hours.values());
         let is_listed = minutes.len() * hours.len() <= MOST_TIMES_LISTED;

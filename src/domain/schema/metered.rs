@@ -13,15 +13,15 @@ use jsonschema::{JsonType, ValidationError, Validator};
 use serde_json::Value;
 
 use crate::domain::Object;
-use crate::domain::heap::Mark;
+use crate::domain::heap::HeapMark;
 use crate::limits;
 
 #[derive(Clone, Copy)]
 enum Meter {
     Off,
-    Running(Mark),
+    Running(HeapMark),
     /// Lists and maps now look empty, so further errors are not to be believed.
-    Spent(Mark),
+    Spent(HeapMark),
 }
 
 thread_local! {
@@ -47,7 +47,7 @@ pub fn first_errors<'a>(
 }
 
 fn metered<'a>(search: impl FnOnce() -> Vec<ValidationError<'a>>) -> Vec<ValidationError<'a>> {
-    METER.set(Meter::Running(Mark::now()));
+    METER.set(Meter::Running(HeapMark::now()));
     let errors = panic::catch_unwind(AssertUnwindSafe(search));
     METER.set(Meter::Off);
     match errors {
@@ -154,9 +154,9 @@ impl<'a> json::Node<'a, Metered> for View<'a, Value> {
 }
 
 /// Ends early once the budget is spent.
-pub struct Parts<I>(I);
+pub struct MeteredIter<I>(I);
 
-impl<'a> Iterator for Parts<serde_json::map::Iter<'a>> {
+impl<'a> Iterator for MeteredIter<serde_json::map::Iter<'a>> {
     type Item = (&'a str, View<'a, Value>);
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -167,7 +167,7 @@ impl<'a> Iterator for Parts<serde_json::map::Iter<'a>> {
     }
 }
 
-impl<'a> Iterator for Parts<std::slice::Iter<'a, Value>> {
+impl<'a> Iterator for MeteredIter<std::slice::Iter<'a, Value>> {
     type Item = View<'a, Value>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -178,7 +178,7 @@ impl<'a> Iterator for Parts<std::slice::Iter<'a, Value>> {
 impl<'a> json::Object<'a, Metered> for View<'a, Object> {
     type Node = View<'a, Value>;
     type MemberName = &'a str;
-    type MembersIter = Parts<serde_json::map::Iter<'a>>;
+    type MembersIter = MeteredIter<serde_json::map::Iter<'a>>;
 
     fn len(&self) -> usize {
         Object::len(self.0)
@@ -189,20 +189,20 @@ impl<'a> json::Object<'a, Metered> for View<'a, Object> {
     }
 
     fn members(&self) -> Self::MembersIter {
-        Parts(self.0.iter())
+        MeteredIter(self.0.iter())
     }
 }
 
 impl<'a> json::Array<'a, Metered> for View<'a, Vec<Value>> {
     type Node = View<'a, Value>;
-    type ElementsIter = Parts<std::slice::Iter<'a, Value>>;
+    type ElementsIter = MeteredIter<std::slice::Iter<'a, Value>>;
 
     fn len(&self) -> usize {
         Vec::len(self.0)
     }
 
     fn elements(&self) -> Self::ElementsIter {
-        Parts(self.0.iter())
+        MeteredIter(self.0.iter())
     }
 
     fn is_unique(&self) -> bool {

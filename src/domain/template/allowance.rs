@@ -5,15 +5,15 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::size::Size;
+use super::size::ValueSize;
 use crate::error::{Error, Result};
 use crate::limits;
 
 /// Its clones draw on the same limit.
 #[derive(Debug, Clone, Default)]
-pub struct Allowance(Arc<Mutex<Size>>);
+pub struct TemplateAllowance(Arc<Mutex<ValueSize>>);
 
-impl Allowance {
+impl TemplateAllowance {
     /// Fails once more has been spent than the limit allows.
     pub fn check(&self) -> Result<()> {
         let spent = *self.0.lock();
@@ -29,7 +29,7 @@ impl Allowance {
         )))
     }
 
-    pub(super) fn spend(&self, size: Size) -> Result<()> {
+    pub(super) fn spend(&self, size: ValueSize) -> Result<()> {
         let mut spent = self.0.lock();
         *spent = spent.plus(size);
         drop(spent);
@@ -37,10 +37,10 @@ impl Allowance {
     }
 
     pub fn spend_on_text(&self, bytes: usize) -> Result<()> {
-        self.spend(Size::text(bytes))
+        self.spend(ValueSize::text(bytes))
     }
 
     pub fn spend_on_json(&self, value: &Value) -> Result<()> {
-        self.spend(Size::of_json(value))
+        self.spend(ValueSize::of_json(value))
     }
 }

@@ -3,7 +3,7 @@
 use minijinja::machinery::{Token, tokenize};
 use minijinja::tests::{is_filter, is_test};
 
-use super::ENVIRONMENT;
+use super::engine::ENVIRONMENT;
 use crate::domain::suggest;
 use crate::error::Error;
 

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use minijinja::{Error, Value};
 
-use super::size::Size;
+use super::size::ValueSize;
 
 /// Nothing for a call that is malformed, which the filter itself refuses.
-pub fn of_filter(name: &str, arguments: &[Value]) -> Result<Size, Error> {
+pub fn of_filter(name: &str, arguments: &[Value]) -> Result<ValueSize, Error> {
     let argument = |index: usize, keyword: &str| {
         let named = || {
             arguments
@@ -23,9 +23,9 @@ pub fn of_filter(name: &str, arguments: &[Value]) -> Result<Size, Error> {
     };
     let number = |index, keyword| argument(index, keyword).as_usize();
     let input = argument(0, "");
-    let letters = || Size::list(input.as_str().map_or(0, |text| text.chars().count()));
+    let letters = || ValueSize::list(input.as_str().map_or(0, |text| text.chars().count()));
     Ok(match name {
-        "join" => Size::text(
+        "join" => ValueSize::text(
             input
                 .len()
                 .unwrap_or(0)
@@ -37,9 +37,9 @@ pub fn of_filter(name: &str, arguments: &[Value]) -> Result<Size, Error> {
                 .matches(&*text(&argument(1, "")))
                 .take(most)
                 .count();
-            Size::text(matches.saturating_mul(text(&argument(2, "")).len()))
+            ValueSize::text(matches.saturating_mul(text(&argument(2, "")).len()))
         }
-        "indent" => Size::text(
+        "indent" => ValueSize::text(
             text(&input)
                 .lines()
                 .count()
@@ -47,21 +47,21 @@ pub fn of_filter(name: &str, arguments: &[Value]) -> Result<Size, Error> {
                 .saturating_mul(number(1, "width").unwrap_or(4)),
         ),
         "format" => formatted(&text(&input), arguments)?,
-        "tojson" => Size::indented(&input, number(1, "indent").unwrap_or(1))?,
-        "pprint" => Size::indented(&input, 4)?,
-        "lines" => Size::list(text(&input).lines().count()),
+        "tojson" => ValueSize::indented(&input, number(1, "indent").unwrap_or(1))?,
+        "pprint" => ValueSize::indented(&input, 4)?,
+        "lines" => ValueSize::list(text(&input).lines().count()),
         "split" => {
             let most = number(2, "").unwrap_or(usize::MAX);
-            Size::list(match argument(1, "").as_str() {
+            ValueSize::list(match argument(1, "").as_str() {
                 Some(separator) => text(&input).split(separator).take(most).count(),
                 None => text(&input).split_whitespace().take(most).count(),
             })
         }
         "batch" if arguments.len() < 3 => letters(),
-        "batch" | "slice" => letters().plus(Size::list(number(1, "").unwrap_or(0))),
+        "batch" | "slice" => letters().plus(ValueSize::list(number(1, "").unwrap_or(0))),
         "list" | "sort" | "unique" | "groupby" | "map" | "select" | "reject" | "selectattr"
         | "rejectattr" | "pick" => letters(),
-        _ => Size::default(),
+        _ => ValueSize::default(),
     })
 }
 
@@ -72,10 +72,10 @@ fn text(value: &Value) -> Cow<'_, str> {
 }
 
 /// Each argument once, each `%(name)s` again, and every width and precision.
-fn formatted(format: &str, arguments: &[Value]) -> Result<Size, Error> {
-    let mut size = Size::default();
+fn formatted(format: &str, arguments: &[Value]) -> Result<ValueSize, Error> {
+    let mut size = ValueSize::default();
     for argument in arguments {
-        size = size.plus(Size::of(argument)?);
+        size = size.plus(ValueSize::of(argument)?);
     }
     for mut field in format.replace("%%", "").split('%').skip(1) {
         if let Some((name, rest)) = field
@@ -86,11 +86,11 @@ fn formatted(format: &str, arguments: &[Value]) -> Result<Size, Error> {
                 .get(1)
                 .and_then(|map| map.get_attr(name).ok())
                 .unwrap_or_default();
-            (size, field) = (size.plus(Size::of(&named)?), rest);
+            (size, field) = (size.plus(ValueSize::of(&named)?), rest);
         }
         let numbers = field.split(char::is_alphabetic).next().unwrap_or_default();
         for digits in numbers.split(|letter: char| !letter.is_ascii_digit()) {
-            size = size.plus(Size {
+            size = size.plus(ValueSize {
                 values: 0,
                 bytes: digits.parse().unwrap_or(0),
             });

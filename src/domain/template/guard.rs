@@ -6,9 +6,9 @@ use std::collections::VecDeque;
 use minijinja::value::{Rest, Tuple, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
-use super::size::{self, Size};
+use super::size::{self, ValueSize};
 use super::{forecast, source};
-use crate::domain::heap::Mark;
+use crate::domain::heap::HeapMark;
 use crate::limits;
 
 // Tests, which look at one value.
@@ -61,9 +61,11 @@ pub fn install(environment: &mut Environment) {
         check_changing(state, &operands).map(|()| for_unpacking(operands.0))
     });
     environment.add_function(SPREAD, |lists: Rest<Value>| {
-        let lengths = lists.iter().map(|list| Size::list(list.len().unwrap_or(0)));
+        let lengths = lists
+            .iter()
+            .map(|list| ValueSize::list(list.len().unwrap_or(0)));
         lengths
-            .fold(Size::default(), Size::plus)
+            .fold(ValueSize::default(), ValueSize::plus)
             .check()
             .map(|()| for_unpacking(lists.0))
     });
@@ -72,24 +74,24 @@ pub fn install(environment: &mut Environment) {
 }
 
 /// What the checks of one rendering share.
-struct Ledger {
-    start: Mark,
+struct GuardState {
+    start: HeapMark,
     /// The latest first. Without them, a list that grows by an item at a time would take quadratic time.
-    lists: VecDeque<(Value, Size)>,
+    lists: VecDeque<(Value, ValueSize)>,
     /// Of the list that `+` is about to make.
-    sum: Option<Size>,
+    sum: Option<ValueSize>,
 }
 
-impl Ledger {
+impl GuardState {
     fn of<'a>(state: &'a mut State) -> &'a mut Self {
         state.get_or_insert_extension_with(|| Self {
-            start: Mark::now(),
+            start: HeapMark::now(),
             lists: VecDeque::new(),
             sum: None,
         })
     }
 
-    fn recall(&mut self, list: &Value) -> Option<Size> {
+    fn recall(&mut self, list: &Value) -> Option<ValueSize> {
         let index = self
             .lists
             .iter()
@@ -97,13 +99,13 @@ impl Ledger {
         self.lists.remove(index).map(|(_, size)| size)
     }
 
-    fn remember(&mut self, list: &Value, size: Size) {
+    fn remember(&mut self, list: &Value, size: ValueSize) {
         self.lists.truncate(REMEMBERED_LISTS - 1);
         self.lists.push_front((list.clone(), size));
     }
 }
 
-pub fn check_memory(start: Mark) -> Result<(), Error> {
+pub fn check_memory(start: HeapMark) -> Result<(), Error> {
     if start.growth() > limits::TEMPLATE_MEMORY_BYTES {
         return Err(size::beyond(
             "it needs more memory",
@@ -113,9 +115,9 @@ pub fn check_memory(start: Mark) -> Result<(), Error> {
     Ok(())
 }
 
-pub fn check(state: &mut State, value: &Value) -> Result<Size, Error> {
-    check_memory(Ledger::of(state).start)?;
-    let size = Size::of(value)?;
+pub fn check(state: &mut State, value: &Value) -> Result<ValueSize, Error> {
+    check_memory(GuardState::of(state).start)?;
+    let size = ValueSize::of(value)?;
     state
         .consume_fuel((size.values / VALUES_PER_FUEL) as u64)
         .map(|()| size)
@@ -152,28 +154,28 @@ fn add(state: &mut State, Rest(mut operands): Rest<Value>) -> Result<Value, Erro
         .iter()
         .all(|operand| matches!(operand.kind(), ValueKind::Seq | ValueKind::Iterable))
     {
-        let mut sum = Size::default();
+        let mut sum = ValueSize::default();
         for list in &mut operands {
             // A sum of empty lists has no size, yet takes twice as long to go through each time it doubles.
             if list.len() == Some(0) && !list.is_tuple() {
                 *list = Vec::<Value>::new().into();
             }
-            let size = Ledger::of(state)
+            let size = GuardState::of(state)
                 .recall(list)
                 .map_or_else(|| check(state, list), Ok)?;
-            Ledger::of(state).remember(list, size);
+            GuardState::of(state).remember(list, size);
             sum = sum.plus(size);
         }
         // Two lists become one.
         sum.values -= 1;
         sum.check()?;
-        Ledger::of(state).sum = Some(sum);
+        GuardState::of(state).sum = Some(sum);
     }
     Ok(for_unpacking(operands))
 }
 
 fn added(state: &mut State, value: &Value) -> Result<bool, Error> {
-    let ledger = Ledger::of(state);
+    let ledger = GuardState::of(state);
     let Some(size) = ledger.sum.take() else {
         return check(state, value).map(|_| true);
     };
@@ -188,9 +190,9 @@ fn multiply(left: &Value, right: &Value) -> Result<Value, Error> {
             .unwrap_or(0)
             .saturating_mul(times.as_usize().unwrap_or(0));
         if repeated.as_str().is_some() {
-            Size::text(length)
+            ValueSize::text(length)
         } else {
-            Size::list(length)
+            ValueSize::list(length)
         }
         .check()?;
     }
@@ -215,7 +217,7 @@ fn filter(state: &mut State, arguments: Rest<ValueOrKwargs>) -> Result<Value, Er
             _ => error,
         })?;
     if SELECTING.contains(&name) {
-        return check_memory(Ledger::of(state).start).map(|()| result);
+        return check_memory(GuardState::of(state).start).map(|()| result);
     }
     let result = settle(state, &result)?;
     // `chain` is lazy even where it gives a list or a map.
@@ -240,13 +242,13 @@ fn debug(state: &State, arguments: Rest<Value>) -> Result<String, Error> {
     } else {
         Vec::new()
     };
-    let mut size = Size::default();
+    let mut size = ValueSize::default();
     for value in names
         .iter()
         .filter_map(|name| state.lookup(name))
         .chain(arguments.iter().cloned())
     {
-        size = size.plus(Size::indented(&value, 4)?);
+        size = size.plus(ValueSize::indented(&value, 4)?);
         size.check()?;
     }
     Ok(minijinja::functions::debug(state, arguments))

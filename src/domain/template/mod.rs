@@ -1,6 +1,7 @@
 //! minijinja, behind types that say what a piece of text is. A result is never rendered a second time.
 
 mod allowance;
+mod engine;
 mod entries;
 mod environment;
 mod filters;
@@ -10,156 +11,27 @@ mod program;
 mod size;
 mod source;
 mod time;
+mod url;
+mod variables;
 mod vars;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use minijinja::value::{Kwargs, Serde, ValueKind};
-use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior};
+use minijinja::Environment;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use allowance::Allowance;
+pub use allowance::TemplateAllowance;
 pub use entries::EnvEntries;
 pub use environment::{EnvView, SharedEnv};
+pub use url::url_encoded;
+pub use variables::Variables;
 pub use vars::{Compute, VarsView};
 
+use self::engine::{ENVIRONMENT, prepared};
 use super::Object;
-use super::heap::Mark;
 use crate::error::{Error, Result};
-use crate::limits;
-
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
-
-pub(super) fn environment() -> Environment<'static> {
-    let mut environment = Environment::new();
-    environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_auto_escape_callback(|_| AutoEscape::None);
-    environment.set_fuel(Some(limits::TEMPLATE_FUEL));
-    environment.set_debug(true);
-    let syntax = minijinja::syntax::SyntaxConfig::builder()
-        .keep_trailing_newline(true)
-        .build();
-    environment.set_syntax(syntax.unwrap_or_default());
-    environment.set_formatter(|out, state, value| Ok(out.write_str(&printed(state, value)?)?));
-    environment.add_global("os", std::env::consts::OS);
-    environment.add_global("arch", std::env::consts::ARCH);
-    environment.add_filter("pick", pick);
-    environment.add_filter("prose", |text: &str| super::markdown::prose(text));
-    environment.add_filter("without_markup", |text: &str| {
-        super::markdown::without_markup(text)
-    });
-    environment.add_filter("cut_to_bytes", crate::text::cut_to_bytes);
-    environment.add_filter("without_links", |text: &str| {
-        super::markdown::without_links(text)
-    });
-    environment.add_filter("strftime", time::strftime);
-    guard::install(&mut environment);
-    environment
-}
-
-/// `rows | pick(name='', size=0)`: only these keys of each map, with these values where one is missing.
-fn pick(
-    rows: Vec<minijinja::Value>,
-    defaults: Kwargs,
-) -> Result<Vec<minijinja::Value>, minijinja::Error> {
-    let field = |row: &minijinja::Value, key: &str| {
-        let found = row
-            .get_attr(key)
-            .ok()
-            .filter(|value| !value.is_undefined() && !value.is_none());
-        Ok((
-            key.to_owned(),
-            found.map_or_else(|| defaults.peek(key), Ok)?,
-        ))
-    };
-    let picked = |row| {
-        defaults
-            .args()
-            .map(|key| field(row, key))
-            .collect::<Result<Vec<_>, minijinja::Error>>()
-    };
-    let start = Mark::now();
-    rows.iter()
-        .map(|row| {
-            guard::check_memory(start)
-                .and_then(|()| picked(row))
-                .map(minijinja::Value::from_pairs)
-        })
-        .collect()
-}
-
-/// `none` prints as nothing, and lists, maps and booleans as JSON rather than as Python would.
-pub(super) fn printed(
-    state: &mut State,
-    value: &minijinja::Value,
-) -> Result<String, minijinja::Error> {
-    guard::check(state, value)?;
-    Ok(match value.kind() {
-        ValueKind::Undefined | ValueKind::None => String::new(),
-        ValueKind::Seq | ValueKind::Map | ValueKind::Iterable | ValueKind::Bool => {
-            serde_json::to_string(value).unwrap_or_default()
-        }
-        _ => value.to_string(),
-    })
-}
-
-/// The names that the templates of one call can see, and how much those templates may still give.
-#[derive(Debug, Default)]
-pub struct Variables {
-    values: BTreeMap<String, minijinja::Value>,
-    pub allowance: Allowance,
-}
-
-/// A copy is for another call, such as a step or an item, so it has an allowance of its own.
-impl Clone for Variables {
-    fn clone(&self) -> Self {
-        Self {
-            values: self.values.clone(),
-            allowance: Allowance::default(),
-        }
-    }
-}
-
-impl Variables {
-    pub fn set(&mut self, name: &str, value: &impl Serialize) {
-        self.values
-            .insert(name.to_owned(), minijinja::Value::from(Serde(value)));
-    }
-
-    pub fn set_env(&mut self, view: EnvView) {
-        self.values
-            .insert("env".to_owned(), minijinja::Value::from_object(view));
-    }
-
-    pub fn set_vars(&mut self, view: VarsView) {
-        self.values
-            .insert("vars".to_owned(), minijinja::Value::from_object(view));
-    }
-
-    /// For the same call, with more variables in `env`, unless a parameter has that name.
-    fn with_env_variables(&self, more: impl Iterator<Item = (String, Option<String>)>) -> Self {
-        let mut variables = self.clone();
-        variables.allowance = self.allowance.clone();
-        let env = self.values.get("env");
-        if let Some(mut view) = env.and_then(|it| it.downcast_object_ref::<EnvView>().cloned()) {
-            view.set.extend(more);
-            variables.set_env(view);
-        }
-        variables
-    }
-
-    pub fn with(&self, name: &str, value: &impl Serialize) -> Self {
-        let mut variables = self.clone();
-        variables.set(name, value);
-        variables
-    }
-
-    fn context(&self) -> minijinja::Value {
-        minijinja::Value::from(self.values.clone())
-    }
-}
 
 /// Text with `{{ … }}` in it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -218,7 +90,7 @@ impl Template {
         self.render_in(&ENVIRONMENT, variables)
     }
 
-    pub(super) fn render_in(
+    fn render_in(
         &self,
         environment: &LazyLock<Environment>,
         variables: &Variables,
@@ -279,7 +151,7 @@ impl Expression {
     pub fn evaluate(&self, variables: &Variables) -> Result<Value> {
         variables.allowance.check()?;
         let value = self.value(variables)?;
-        let size = size::Size::of(&value).map_err(|error| explain(&error, &self.0))?;
+        let size = size::ValueSize::of(&value).map_err(|error| engine::explain(&error, &self.0))?;
         variables.allowance.spend(size)?;
         serde_json::to_value(value).map_err(|error| Error::failed(format!("`{}`: {error}", self.0)))
     }
@@ -358,17 +230,6 @@ fn whole_expression(text: &str) -> Option<&str> {
         .then_some(inside.trim())
 }
 
-/// The only way by which a template's text reaches minijinja.
-fn prepared<T>(
-    written: &str,
-    is_expression: bool,
-    work: impl FnOnce(&str) -> Result<T, minijinja::Error>,
-) -> Result<T> {
-    let text = source::prepare(written, is_expression, ENVIRONMENT.syntax());
-    let text = text.map_err(|error| explain(&error, written))?;
-    work(&text).map_err(|error| explain(&error, &text))
-}
-
 fn without_globals(names: impl IntoIterator<Item = String>) -> BTreeSet<String> {
     let is_global = |name: &str| {
         ENVIRONMENT
@@ -382,41 +243,6 @@ fn without_globals(names: impl IntoIterator<Item = String>) -> BTreeSet<String> 
         .into_iter()
         .filter(|name| !is_global(name) || may_be_parameter(name))
         .collect()
-}
-
-fn explain(error: &minijinja::Error, text: &str) -> Error {
-    let culprit = error
-        .range()
-        .and_then(|range| text.get(range))
-        .map(str::trim);
-    let culprit = culprit
-        .filter(|text| !text.is_empty())
-        .map(source::as_written);
-    let detail = error.detail().map_or_else(
-        || error.kind().to_string(),
-        |detail| format!("{}: {detail}", error.kind()),
-    );
-    let message = match (error.kind(), culprit) {
-        (ErrorKind::UndefinedError, Some(culprit)) => {
-            format!("template: `{culprit}` is not defined")
-        }
-        (ErrorKind::OutOfFuel, _) => {
-            format!(
-                "template: stopped at the limit of {} instructions",
-                limits::TEMPLATE_FUEL
-            )
-        }
-        (_, Some(culprit)) => format!("template: {detail} (at `{culprit}`)"),
-        (_, None) => format!("template: {detail}"),
-    };
-    let unset = message
-        .split('`')
-        .nth(1)
-        .filter(|name| name.starts_with("env."));
-    let hint = unset
-        .filter(|_| error.kind() == ErrorKind::UndefinedError)
-        .map(|name| format!("for a variable that may be unset, write {name} | default('')"));
-    Error::failed(message).maybe_hint(hint)
 }
 
 #[cfg(test)]
@@ -492,7 +318,7 @@ mod tests {
                 Template::new(source)
                     .render(&variables)
                     .map_err(|error| error.message),
-                plain.map_err(|error| explain(&error, source).message),
+                plain.map_err(|error| engine::explain(&error, source).message),
                 "{source}"
             );
         }

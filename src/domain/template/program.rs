@@ -9,7 +9,7 @@ use minijinja::machinery::{self, CodeGenerator, Instruction, Instructions};
 use minijinja::{AutoEscape, Environment, Error, Value};
 
 use super::guard;
-use super::size::Size;
+use super::size::ValueSize;
 
 const NAME: &str = "<string>";
 /// In place of a slot in the engine's cache of filters and tests.
@@ -25,7 +25,7 @@ pub fn render(environment: &Environment, source: &str, context: Value) -> Result
         environment.syntax().clone(),
     )?);
     let (text, _) = run(environment, generator, context)?;
-    Size::text(text.len()).check().map(|()| text)
+    ValueSize::text(text.len()).check().map(|()| text)
 }
 
 pub fn evaluate(environment: &Environment, source: &str, context: Value) -> Result<Value, Error> {

@@ -9,13 +9,13 @@ use minijinja::{Error, ErrorKind, Value};
 use crate::limits;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Size {
+pub struct ValueSize {
     /// With the keys of maps.
     pub values: usize,
     pub bytes: usize,
 }
 
-impl Size {
+impl ValueSize {
     pub fn of(value: &Value) -> Result<Self, Error> {
         Self::indented(value, 1)
     }

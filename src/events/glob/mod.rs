@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 pub use file::{File, FileKind, FileState};
 pub use scan::GlobMatches;
 
-use crate::domain::glob::{self, Pattern, Segment};
+use crate::domain::glob::{self, GlobSegment, Pattern};
 use crate::error::{Error, Result};
 use crate::sandbox;
 use crate::workspace::Workspace;
@@ -47,7 +47,7 @@ struct GlobRule {
     /// The absolute path that holds every match.
     base: PathBuf,
     /// One for each name of a matching path, starting at the root of the file system.
-    segments: Vec<Segment>,
+    segments: Vec<GlobSegment>,
     matches_files: bool,
     matches_folders: bool,
 }
@@ -113,7 +113,7 @@ impl Glob {
             let is_for_folders = pattern.is_for_folders || was_trimmed;
             let matches_folders =
                 self.purpose != GlobPurpose::Arrivals || pattern.rest.is_empty() || is_for_folders;
-            let names = base.iter().map(|name| Segment::Name(name.to_owned()));
+            let names = base.iter().map(|name| GlobSegment::Name(name.to_owned()));
             self.rules.push(GlobRule {
                 glob: index,
                 is_exclusion,
@@ -207,7 +207,7 @@ impl Glob {
             } else {
                 rule.matches_files
             };
-            let is_passed_over = is_backup && !matches!(segment, Segment::Name(_));
+            let is_passed_over = is_backup && !matches!(segment, GlobSegment::Name(_));
             if !is_right_kind || is_passed_over || !segment.matches(name) {
                 continue;
             }
@@ -217,12 +217,12 @@ impl Glob {
                 continue;
             }
             let mut next = match segment {
-                Segment::AnyDepth => next,
+                GlobSegment::AnyDepth => next,
                 _ => next + 1,
             };
             progress.open.push((index, next));
             // `**` may stand for no folder at all.
-            while matches!(rule.segments[next], Segment::AnyDepth) {
+            while matches!(rule.segments[next], GlobSegment::AnyDepth) {
                 next += 1;
                 progress.open.push((index, next));
             }

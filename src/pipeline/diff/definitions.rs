@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use similar::TextDiff;
 
-use crate::domain::{Change, Name, Object, Run, Tool, digest};
+use crate::domain::{Name, Object, Run, SyncChange, Tool, digest};
 use crate::error::Result;
 use crate::mask::Mask;
 use crate::store::Store;
@@ -13,7 +13,7 @@ use crate::yaml;
 #[derive(Serialize)]
 pub struct DefinitionChange {
     pub tool_name: Name,
-    pub change: Change,
+    pub change: SyncChange,
     /// Those that differ, of a definition that both runs had.
     pub fields: Vec<String>,
     /// A unified diff of those fields as YAML.
@@ -47,12 +47,12 @@ pub fn changes(mask: &Mask, before: &[Tool], after: &[Tool]) -> Vec<DefinitionCh
         match before.iter().find(|old| old.name == new.name) {
             Some(old) if old == new => {}
             Some(old) => changes.extend(edit_of(mask, old, new)),
-            None => changes.push(whole(new, Change::Added)),
+            None => changes.push(whole(new, SyncChange::Added)),
         }
     }
     for old in before {
         if after.iter().all(|new| new.name != old.name) {
-            changes.push(whole(old, Change::Removed));
+            changes.push(whole(old, SyncChange::Removed));
         }
     }
     changes
@@ -75,7 +75,7 @@ fn edit_of(mask: &Mask, before: &Tool, after: &Tool) -> Option<DefinitionChange>
     let lines = TextDiff::from_lines(&old, &new);
     Some(DefinitionChange {
         tool_name: after.name.clone(),
-        change: Change::Changed,
+        change: SyncChange::Changed,
         fields,
         diff: lines.unified_diff().context_radius(2).to_string(),
     })

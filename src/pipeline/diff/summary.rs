@@ -1,7 +1,7 @@
 //! A comparison in one line.
 
 use super::{RunDiff, StepChange, ValueChange};
-use crate::domain::Change;
+use crate::domain::SyncChange;
 use crate::text;
 
 /// Names that one part lists. It counts the rest.
@@ -15,7 +15,7 @@ const SLOWER_SECONDS: f64 = 1.0;
 pub fn one_line(diff: &RunDiff) -> String {
     let names = |changes: &[ValueChange]| changes.iter().map(|it| it.name.clone()).collect();
     let definitions = diff.definitions.iter().map(|it| match it.change {
-        Change::Changed => format!("{} ({})", it.tool_name, it.fields.join(", ")),
+        SyncChange::Changed => format!("{} ({})", it.tool_name, it.fields.join(", ")),
         change => format!("{} ({change})", it.tool_name),
     });
     let mut parts = Vec::new();

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::key::{Key, Subject};
 use super::snapshot::{Role, Shelf, Snapshot, Summary};
-use crate::domain::{Handover, Receipt, RunId, Sealed};
+use crate::domain::{FreshnessInfo, Receipt, RunId, Sealed};
 use crate::error::Result;
 use crate::events::glob::File;
 use crate::mask::Mask;
@@ -42,10 +42,10 @@ pub struct Success {
 }
 
 impl Success {
-    pub fn handover(&self) -> Handover {
+    pub fn handover(&self) -> FreshnessInfo {
         let mut receipts = self.calls.clone();
         receipts.insert(self.receipt.clone());
-        Handover {
+        FreshnessInfo {
             digest: Some(self.made.clone()),
             receipts,
         }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::comparison::{Fingerprint, Inspection, Success};
 use super::snapshot::{Shelf, Snapshot};
 use super::{BEGUN, Begun, STANDING, TESTED, can_be_up_to_date};
-use crate::domain::{Handover, Receipt, SkipReason, Tool};
+use crate::domain::{FreshnessInfo, Receipt, SkipReason, Tool};
 use crate::error::Result;
 use crate::pipeline::executor::Outcome;
 use crate::pipeline::made::Made;
@@ -33,7 +33,7 @@ pub fn conclude(
     tool: &Tool,
     outcome: Option<&Outcome>,
     stop: &Stop,
-) -> Option<Handover> {
+) -> Option<FreshnessInfo> {
     let mut conclusion = Conclusion {
         tree,
         record,
@@ -57,11 +57,11 @@ pub fn conclude(
             made.digest()
         }
     };
-    let handover = Handover {
+    let handover = FreshnessInfo {
         digest,
         receipts: made.receipts,
     };
-    (handover != Handover::default()).then_some(handover)
+    (handover != FreshnessInfo::default()).then_some(handover)
 }
 
 struct Conclusion<'a> {
@@ -75,7 +75,7 @@ struct Conclusion<'a> {
 
 impl Conclusion<'_> {
     /// What stands of the tool's own work, or `None` if that cannot be vouched for.
-    fn settle(&mut self, outcome: Option<&Outcome>) -> Result<Option<Handover>> {
+    fn settle(&mut self, outcome: Option<&Outcome>) -> Result<Option<FreshnessInfo>> {
         self.made = self.record.bookmark(CALLS)?.unwrap_or_default();
         if let Some(standing) = self.record.bookmark(STANDING)? {
             return Ok(Some(standing));
@@ -95,14 +95,18 @@ impl Conclusion<'_> {
                 })?;
                 Ok(Some(super::made_by_run(Some(run_id), &self.made)))
             }
-            _ => Ok(Some(Handover {
+            _ => Ok(Some(FreshnessInfo {
                 digest: self.made.digest(),
-                ..Handover::default()
+                ..FreshnessInfo::default()
             })),
         }
     }
 
-    fn write_fingerprint(&self, begun: &Begun, has_completed: bool) -> Result<Option<Handover>> {
+    fn write_fingerprint(
+        &self,
+        begun: &Begun,
+        has_completed: bool,
+    ) -> Result<Option<FreshnessInfo>> {
         let store = self.tree.store();
         let mask = &self.tree.recorder.mask;
         let workspace = self.tree.workspace();

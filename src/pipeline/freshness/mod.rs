@@ -21,7 +21,7 @@ use super::frontend::Update;
 use super::gate::Permit;
 use super::made::Made;
 use super::sources::Footprint;
-use crate::domain::{Handover, Object, Receipt, RunId, Tool};
+use crate::domain::{FreshnessInfo, Object, Receipt, RunId, Tool};
 use crate::error::Result;
 use crate::process::InputState;
 use crate::sql::Durability;
@@ -182,10 +182,10 @@ pub fn resume(permit: &Permit, context: &Object, made: &Made) -> Result<()> {
 }
 
 /// For a tool whose work leaves nothing that can be compared.
-fn made_by_run(run_id: Option<RunId>, calls: &Made) -> Handover {
-    Handover {
+fn made_by_run(run_id: Option<RunId>, calls: &Made) -> FreshnessInfo {
+    FreshnessInfo {
         digest: Some(text::digest(&json!([run_id, calls.digest()]).to_string())),
-        ..Handover::default()
+        ..FreshnessInfo::default()
     }
 }
 

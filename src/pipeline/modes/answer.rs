@@ -57,7 +57,7 @@ fn read(text: String, schema: Option<&Value>) -> Result<Value> {
     let Some(schema) = schema else {
         return Ok(text.into());
     };
-    let parsed = json::Budget::default().parse(without_fence(&text).as_bytes())?;
+    let parsed = json::ValueBudget::default().parse(without_fence(&text).as_bytes())?;
     let as_text = Value::from(text);
     let fault = match parsed {
         // `42` and `true` are text too where the schema wants text.

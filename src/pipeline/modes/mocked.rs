@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use super::query::{Statements, run_sql};
 use super::{command, http, transform};
-use crate::domain::test::{Act, Aspect, Aspects};
 use crate::domain::{Action, Object, OutputFormat, SkipReason, plain_text};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::executor::Outcome;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::output::schema_fault;
+use crate::workspace::test_case::{Aspect, Aspects, MockAction};
 
 /// What a mock of a tool with `produces: card` does in its place.
 const ADD_CARD: &str = "INSERT INTO cards (content) VALUES (:content)";
@@ -30,7 +30,7 @@ pub fn outgoing(permit: &Permit) -> Result<Aspects> {
 }
 
 /// Why this tool could never do what the mock says.
-pub fn misfit(permit: &Permit, act: &Act) -> Option<Error> {
+pub fn misfit(permit: &Permit, act: &MockAction) -> Option<Error> {
     let (tool, mode) = (permit.tool(), permit.tool().mode());
     let not_for = |field: &str, kind: &str| {
         Some(Error::failed(format!(
@@ -39,16 +39,15 @@ pub fn misfit(permit: &Permit, act: &Act) -> Option<Error> {
         )))
     };
     match (act, &tool.action) {
-        (Act::Respond { .. }, Action::Http(_)) | (Act::Converse { .. }, Action::Transform(_)) => {
-            None
-        }
-        (Act::Respond { .. }, _) => not_for("response", "an http tool"),
-        (Act::Converse { rows: Some(_), .. }, _) => not_for("rows", "a transform"),
-        (Act::Converse { .. }, _) if !tool.uses_model() => {
+        (MockAction::Respond { .. }, Action::Http(_))
+        | (MockAction::Converse { .. }, Action::Transform(_)) => None,
+        (MockAction::Respond { .. }, _) => not_for("response", "an http tool"),
+        (MockAction::Converse { rows: Some(_), .. }, _) => not_for("rows", "a transform"),
+        (MockAction::Converse { .. }, _) if !tool.uses_model() => {
             not_for("replies", "an agent or a transform")
         }
         (
-            Act::End {
+            MockAction::End {
                 output: Some((_, None)),
                 ..
             },
@@ -60,7 +59,7 @@ pub fn misfit(permit: &Permit, act: &Act) -> Option<Error> {
             ));
             Some(error.hint("put quotes round it, or give the tool `output: json`"))
         }
-        (Act::End { .. }, _) if failure(permit, act).is_none() => {
+        (MockAction::End { .. }, _) if failure(permit, act).is_none() => {
             schema_fault(tool.output_schema.as_ref()?, &output(permit, act))
         }
         _ => None,
@@ -68,24 +67,24 @@ pub fn misfit(permit: &Permit, act: &Act) -> Option<Error> {
 }
 
 /// For any act but a conversation without `rows`, which is the mode's own work.
-pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
+pub fn play(permit: &Permit, act: &MockAction) -> Result<Outcome> {
     let tool = permit.tool();
     let output = match (act, &tool.action) {
-        (Act::TimeOut, _) => {
+        (MockAction::TimeOut, _) => {
             let after = tool
                 .timeout
                 .map(|span| format!(" after {span}"))
                 .unwrap_or_default();
             return Err(Error::new(Code::TimedOut, format!("timed out{after}")));
         }
-        (Act::Skip, _) => {
+        (MockAction::Skip, _) => {
             return Ok(Outcome::Skipped(
                 SkipReason::Other,
                 "its mock says so".into(),
             ));
         }
         (
-            Act::Respond {
+            MockAction::Respond {
                 status,
                 headers,
                 body,
@@ -93,7 +92,7 @@ pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
             Action::Http(action),
         ) => http::take_response(permit, action, *status, headers, body)?,
         (
-            Act::Converse {
+            MockAction::Converse {
                 rows: Some(rows), ..
             },
             Action::Transform(action),
@@ -138,13 +137,13 @@ fn gives_text(permit: &Permit) -> bool {
     matches!(&permit.tool().action, Action::Command(command) if command.output == OutputFormat::Text)
 }
 
-fn output(permit: &Permit, act: &Act) -> Value {
+fn output(permit: &Permit, act: &MockAction) -> Value {
     match act {
-        Act::End {
+        MockAction::End {
             output: Some((_, Some(spelt))),
             ..
         } if gives_text(permit) => spelt.as_str().into(),
-        Act::End {
+        MockAction::End {
             output: Some((value, _)),
             ..
         } => value.clone(),
@@ -153,8 +152,8 @@ fn output(permit: &Permit, act: &Act) -> Value {
     }
 }
 
-fn exit_code(permit: &Permit, act: &Act) -> Option<i32> {
-    let Act::End {
+fn exit_code(permit: &Permit, act: &MockAction) -> Option<i32> {
+    let MockAction::End {
         error, exit_code, ..
     } = act
     else {
@@ -170,8 +169,8 @@ fn exit_code(permit: &Permit, act: &Act) -> Option<i32> {
     })
 }
 
-fn failure(permit: &Permit, act: &Act) -> Option<Error> {
-    let Act::End {
+fn failure(permit: &Permit, act: &MockAction) -> Option<Error> {
+    let MockAction::End {
         error, exit_code, ..
     } = act
     else {

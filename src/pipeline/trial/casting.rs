@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::domain::test::{Callee, Mock, pattern};
 use crate::pipeline::gate::Permit;
+use crate::workspace::test_case::{Callee, Mock, pattern};
 
 pub fn callee(permit: &Permit) -> Callee {
     let is_own_step = permit.task().variables.is_some() && permit.lineage().depth == 1;

@@ -14,7 +14,6 @@ use super::frontend::{Answer, Update};
 use super::gate::Permit;
 use super::modes::{self, Modes, mocked};
 use super::task::Halt;
-use crate::domain::test::{Act, Aspects, Callee, Mention, Test};
 use crate::domain::{
     Action, Name, Object, OutputFormat, QueryAction, RunId, SkipReason, Tool, TransformAction,
     schema,
@@ -22,6 +21,7 @@ use crate::domain::{
 use crate::error::{Code, Error, Result};
 use crate::llm::Respondent;
 use crate::text;
+use crate::workspace::test_case::{Aspects, Callee, MockAction, Test, ToolMention};
 use crate::yaml::Place;
 
 /// How much of an input a message quotes.
@@ -112,7 +112,7 @@ impl<'a> Trial<'a> {
             name: tool.clone(),
             step_of: self.root.lock().clone(),
         };
-        let is_in = |list: &[Mention]| list.iter().any(|mention| mention.names(&callee));
+        let is_in = |list: &[ToolMention]| list.iter().any(|mention| mention.names(&callee));
         let decision = is_in(&self.test.approve)
             .then_some(true)
             .or(is_in(&self.test.deny).then_some(false));
@@ -169,7 +169,7 @@ impl<'a> Trial<'a> {
                 return Err(self.fault(mock.tool.place.clone(), error, None).into());
             }
             self.note_effect(permit)?;
-            if !matches!(mock.act, Act::Converse { rows: None, .. }) {
+            if !matches!(mock.act, MockAction::Converse { rows: None, .. }) {
                 return Ok(mocked::play(permit, &mock.act)?);
             }
         }
@@ -264,7 +264,10 @@ impl Executor for Trial<'_> {
             .is_some_and(|mock| {
                 !(permit.is_root()
                     || mock.is_own_work
-                    || matches!(mock.act, Act::Converse { .. } | Act::Respond { .. }))
+                    || matches!(
+                        mock.act,
+                        MockAction::Converse { .. } | MockAction::Respond { .. }
+                    ))
             });
         if is_whole {
             self.replaced.lock().insert(permit.run_id());

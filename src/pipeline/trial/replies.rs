@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::Trial;
-use crate::domain::test::{self, Act};
 use crate::domain::{Arguments, Finish, Message, Name, Reply, ToolCall};
 use crate::error::Error;
 use crate::llm::{ModelCaller, ModelFailure, ModelRequest, Respondent};
 use crate::text;
+use crate::workspace::test_case::{self, MockAction};
 use crate::yaml::Place;
 
 impl Respondent for Trial<'_> {
@@ -22,7 +22,7 @@ impl Respondent for Trial<'_> {
                 .fault(place, error.hint("add this under `mocks`"), mock)
                 .into());
         };
-        let Act::Converse { replies, .. } = &mock.act else {
+        let MockAction::Converse { replies, .. } = &mock.act else {
             return Err(Error::own_fault().into());
         };
         let Some(reply) = replies.get(*given) else {
@@ -51,7 +51,7 @@ impl Respondent for Trial<'_> {
     }
 }
 
-fn as_from_a_model(reply: &test::Reply, position: usize) -> Reply {
+fn as_from_a_model(reply: &test_case::MockReply, position: usize) -> Reply {
     let call = |(index, (tool, arguments)): (usize, &(String, Value))| ToolCall {
         id: format!("call_{position}_{index}"),
         name: Name::parse(tool).map_or_else(|_| tool.clone(), |name| name.to_wire()),

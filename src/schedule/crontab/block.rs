@@ -11,7 +11,7 @@ pub struct Block {
 }
 
 /// A crontab cut around one workspace's blocks.
-struct Parts<'a> {
+struct SplitCrontab<'a> {
     before: Vec<u8>,
     inside: Vec<&'a [u8]>,
     after: Vec<u8>,
@@ -39,7 +39,7 @@ impl Block {
 
     /// Puts the block where it was, else at the end.
     pub fn install(&self, crontab: &[u8], entry: &str) -> Result<Vec<u8>> {
-        let Parts {
+        let SplitCrontab {
             mut before, after, ..
         } = self.cut(crontab)?;
         if before.last().is_some_and(|last| *last != b'\n') {
@@ -58,8 +58,8 @@ impl Block {
     }
 
     /// A line that somebody added between the markers is theirs, and ends up after the block.
-    fn cut<'a>(&self, crontab: &'a [u8]) -> Result<Parts<'a>> {
-        let mut parts = Parts {
+    fn cut<'a>(&self, crontab: &'a [u8]) -> Result<SplitCrontab<'a>> {
+        let mut parts = SplitCrontab {
             before: Vec::new(),
             inside: Vec::new(),
             after: Vec::new(),

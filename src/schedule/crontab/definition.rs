@@ -1,6 +1,6 @@
 //! A crontab job as a tool file and a trigger file that a person would want to edit.
 
-use super::table::Job;
+use super::table::CrontabJob;
 use crate::clock::Zone;
 use crate::domain::{Name, Template};
 
@@ -34,7 +34,7 @@ const WRAPPERS: [&str; 23] = [
 ];
 const PREAMBLES: [&str; 8] = [".", "[", "[[", "cd", "export", "sleep", "source", "test"];
 
-impl Job {
+impl CrontabJob {
     /// From its comment, else from its command.
     pub fn natural_name(&self) -> Option<Name> {
         let shorten = |text: &str| {
@@ -217,7 +217,7 @@ fn needs_escape(letter: char) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::table::Table;
+    use super::super::table::ParsedCrontab;
 
     #[test]
     fn a_name_comes_from_the_comment_or_the_working_program() {
@@ -237,7 +237,7 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                Table::read(crontab, None, None).jobs[0]
+                ParsedCrontab::read(crontab, None, None).jobs[0]
                     .natural_name()
                     .unwrap()
                     .as_str(),

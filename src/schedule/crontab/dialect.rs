@@ -3,7 +3,7 @@
 use crate::domain::words;
 
 words! {
-    pub enum Dialect {
+    pub enum CronDialect {
         Debian = "debian",
         Cronie = "cronie",
         BusyBox = "busybox",
@@ -11,14 +11,14 @@ words! {
 }
 
 /// The first bare `%` ends the command. What follows is its input, where each bare `%` is a line break.
-pub fn split_input(command: &str, dialect: Dialect) -> (String, Option<String>) {
-    if dialect == Dialect::BusyBox {
+pub fn split_input(command: &str, dialect: CronDialect) -> (String, Option<String>) {
+    if dialect == CronDialect::BusyBox {
         return (command.to_owned(), None);
     }
     let mut parts = vec![String::new()];
     let mut letters = command.chars().peekable();
     while let Some(letter) = letters.next() {
-        let halves_backslashes = parts.len() == 1 && dialect == Dialect::Debian;
+        let halves_backslashes = parts.len() == 1 && dialect == CronDialect::Debian;
         let Some(part) = parts.last_mut() else { break };
         match letter {
             '\\' => match letters.next_if(|next| matches!(next, '%' | '\\')) {
@@ -44,8 +44,8 @@ pub fn split_input(command: &str, dialect: Dialect) -> (String, Option<String>) 
 }
 
 /// What a person should look at in a job. With no `dialect`, that includes all that another cron would read otherwise.
-pub fn warnings(command: &str, has_zone: bool, dialect: Option<Dialect>) -> Vec<String> {
-    let (script, input) = split_input(command, dialect.unwrap_or(Dialect::Debian));
+pub fn warnings(command: &str, has_zone: bool, dialect: Option<CronDialect>) -> Vec<String> {
+    let (script, input) = split_input(command, dialect.unwrap_or(CronDialect::Debian));
     let mut warnings = Vec::new();
     if input.is_some() {
         let other = if dialect.is_none() {
@@ -59,7 +59,7 @@ pub fn warnings(command: &str, has_zone: bool, dialect: Option<Dialect>) -> Vec<
     }
     let differences = [
         (
-            split_input(command, Dialect::Cronie).0 != script,
+            split_input(command, CronDialect::Cronie).0 != script,
             r"`\\` became `\`, as under Debian's cron. cronie and BusyBox keep both",
         ),
         (
@@ -135,7 +135,7 @@ mod tests {
             ("cat%", "cat", None),
         ] {
             assert_eq!(
-                split_input(command, Dialect::Debian),
+                split_input(command, CronDialect::Debian),
                 (script.into(), input.map(Into::into))
             );
         }

@@ -5,19 +5,19 @@ use crate::error::{Error, Result};
 /// Debian's cron refuses a longer command.
 pub const LONGEST_COMMAND: usize = 998;
 
-pub enum Setting {
+pub enum VariableValue {
     Text(String),
     /// For a value that is too long for a crontab line.
     ContentOf(String),
 }
 
 /// Variables go before the program, because a line of their own would change other people's jobs.
-pub fn command(variables: &[(String, Setting)], program: &str, root: &str) -> Result<String> {
+pub fn command(variables: &[(String, VariableValue)], program: &str, root: &str) -> Result<String> {
     let mut words = Vec::new();
     for (name, setting) in variables {
         words.push(match setting {
-            Setting::Text(text) => format!("{name}={}", quote(text)?),
-            Setting::ContentOf(file) => format!("{name}=\"$(cat {})\"", quote(file)?),
+            VariableValue::Text(text) => format!("{name}={}", quote(text)?),
+            VariableValue::ContentOf(file) => format!("{name}=\"$(cat {})\"", quote(file)?),
         });
     }
     words.extend([quote(program)?, "-C".into(), quote(root)?, "tick".into()]);
@@ -47,7 +47,7 @@ fn quote(text: &str) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::dialect::{Dialect, split_input};
+    use super::super::dialect::{CronDialect, split_input};
     use super::*;
 
     #[test]
@@ -61,7 +61,7 @@ mod tests {
         ] {
             let (script, input) = split_input(
                 &format!("printf \\%s {}", quote(word).unwrap()),
-                Dialect::Debian,
+                CronDialect::Debian,
             );
             assert_eq!(input, None);
             let output = crate::process::helper("sh")

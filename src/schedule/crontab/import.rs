@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::location::SYSTEM_FOLDER;
 use super::mail::MailAlert;
-use super::table::{self, Job, Omission, RETIRED, Table};
-use super::{Dialect, Edit, Location, status, user_name};
+use super::table::{self, CrontabJob, Omission, ParsedCrontab, RETIRED};
+use super::{CronDialect, Edit, Location, status, user_name};
 use crate::domain::{Kind, Name, Word};
 use crate::error::{Error, Result};
 use crate::schedule::{Rules, boot};
@@ -21,22 +21,22 @@ use crate::{limits, process, text};
 /// How far into each minute cron reads its tables and starts their jobs.
 const CRON_WAKES: TimeDelta = TimeDelta::seconds(1);
 
-pub enum Source {
+pub enum CrontabSource {
     Crontab(Location),
     /// Text from a pipe, whose lines cannot be commented out.
     Text(String),
 }
 
-pub struct Options {
+pub struct CronImportOptions {
     /// Lines have a user column, whatever they look like.
     pub is_system: bool,
-    pub dialect: Option<Dialect>,
+    pub dialect: Option<CronDialect>,
     pub take_over: bool,
     pub dry_run: bool,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Imported {
+pub struct ImportedJob {
     pub line: usize,
     pub name: Name,
     pub cron: String,
@@ -52,8 +52,8 @@ pub struct Imported {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Report {
-    pub imported: Vec<Imported>,
+pub struct CronImportReport {
+    pub imported: Vec<ImportedJob>,
     pub skipped: Vec<Omission>,
     pub alerts: Vec<MailAlert>,
     pub backups: Vec<PathBuf>,
@@ -61,19 +61,24 @@ pub struct Report {
     pub installed: bool,
 }
 
-pub fn import(session: &Session, source: &Source, options: &Options) -> Result<Report> {
+pub fn import(
+    session: &Session,
+    source: &CrontabSource,
+    options: &CronImportOptions,
+) -> Result<CronImportReport> {
     let workspace = &session.workspace;
     let (crontab, text) = read(source, &session.workspace)?;
     let has_users = options.is_system || has_user_column(source, &text, &session.workspace);
     let user = has_users
         .then(|| user_name(nix::unistd::geteuid().as_raw()))
         .transpose()?;
-    let Table { jobs, omissions } = Table::read(&text, user.as_deref(), options.dialect);
+    let ParsedCrontab { jobs, omissions } =
+        ParsedCrontab::read(&text, user.as_deref(), options.dialect);
     session.sync()?;
-    let mut report = Report {
+    let mut report = CronImportReport {
         imported: name_all(session, &jobs)?,
         skipped: omissions,
-        ..Report::default()
+        ..CronImportReport::default()
     };
     let is_free = |name: &Name| {
         let is_imported = report.imported.iter().any(|job| job.name == *name);
@@ -169,7 +174,7 @@ fn is_system_path(path: &Path) -> bool {
 
 /// A trigger's slots start with the minute in which it is enabled, but cron has run that minute's jobs already,
 /// and those of this boot.
-fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()> {
+fn leave_this_minute_to_cron(session: &Session, jobs: &[ImportedJob]) -> Result<()> {
     let now = session.workspace.now();
     session.sync_kinds(&[Kind::Trigger])?;
     let ledger = Session::open(Workspace::clone(&session.workspace))?.store;
@@ -206,10 +211,10 @@ fn leave_this_minute_to_cron(session: &Session, jobs: &[Imported]) -> Result<()>
     Ok(())
 }
 
-fn read(source: &Source, workspace: &Workspace) -> Result<(Option<Edit>, String)> {
+fn read(source: &CrontabSource, workspace: &Workspace) -> Result<(Option<Edit>, String)> {
     let location = match source {
-        Source::Text(text) => return Ok((None, text.clone())),
-        Source::Crontab(location) => location,
+        CrontabSource::Text(text) => return Ok((None, text.clone())),
+        CrontabSource::Crontab(location) => location,
     };
     if let Location::File(path) = location {
         let refuse = |why: &str| Error::invalid_input(format!("cannot import {location}: {why}"));
@@ -228,7 +233,7 @@ fn read(source: &Source, workspace: &Workspace) -> Result<(Option<Edit>, String)
     Ok((Some(crontab), text))
 }
 
-fn has_user_column(source: &Source, text: &str, workspace: &Workspace) -> bool {
+fn has_user_column(source: &CrontabSource, text: &str, workspace: &Workspace) -> bool {
     let could_be_user = |word: &&str| {
         word.chars()
             .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
@@ -238,8 +243,8 @@ fn has_user_column(source: &Source, text: &str, workspace: &Workspace) -> bool {
             && process::find_program(word, &workspace.surroundings).is_none()
     };
     match source {
-        Source::Crontab(Location::User) => false,
-        Source::Crontab(Location::File(path)) if is_system_path(path) => true,
+        CrontabSource::Crontab(Location::User) => false,
+        CrontabSource::Crontab(Location::File(path)) if is_system_path(path) => true,
         _ => {
             let words = table::first_words(text);
             words.iter().all(could_be_user) && words.iter().any(is_only_a_user)
@@ -258,7 +263,7 @@ fn has_no_file(root: &Path, name: &Name) -> bool {
 }
 
 /// Gives each job a free name, or the one that an earlier import gave it.
-fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
+fn name_all(session: &Session, jobs: &[CrontabJob]) -> Result<Vec<ImportedJob>> {
     let (store, root) = (&session.store, &session.workspace.root);
     let mut earlier: Vec<_> = store
         .triggers()?
@@ -305,7 +310,7 @@ fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
                 .iter()
                 .any(|sign| name.to_uppercase().contains(sign))
         };
-        imported.push(Imported {
+        imported.push(ImportedJob {
             line: job.line,
             cron: job.cron.clone(),
             command: job.script.clone(),
@@ -327,7 +332,7 @@ fn name_all(session: &Session, jobs: &[Job]) -> Result<Vec<Imported>> {
 fn take_over(
     session: &Session,
     source: Edit,
-    jobs: &[Job],
+    jobs: &[CrontabJob],
     has_users: bool,
 ) -> Result<(Vec<Edit>, bool)> {
     let mut edits = vec![retire(source, jobs)];
@@ -345,8 +350,8 @@ fn take_over(
         return Ok((edits, false));
     };
     let status = status(&session.workspace)?;
-    let has_daemon =
-        status.ticks_arriving && status.last_tick_source == Some(super::heartbeat::Source::Daemon);
+    let has_daemon = status.ticks_arriving
+        && status.last_tick_source == Some(super::heartbeat::SchedulerKind::Daemon);
     let needs_entry = !status.installed && !has_daemon;
     edits.insert(
         0,
@@ -359,7 +364,7 @@ fn take_over(
     Ok((edits, needs_entry))
 }
 
-fn retire(crontab: Edit, jobs: &[Job]) -> Edit {
+fn retire(crontab: Edit, jobs: &[CrontabJob]) -> Edit {
     let is_job = |line: &[u8]| {
         jobs.iter()
             .any(|job| job.text == String::from_utf8_lossy(line).trim())

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::definition::{literal, scalar};
-use super::table::Job;
+use super::table::CrontabJob;
 use crate::domain::{Kind, Name};
 use crate::error::Result;
 use crate::text;
@@ -27,7 +27,7 @@ pub struct MailAlert {
 impl MailAlert {
     /// One for each value of `MAILTO` that a job had.
     pub fn all<'a>(
-        jobs: impl Iterator<Item = (&'a Job, &'a Name)>,
+        jobs: impl Iterator<Item = (&'a CrontabJob, &'a Name)>,
         is_free: impl Fn(&Name) -> bool,
     ) -> Vec<Self> {
         let mut alerts: BTreeMap<Name, Self> = BTreeMap::new();

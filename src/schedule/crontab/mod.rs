@@ -15,8 +15,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use self::block::Block;
-pub use self::dialect::Dialect;
-use self::entry::Setting;
+pub use self::dialect::CronDialect;
+use self::entry::VariableValue;
 pub use self::location::Location;
 use super::environment::Invocation;
 use super::heartbeat;
@@ -65,14 +65,14 @@ impl Edit {
         } = Invocation::of(workspace)?;
         let mut settings: Vec<_> = variables
             .iter()
-            .map(|(name, value)| (name.clone(), Setting::Text(value.clone())))
+            .map(|(name, value)| (name.clone(), VariableValue::Text(value.clone())))
             .collect();
         let mut command = entry::command(&settings, &program, &root)?;
         if command.len() > entry::LONGEST_COMMAND
             && let Some(index) = variables.iter().position(|(name, _)| name == "PATH")
         {
             let file = workspace.state_dir.join("cron-path");
-            settings[index].1 = Setting::ContentOf(file.to_string_lossy().into());
+            settings[index].1 = VariableValue::ContentOf(file.to_string_lossy().into());
             command = entry::command(&settings, &program, &root)?;
             self.companion = Some((file, variables[index].1.clone()));
         }
@@ -171,7 +171,7 @@ fn user_name(uid: u32) -> Result<String> {
 
 /// Whether anything is set up to run the schedules, and whether anything does.
 #[derive(Debug, Serialize)]
-pub struct Status {
+pub struct CronStatus {
     pub installed: bool,
     pub location: Option<String>,
     pub entry: Option<String>,
@@ -179,10 +179,10 @@ pub struct Status {
     pub missing_program: Option<String>,
     pub ticks_arriving: bool,
     pub last_tick: Option<crate::clock::Timestamp>,
-    pub last_tick_source: Option<heartbeat::Source>,
+    pub last_tick_source: Option<heartbeat::SchedulerKind>,
 }
 
-impl Status {
+impl CronStatus {
     /// What to do, when something is amiss.
     pub fn advice(&self) -> Option<String> {
         match (&self.missing_program, self.installed, self.ticks_arriving) {
@@ -200,7 +200,7 @@ impl Status {
     }
 }
 
-pub fn status(workspace: &Workspace) -> Result<Status> {
+pub fn status(workspace: &Workspace) -> Result<CronStatus> {
     let user = process::find_program("crontab", &workspace.surroundings).map(|_| Location::User);
     let mut found = None;
     for location in user.into_iter().chain([Location::system(&workspace.root)]) {
@@ -209,7 +209,7 @@ pub fn status(workspace: &Workspace) -> Result<Status> {
             .map(|entry| (location.to_string(), entry)));
     }
     let ((location, entry), beat) = (found.unzip(), heartbeat::last_seen(workspace));
-    Ok(Status {
+    Ok(CronStatus {
         installed: entry.is_some(),
         missing_program: entry
             .as_deref()
@@ -224,7 +224,7 @@ pub fn status(workspace: &Workspace) -> Result<Status> {
 }
 
 fn program_in(entry: &str) -> Option<String> {
-    let words = shlex::split(&dialect::split_input(entry, Dialect::Debian).0)?;
+    let words = shlex::split(&dialect::split_input(entry, CronDialect::Debian).0)?;
     words
         .windows(2)
         .find(|pair| pair[1] == "-C")

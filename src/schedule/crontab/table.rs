@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::block::{BEGIN, END};
-use super::dialect::{self, Dialect};
+use super::dialect::{self, CronDialect};
 use crate::clock::{self, Zone};
 use crate::domain::Schedule;
 
@@ -13,7 +13,7 @@ use crate::domain::Schedule;
 pub const RETIRED: &str = "# moved to tools: ";
 
 #[derive(Debug, Clone)]
-pub struct Job {
+pub struct CrontabJob {
     pub line: usize,
     pub text: String,
     /// The comment just above it.
@@ -39,14 +39,14 @@ pub struct Omission {
 }
 
 #[derive(Debug, Default)]
-pub struct Table {
-    pub jobs: Vec<Job>,
+pub struct ParsedCrontab {
+    pub jobs: Vec<CrontabJob>,
     pub omissions: Vec<Omission>,
 }
 
-impl Table {
+impl ParsedCrontab {
     /// `only_user` says that lines have a user column, and whose jobs to take.
-    pub fn read(text: &str, only_user: Option<&str>, dialect: Option<Dialect>) -> Self {
+    pub fn read(text: &str, only_user: Option<&str>, dialect: Option<CronDialect>) -> Self {
         let mut table = Self::default();
         let mut variables = BTreeMap::new();
         let (mut comment, mut is_in_block) = (None, false);
@@ -72,7 +72,7 @@ impl Table {
                     Ok(job) if calls_tick(&job.script, is_in_block) => {
                         omit("it is the entry that runs tools' schedules")
                     }
-                    Ok(job) => table.jobs.push(Job {
+                    Ok(job) => table.jobs.push(CrontabJob {
                         line,
                         comment: above,
                         ..job
@@ -99,8 +99,8 @@ fn job(
     text: &str,
     variables: &BTreeMap<String, String>,
     only_user: Option<&str>,
-    dialect: Option<Dialect>,
-) -> Result<Job, String> {
+    dialect: Option<CronDialect>,
+) -> Result<CrontabJob, String> {
     if text.contains(char::REPLACEMENT_CHARACTER) {
         return Err("it is not UTF-8 text".into());
     }
@@ -118,20 +118,20 @@ fn job(
         }
     }
     let (command, is_single) = dialect::without_options(command)?;
-    let (script, input) = dialect::split_input(command, dialect.unwrap_or(Dialect::Debian));
+    let (script, input) = dialect::split_input(command, dialect.unwrap_or(CronDialect::Debian));
     if script.trim().is_empty() {
         return Err("it has no command".into());
     }
     let mut variables = variables.clone();
     let [zone, mail_to, mail_from] = ["CRON_TZ", "MAILTO", "MAILFROM"]
         .map(|name| variables.remove(name).filter(|it| !it.is_empty()));
-    let zone = zone.filter(|_| dialect.is_none_or(|it| it == Dialect::Cronie));
+    let zone = zone.filter(|_| dialect.is_none_or(|it| it == CronDialect::Cronie));
     let warnings = dialect::warnings(command, zone.is_some(), dialect);
     let zone = zone
         .map(|name| clock::parse_zone(&name))
         .transpose()
         .map_err(|error| format!("CRON_TZ: {error}"))?;
-    Ok(Job {
+    Ok(CrontabJob {
         line: 0,
         text: text.into(),
         comment: None,
@@ -212,7 +212,7 @@ mod tests {
 
     #[test]
     fn a_variable_applies_to_the_lines_below_it() {
-        let table = Table::read(
+        let table = ParsedCrontab::read(
             "@daily a --out=x\nA = ' b '\nCRON_TZ=Asia/Tokyo\n0\t4 * * * b\nCRON_TZ=\n@daily c",
             None,
             None,
@@ -231,7 +231,7 @@ mod tests {
     #[test]
     fn only_a_comment_that_describes_the_job_is_kept() {
         let text = "# Intro\n# m h  dom mon dow   command\n@daily a\n# 0 4 * * * old\n@daily b\n## Back up\n# to the NAS\n@daily c";
-        let comments: Vec<_> = Table::read(text, None, None)
+        let comments: Vec<_> = ParsedCrontab::read(text, None, None)
             .jobs
             .into_iter()
             .map(|job| job.comment)

@@ -129,7 +129,7 @@ impl Delivery {
 }
 
 fn parse_json(text: &str) -> Result<serde_json::Result<Value>> {
-    json::Budget::default()
+    json::ValueBudget::default()
         .parse(json::without_half_pairs(text).as_bytes())
         .map_err(|error| Error::invalid_input(error.message))
 }

@@ -86,7 +86,7 @@ impl<S: Send + Sync> FromRequest<S> for ObjectBody {
 
 impl TextBody {
     pub fn object(&self) -> Result<Object> {
-        let parsed = json::Budget::default().parse(self.text.as_bytes());
+        let parsed = json::ValueBudget::default().parse(self.text.as_bytes());
         match parsed.map_err(|error| Error::invalid_input(error.message))? {
             Ok(Value::Object(object)) => Ok(object),
             Ok(_) => Err(Error::usage("the body must be a JSON object")),

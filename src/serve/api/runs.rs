@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::extract::{ObjectBody, PathName, PathSegment, QueryOptions};
 use super::{ApiResult, BearerExtension, HostState};
-use crate::domain::{Protocol, Run, TokenScope};
+use crate::domain::{CallerProtocol, Run, TokenScope};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::{self, Frontend, Origin, Prepared, Reading, Request, Ruling};
 use crate::queue::Firing;
@@ -281,7 +281,7 @@ fn prepare<'a>(
         }
         _ => return Err(bearer.refusal(&format!("run {}", request.tool))),
     };
-    request.origin.caller.remote = Some(bearer.caller(Protocol::Api, None));
+    request.origin.caller.remote = Some(bearer.caller(CallerProtocol::Api, None));
     request.origin.caller.servers_only = bearer.servers_only();
     pipeline::prepare_with(session, catalog, request)
 }

@@ -6,7 +6,7 @@ use rmcp::{ErrorData, RoleServer};
 
 use super::McpOptions;
 use super::shape::{self, McpDialect};
-use crate::domain::{Protocol, RemoteCaller, Risk, TokenScope};
+use crate::domain::{CallerProtocol, RemoteCaller, Risk, TokenScope};
 use crate::error::{Error, Result};
 use crate::serve::view::{CardWriters, Visibility};
 use crate::serve::{Bearer, OfferedTools};
@@ -58,7 +58,7 @@ impl McpCaller {
         let shows_forms =
             elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
         Ok(Self {
-            caller: bearer.caller(Protocol::Mcp, name),
+            caller: bearer.caller(CallerProtocol::Mcp, name),
             dialect: McpDialect::of(context),
             offer: bearer.offer()?,
             can_confirm: mcp_options.elicits && shows_forms && bearer.may(TokenScope::Approve),

@@ -9,8 +9,8 @@ use crate::clock::Timestamp;
 use crate::domain::{Name, RunId, Status, trigger_label};
 use crate::error::Result;
 use crate::schedule::coming::Coming;
-use crate::schedule::concern::{Concern, Trouble};
-use crate::schedule::heartbeat::Source;
+use crate::schedule::concern::{Concern, ConcernKind};
+use crate::schedule::heartbeat::SchedulerKind;
 use crate::schedule::status::Overview;
 use crate::store::{JobKind, OpenRun, Pause, Queued, Retry};
 
@@ -30,7 +30,7 @@ pub struct OverviewView {
 
 #[derive(Serialize)]
 pub(super) struct ConcernView {
-    kind: Trouble,
+    kind: ConcernKind,
     trigger_name: Option<Name>,
     tool_name: Option<Name>,
     run_id: Option<RunId>,
@@ -63,7 +63,7 @@ struct SchedulerView {
     alive: bool,
     needed: bool,
     last_seen_at: Option<Timestamp>,
-    source: Option<Source>,
+    source: Option<SchedulerKind>,
 }
 
 #[derive(Serialize)]
@@ -173,7 +173,7 @@ impl Redactor<'_> {
                 Some(tool) => visibility.includes_tool(tool),
                 None => matches!(
                     concern.kind,
-                    Trouble::FullDisk | Trouble::NoScheduler | Trouble::BudgetExceeded
+                    ConcernKind::FullDisk | ConcernKind::NoScheduler | ConcernKind::BudgetExceeded
                 ),
             }
         });

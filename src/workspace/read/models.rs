@@ -2,7 +2,7 @@
 
 use super::field::Field;
 use super::fields;
-use crate::domain::{Budget, CONVERSATION_FIELDS, Object, Period, Price, Word};
+use crate::domain::{Budget, BudgetPeriod, CONVERSATION_FIELDS, Object, Price, Word};
 use crate::error::Error;
 
 /// What Anthropic and OpenAI charge for writing to their caches, as a multiple of the price for input.
@@ -45,8 +45,8 @@ pub fn read_budget(settings: &Field) -> Budget {
         return Budget::new();
     };
     field.allow_only(&fields::names(fields::BUDGET));
-    let limit = |period: &Period| Some((*period, amount(&field.get(&period.to_string())?)?));
-    Period::ALL.iter().filter_map(limit).collect()
+    let limit = |period: &BudgetPeriod| Some((*period, amount(&field.get(&period.to_string())?)?));
+    BudgetPeriod::ALL.iter().filter_map(limit).collect()
 }
 
 fn amount(field: &Field) -> Option<f64> {

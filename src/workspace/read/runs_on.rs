@@ -3,7 +3,7 @@
 use super::field::Field;
 use super::fields;
 use super::names::Names;
-use crate::domain::{RunsOn, Site, Template, Tool, TrustLevel, check_site_name};
+use crate::domain::{RunSite, RunsOn, Template, Tool, TrustLevel, check_site_name};
 use crate::error::Error;
 
 const KINDS: [&str; 4] = ["ssh", "container", "slurm", "wrap"];
@@ -15,7 +15,7 @@ pub fn read(parent: &Field, names: &Names) -> Option<RunsOn> {
     match field.node.text() {
         Some("local") => {
             return Some(RunsOn {
-                site: Site::Wrap(Vec::new()),
+                site: RunSite::Wrap(Vec::new()),
                 options: Vec::new(),
             });
         }
@@ -33,12 +33,12 @@ pub fn read(parent: &Field, names: &Names) -> Option<RunsOn> {
     };
     let value = field.get(kind)?;
     let site = match kind {
-        "ssh" => Site::Ssh(read_name(&value, names)?),
-        "container" => Site::Container(read_name(&value, names)?),
-        "slurm" => Site::Slurm(read_name(&value, names)?),
-        _ => Site::Wrap(field.list_of(kind, |item| read_template(item, names))),
+        "ssh" => RunSite::Ssh(read_name(&value, names)?),
+        "container" => RunSite::Container(read_name(&value, names)?),
+        "slurm" => RunSite::Slurm(read_name(&value, names)?),
+        _ => RunSite::Wrap(field.list_of(kind, |item| read_template(item, names))),
     };
-    if let Site::Wrap(_) = site
+    if let RunSite::Wrap(_) = site
         && let Some(options) = field.get("options")
     {
         options.reject(Error::broken("`wrap` has no `options`").hint("put them in its list"));

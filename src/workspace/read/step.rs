@@ -5,7 +5,7 @@ use super::names::{Members, Names};
 use super::order::{self, Order};
 use super::{Reference, Role, command, fields, flow};
 use crate::domain::{
-    Expression, Inline, Name, NameGlob, Object, OnFailure, Risk, Step, StepList, Target,
+    Expression, Inline, Name, NameGlob, Object, OnFailure, Risk, Step, StepList, StepTarget,
     TemplateValue, Word,
 };
 use crate::error::Error;
@@ -134,13 +134,13 @@ fn read(field: &Field, id: String, names: &Names) -> Option<Step> {
         .then(|| field.list_of("needs", |id| id.node.text().map(order::normalized)));
     let on_failure = field.parsed_of("on_failure");
     let target = match tool {
-        Some(tool) if has_glob(field) => Target::Glob {
+        Some(tool) if has_glob(field) => StepTarget::Glob {
             glob: read_glob(&tool?)?,
         },
-        Some(tool) => Target::Tool {
+        Some(tool) => StepTarget::Tool {
             tool: read_call(&tool?, field, "with")?,
         },
-        None => Target::Inline(Box::new(read_inline(field, &names)?)),
+        None => StepTarget::Inline(Box::new(read_inline(field, &names)?)),
     };
     let description = field.text_of("description");
     Some(Step {

@@ -17,11 +17,11 @@ use super::read::{IncludedTools, Reading, ReadingContext};
 use super::scan::{Contents, DefinitionFile, scan};
 use super::{Known, SETTINGS_FILE, Session, TestFiles, read_settings};
 use crate::clock::Clock;
-use crate::domain::test;
 use crate::domain::{Kind, Name, Problem, Settings, Severity, Tool, Word};
 use crate::error::{Error, Result};
 use crate::sql::Guarded;
 use crate::surroundings::Surroundings;
+use crate::workspace::test_case;
 use crate::yaml::{Document, Place};
 
 /// Below this many files, starting threads costs more than it saves.
@@ -204,7 +204,7 @@ impl Files {
         for file in found.into_iter().filter(|file| file.name != SETTINGS_FILE) {
             if Path::new(&file.name)
                 .iter()
-                .any(|part| part == test::FOLDER)
+                .any(|part| part == test_case::FOLDER)
             {
                 self.names.insert(file.name);
             } else if !self.names.contains(&file.name) {

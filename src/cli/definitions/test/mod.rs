@@ -10,11 +10,11 @@ use serde_json::json;
 
 use crate::cli::ui::{annotation, out};
 use crate::cli::{CliContext, CliExit};
-use crate::domain::test::FOLDER;
 use crate::domain::{Status, suggest};
 use crate::error::{Error, Result};
 use crate::sql;
 use crate::testing::{self, Case, Fixture, Verdict};
+use crate::workspace::test_case::FOLDER;
 
 #[derive(clap::Args)]
 pub struct TestArgs {

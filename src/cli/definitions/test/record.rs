@@ -5,8 +5,8 @@ use serde_json::json;
 use crate::cli::ui::{out, safe};
 use crate::cli::{CliContext, CliExit};
 use crate::domain::Name;
-use crate::domain::test::FOLDER;
 use crate::error::{Error, Result};
+use crate::workspace::test_case::FOLDER;
 use crate::{testing, text};
 
 #[derive(clap::Args)]

@@ -36,7 +36,7 @@ pub fn read_object(source: &Path) -> Result<(Object, bool)> {
             .map(|node| (node.to_json_as_typed(), true))
     };
     let as_json = || {
-        json::Budget::default()
+        json::ValueBudget::default()
             .parse(text.as_bytes())
             .map_err(|error| refuse(error.message))
     };

@@ -6,8 +6,8 @@ use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{out, safe};
 use crate::cli::{CliContext, CliExit};
 use crate::error::Result;
-use crate::schedule::crontab::import::{self, Options, Report, Source};
-use crate::schedule::crontab::{self, Dialect, Location};
+use crate::schedule::crontab::import::{self, CronImportOptions, CronImportReport, CrontabSource};
+use crate::schedule::crontab::{self, CronDialect, Location};
 use crate::workspace::{DOTENV_FILE, Session};
 use crate::{limits, text};
 
@@ -23,7 +23,7 @@ pub struct CronImportArgs {
     system: bool,
     /// The cron that ran it: debian, cronie or busybox. Without it, lines that they read differently get a warning
     #[arg(long, value_name = "CRON")]
-    dialect: Option<Dialect>,
+    dialect: Option<CronDialect>,
     /// Show what would be imported, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -32,14 +32,14 @@ pub struct CronImportArgs {
 impl CronImportArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let source = match self.file {
-            None => Source::Crontab(Location::User),
-            Some(path) if path.as_os_str() == "-" => Source::Text(
+            None => CrontabSource::Crontab(Location::User),
+            Some(path) if path.as_os_str() == "-" => CrontabSource::Text(
                 text::read_from(std::io::stdin(), limits::FILE_BYTES)
                     .map_err(|error| error.within("standard input"))?,
             ),
-            Some(path) => Source::Crontab(Location::File(path)),
+            Some(path) => CrontabSource::Crontab(Location::File(path)),
         };
-        let options = Options {
+        let options = CronImportOptions {
             is_system: self.system,
             dialect: self.dialect,
             take_over: self.take_over,
@@ -80,7 +80,7 @@ impl CronImportArgs {
     }
 }
 
-fn print(report: &Report, options: &Options) {
+fn print(report: &CronImportReport, options: &CronImportOptions) {
     let mut table = Table::new(&["LINE", "NAME", "SCHEDULE", "TRIGGER", "COMMAND"]);
     for job in &report.imported {
         let state = if job.enabled { "enabled" } else { "disabled" };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::outputs::{Outputs, Reads};
-use crate::domain::{CallKey, Name, Object, Step, StepList, Target, Tool, Variables};
+use crate::domain::{CallKey, Name, Object, Step, StepList, StepTarget, Tool, Variables};
 use crate::error::{Error, Result};
 use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
@@ -62,9 +62,11 @@ impl Expansion {
 impl<'a> Placed<'a> {
     pub fn new(caller: &'a Permit<'a>, list: StepList, step: &'a Step) -> Self {
         let (tool, inline) = match &step.target {
-            Target::Tool { tool } => (tool.clone(), None),
-            Target::Glob { glob } => unreachable!("no catalog holds `{}` unmatched", glob.as_str()),
-            Target::Inline(inline) => {
+            StepTarget::Tool { tool } => (tool.clone(), None),
+            StepTarget::Glob { glob } => {
+                unreachable!("no catalog holds `{}` unmatched", glob.as_str())
+            }
+            StepTarget::Inline(inline) => {
                 let tool = caller.tool().inline_tool(&step.id, inline);
                 (tool.name.clone(), Some(Arc::new(tool)))
             }

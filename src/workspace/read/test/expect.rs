@@ -3,15 +3,17 @@
 use serde_json::{Value, json};
 
 use super::{fields, read_mention, typed_map};
-use crate::domain::test::{Aspect, Aspects, Expectations, ExpectedCall, Mention, Start, pattern};
 use crate::domain::{Status, Word};
 use crate::error::Error;
 use crate::workspace::read::field::Field;
 use crate::workspace::read::fields::names;
+use crate::workspace::test_case::{
+    Aspect, Aspects, Expectations, ExpectedCall, TestStart, ToolMention, pattern,
+};
 use crate::yaml::Node;
 
-pub fn read(root: &Field, start: Option<&Start>) -> Expectations {
-    let is_of_triggers = start.is_some_and(|start| !matches!(start, Start::Tool { .. }));
+pub fn read(root: &Field, start: Option<&TestStart>) -> Expectations {
+    let is_of_triggers = start.is_some_and(|start| !matches!(start, TestStart::Tool { .. }));
     if is_of_triggers && !root.get("expect").is_some_and(|expect| expect.has("runs")) {
         let error = Error::broken("this test does not say which tools the triggers start");
         root.fail(error.hint("add `expect: {runs: [some-tool]}`, or `runs: []` for none"));
@@ -34,7 +36,7 @@ pub fn read(root: &Field, start: Option<&Start>) -> Expectations {
     }
     if let Some(runs) = field
         .get("runs")
-        .filter(|_| matches!(start, Some(Start::Tool { .. })))
+        .filter(|_| matches!(start, Some(TestStart::Tool { .. })))
     {
         runs.reject(
             Error::broken("`runs` is for a test of triggers")
@@ -59,7 +61,7 @@ pub fn read(root: &Field, start: Option<&Start>) -> Expectations {
 fn read_call(field: &Field) -> Option<ExpectedCall> {
     let tool = read_mention(&field.short_for("tool", fields::CALL, "some-tool")?)?;
     Some(ExpectedCall {
-        tool: Mention {
+        tool: ToolMention {
             place: field.place.clone(),
             ..tool
         },

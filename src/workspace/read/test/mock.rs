@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::{expect, fields, read_headers, typed_map};
-use crate::domain::test::{Act, Mention, Mock, Reply};
 use crate::domain::{Name, plain_text};
 use crate::error::Error;
 use crate::workspace::read::field::Field;
 use crate::workspace::read::fields::names;
+use crate::workspace::test_case::{Mock, MockAction, MockReply, ToolMention};
 use crate::yaml::Node;
 
 /// Fields of different groups cannot stand together.
@@ -38,7 +38,7 @@ pub fn read_all(root: &Field) -> Vec<Mock> {
             };
             mocks.extend(read(
                 &item,
-                Mention {
+                ToolMention {
                     name: name.clone(),
                     place,
                 },
@@ -48,7 +48,7 @@ pub fn read_all(root: &Field) -> Vec<Mock> {
     mocks
 }
 
-fn read(field: &Field, tool: Mention) -> Option<Mock> {
+fn read(field: &Field, tool: ToolMention) -> Option<Mock> {
     match field.node {
         Node::Null => {}
         Node::Map(_) => field.allow_only(&names(fields::MOCK)),
@@ -68,12 +68,12 @@ fn read(field: &Field, tool: Mention) -> Option<Mock> {
             .reject(error.hint("for one after the other, write a list of mocks"));
     }
     let act = if field.boolean_of("timeout") == Some(true) {
-        Act::TimeOut
+        MockAction::TimeOut
     } else if field.boolean_of("skipped") == Some(true) {
-        Act::Skip
+        MockAction::Skip
     } else if let Some(response) = field.get("response") {
         response.allow_only(&names(fields::RESPONSE));
-        Act::Respond {
+        MockAction::Respond {
             status: response
                 .get("status")
                 .and_then(|status| status.number(100..=999))
@@ -93,12 +93,12 @@ fn read(field: &Field, tool: Mention) -> Option<Mock> {
             )
         };
         let rows = field.has("rows").then(|| field.list_of("rows", row));
-        Act::Converse {
+        MockAction::Converse {
             replies: field.list_of("replies", read_reply),
             rows,
         }
     } else {
-        Act::End {
+        MockAction::End {
             output: field
                 .get("output")
                 .map(|it| (it.node.to_json(), it.node.text().map(str::to_owned))),
@@ -116,7 +116,7 @@ fn read(field: &Field, tool: Mention) -> Option<Mock> {
     })
 }
 
-fn read_reply(field: &Field) -> Option<Reply> {
+fn read_reply(field: &Field) -> Option<MockReply> {
     let text = match field.node.text() {
         Some(_) => Some(field.clone()),
         None => {
@@ -139,7 +139,7 @@ fn read_reply(field: &Field) -> Option<Reply> {
                 .map_or(Value::Null, |with| with.node.to_json()),
         ))
     };
-    Some(Reply {
+    Some(MockReply {
         text: text.map(written).unwrap_or_default(),
         calls: field.list_of("calls", call),
         finish: field.parsed_of("finish"),

@@ -11,9 +11,9 @@ use super::field::Field;
 use super::fields::names;
 use super::names::Names;
 use super::{Notes, ReadingContext, command};
-use crate::domain::test::{Mention, Moment, Note, Start, Test, World};
 use crate::domain::{Name, Object, Problem, Severity, Span, date};
 use crate::error::{Error, Result};
+use crate::workspace::test_case::{Test, TestNote, TestStart, TestTime, ToolMention, World};
 use crate::yaml::{Document, Finding, Node, Place};
 use crate::{clock, limits};
 
@@ -115,7 +115,7 @@ fn read(root: &Field) -> Option<Test> {
     })
 }
 
-fn read_start(root: &Field) -> Option<Start> {
+fn read_start(root: &Field) -> Option<TestStart> {
     let context = root.notes().context.clone();
     let trigger = root
         .get("trigger")
@@ -143,12 +143,12 @@ fn read_start(root: &Field) -> Option<Start> {
         field.reject(Error::broken(format!("`{key}` does not apply beside `{main}`")).hint(hint));
     }
     Some(match main {
-        "tool" => Start::Tool {
+        "tool" => TestStart::Tool {
             tool: context.resolve(root.parsed_of("tool")?),
             input: typed_map(root, "input"),
         },
-        "at" => Start::Slot { trigger },
-        _ => Start::Event {
+        "at" => TestStart::Slot { trigger },
+        _ => TestStart::Event {
             name: root.text_of("event"),
             trigger,
             payload: map(root, "payload", Node::to_json),
@@ -177,7 +177,7 @@ fn read_world(root: &Field) -> World {
         now: root
             .get("at")
             .or_else(|| root.get("now"))
-            .and_then(|time| time.parse(Moment::parse)),
+            .and_then(|time| time.parse(TestTime::parse)),
         today: root.get("today").and_then(|day| {
             day.parse(|text| {
                 text.parse()
@@ -218,7 +218,7 @@ fn check_inside(path: &str) -> Result<()> {
         .hint("write a relative path without `..`, outside tools.d and triggers.d"))
 }
 
-fn read_note(field: &Field) -> Option<Note> {
+fn read_note(field: &Field) -> Option<TestNote> {
     let content = field
         .short_for("content", fields::NOTE, "Went for a run.")?
         .text();
@@ -228,7 +228,7 @@ fn read_note(field: &Field) -> Option<Note> {
     };
     // Only the spelling is checked here. The day is worked out when the test runs.
     let any_day = chrono::NaiveDate::default();
-    Some(Note {
+    Some(TestNote {
         id: field.text_of("entry_id"),
         date: field
             .get("date")
@@ -248,8 +248,8 @@ fn mentioned(field: &Field, written: Name) -> Name {
     field.notes().context.resolve_call(written)
 }
 
-fn read_mention(field: &Field) -> Option<Mention> {
-    Some(Mention {
+fn read_mention(field: &Field) -> Option<ToolMention> {
+    Some(ToolMention {
         name: mentioned(field, field.parse(Name::parse)?),
         place: field.place.clone(),
     })

@@ -5,31 +5,31 @@ pub mod pattern;
 
 use std::collections::BTreeMap;
 
-pub use moment::Moment;
+pub use moment::TestTime;
 use serde_json::Value;
 
-use super::{Finish, Name, Object, Span, words};
 use crate::clock::Zone;
+use crate::domain::{EnvEntries, Finish, Name, Object, Span, words};
 use crate::yaml::Place;
 
 pub const FOLDER: &str = "tests.d";
 
 #[derive(Debug)]
 pub struct Test {
-    pub start: Start,
+    pub start: TestStart,
     pub world: World,
     /// In the file's order.
     pub mocks: Vec<Mock>,
     /// The tools that may have their effects.
-    pub run: Vec<Mention>,
-    pub approve: Vec<Mention>,
-    pub deny: Vec<Mention>,
+    pub run: Vec<ToolMention>,
+    pub approve: Vec<ToolMention>,
+    pub deny: Vec<ToolMention>,
     pub timeout: Span,
     pub expect: Expectations,
 }
 
 #[derive(Debug)]
-pub enum Start {
+pub enum TestStart {
     Tool {
         tool: Name,
         input: Object,
@@ -50,21 +50,21 @@ pub enum Start {
 /// What a run finds round it.
 #[derive(Debug)]
 pub struct World {
-    pub now: Option<Moment>,
+    pub now: Option<TestTime>,
     /// Where that is not the day of `now`, as in a backfill.
     pub today: Option<chrono::NaiveDate>,
     pub timezone: Option<Zone>,
     pub vars: Object,
-    pub env: super::EnvEntries,
+    pub env: EnvEntries,
     /// By path. With these, a scratch folder is the workspace's.
     pub files: Option<BTreeMap<String, String>>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<TestNote>,
     pub sql: Option<String>,
     pub has_model: bool,
 }
 
 #[derive(Debug)]
-pub struct Note {
+pub struct TestNote {
     pub id: Option<String>,
     /// A day, or a word such as `yesterday`.
     pub date: Option<String>,
@@ -76,7 +76,7 @@ pub struct Note {
 
 /// A tool or an inline step, as a test names it.
 #[derive(Debug, Clone)]
-pub struct Mention {
+pub struct ToolMention {
     pub name: Name,
     pub place: Place,
 }
@@ -91,15 +91,15 @@ pub struct Callee {
 
 #[derive(Debug)]
 pub struct Mock {
-    pub tool: Mention,
+    pub tool: ToolMention,
     pub with: Object,
     /// Its tool's `deps`, `context`, checks and `finally` still run.
     pub is_own_work: bool,
-    pub act: Act,
+    pub act: MockAction,
 }
 
 #[derive(Debug)]
-pub enum Act {
+pub enum MockAction {
     /// With the output as YAML typed it, and as it was spelt.
     End {
         output: Option<(Value, Option<String>)>,
@@ -116,13 +116,13 @@ pub enum Act {
     },
     /// `rows` stand for a transform's database.
     Converse {
-        replies: Vec<Reply>,
+        replies: Vec<MockReply>,
         rows: Option<Vec<Object>>,
     },
 }
 
 #[derive(Debug)]
-pub struct Reply {
+pub struct MockReply {
     pub text: String,
     /// Each tool as the model would write it, with its arguments.
     pub calls: Vec<(String, Value)>,
@@ -154,7 +154,7 @@ pub type Aspects = BTreeMap<Aspect, Value>;
 
 #[derive(Debug)]
 pub struct ExpectedCall {
-    pub tool: Mention,
+    pub tool: ToolMention,
     pub aspects: Aspects,
 }
 
@@ -173,7 +173,7 @@ pub struct Expectations {
     pub files: Object,
 }
 
-impl Mention {
+impl ToolMention {
     pub fn names(&self, callee: &Callee) -> bool {
         self.name == callee.name
             || callee
@@ -187,13 +187,13 @@ impl Test {
     /// The tool or trigger that it names.
     pub fn subject(&self) -> Option<&Name> {
         match &self.start {
-            Start::Tool { tool, .. } => Some(tool),
-            Start::Slot { trigger } | Start::Event { trigger, .. } => trigger.as_ref(),
+            TestStart::Tool { tool, .. } => Some(tool),
+            TestStart::Slot { trigger } | TestStart::Event { trigger, .. } => trigger.as_ref(),
         }
     }
 
     pub fn is_of_triggers(&self) -> bool {
-        !matches!(self.start, Start::Tool { .. })
+        !matches!(self.start, TestStart::Tool { .. })
     }
 
     /// It asks only which tools the triggers start, so those do no work.

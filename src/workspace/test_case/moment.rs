@@ -5,13 +5,13 @@ use crate::error::{Error, Result};
 
 /// A time as a test gives it.
 #[derive(Debug, Clone, Copy)]
-pub enum Moment {
+pub enum TestTime {
     Exact(Timestamp),
     /// On the wall, in a zone that is known only later.
     Local(NaiveDateTime),
 }
 
-impl Moment {
+impl TestTime {
     pub fn parse(text: &str) -> Result<Self> {
         let spaced = text.trim().replacen('T', " ", 1);
         let local = |form: &&str| NaiveDateTime::parse_from_str(&spaced, form).ok();
@@ -37,7 +37,7 @@ impl Moment {
     pub fn in_zone(self, zone: Zone) -> Timestamp {
         match self {
             Self::Exact(time) => time,
-            Self::Local(local) => clock::on_the_wall(local, zone),
+            Self::Local(local) => clock::from_wall_time(local, zone),
         }
     }
 }

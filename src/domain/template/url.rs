@@ -6,7 +6,7 @@ use minijinja::Environment;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::Url;
 
-use super::template::{self, Template, Variables};
+use super::{Template, Variables, engine};
 use crate::error::{Error, Result};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
@@ -18,9 +18,9 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 const MARK: char = '\u{1}';
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut environment = template::environment();
+    let mut environment = engine::environment();
     environment.set_formatter(|out, state, value| {
-        let text = template::printed(state, value)?;
+        let text = engine::printed(state, value)?;
         Ok(match value.is_safe() {
             true => out.write_str(&text.replace(MARK, "%01")),
             false => write!(out, "{MARK}{}{MARK}", url_encoded(&text)),

@@ -10,7 +10,7 @@ pub(super) fn stop_timeout(grace: Span) -> u64 {
     grace.duration().as_secs() + 20
 }
 
-pub fn systemd_unit(workspace: &Workspace, grace: Span) -> Result<String> {
+pub fn unit(workspace: &Workspace, grace: Span) -> Result<String> {
     Invocation::of(workspace).map(
         |Invocation {
              program,

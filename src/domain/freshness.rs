@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Name, RunId};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Handover {
+pub struct FreshnessInfo {
     /// Stands for the files that it and its calls made, if any of them names its files.
     pub digest: Option<String>,
     /// Its own and those of all the calls below it.

@@ -16,7 +16,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 /// A large watched folder is scanned less often, to keep it to this share of the time.
 const SCANNING_SHARE: u32 = 20;
 
-pub struct Lookout<'a> {
+pub struct FileScanner<'a> {
     observer: Observer<'a>,
     going: Option<(Instant, Receiver<(watch::Scan, Duration)>)>,
     next: Instant,
@@ -30,7 +30,7 @@ pub struct Look {
     pub has_unsettled: bool,
 }
 
-impl<'a> Lookout<'a> {
+impl<'a> FileScanner<'a> {
     pub fn new(observer: Observer<'a>) -> Self {
         Self {
             observer,
