@@ -19,19 +19,20 @@ fn main() -> io::Result<()> {
     write_list("embedded_tests.rs", &tests)
 }
 
+/// Writes a Rust expression, a slice of `(path, content)` pairs, for `include!`.
 fn write_list(name: &str, files: &[PathBuf]) -> io::Result<()> {
-    let entry = |path: &PathBuf| {
-        format!(
+    let mut list = String::from("&[\n");
+    for path in files {
+        list += &format!(
             "({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n"
-        )
-    };
-    let list = format!("&[\n{}]\n", files.iter().map(entry).collect::<String>());
-    fs::write(
-        Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join(name),
-        list,
-    )
+        );
+    }
+    list += "]\n";
+    let out_dir = env::var_os("OUT_DIR").unwrap_or_default();
+    fs::write(Path::new(&out_dir).join(name), list)
 }
 
+/// Adds the YAML files below `folder` that are not hidden.
 fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-/// Clones are the same bell.
+/// A wake-up flag that stays set until a thread waits for it. Clones share the flag.
 #[derive(Debug, Clone, Default)]
 pub struct Bell(Arc<Inner>);
 
@@ -21,7 +21,8 @@ impl Bell {
         self.0.waiter.notify_one();
     }
 
-    /// Whether it has rung since the last wait, or does within `longest`. `Duration::MAX` sets no timer.
+    /// Returns whether the bell has rung since the last wait, or rings within `longest`. `Duration::MAX` waits for
+    /// ever.
     pub fn wait(&self, longest: Duration) -> bool {
         let mut has_rung = self.0.has_rung.lock();
         if !*has_rung && !longest.is_zero() {
@@ -30,7 +31,7 @@ impl Bell {
         std::mem::take(&mut has_rung)
     }
 
-    /// Tells this bell from all others that exist.
+    /// A number that clones share and that no other live bell has.
     pub fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }

@@ -25,7 +25,7 @@ pub struct Clock {
 }
 
 impl Clock {
-    /// For comparing with times that `TOOLS_NOW` does not move, such as a file's or another machine's.
+    /// The real clock, for comparing with times that `TOOLS_NOW` does not move, such as a file's or another machine's.
     pub const SYSTEM: Self = Self { set_to: None };
 
     pub fn starting_at(start: Timestamp) -> Self {
@@ -49,20 +49,21 @@ impl Clock {
     }
 }
 
-/// Where the clocks skip midnight, the day starts later.
+/// The first moment of `date`. Where the clocks skip midnight, that is later than 00:00.
 pub fn start_of_day(date: NaiveDate, zone: Zone) -> Timestamp {
-    let local = (0..24).find_map(|hour| {
+    let first_hour = (0..24).find_map(|hour| {
         date.and_hms_opt(hour, 0, 0)?
             .and_local_timezone(zone)
             .earliest()
     });
-    local.map_or_else(
-        || date.and_time(NaiveTime::MIN).and_utc(),
-        |time| time.to_utc(),
-    )
+    match first_hour {
+        Some(time) => time.to_utc(),
+        None => date.and_time(NaiveTime::MIN).and_utc(),
+    }
 }
 
-/// As for a schedule, a time that the clocks skip is the end of the gap, and one that they repeat is the first.
+/// The moment at which clocks in `zone` show `local`. As for a schedule, a skipped time gives the end of the gap, and a
+/// repeated time gives its first occurrence.
 pub fn from_wall_time(local: NaiveDateTime, zone: Zone) -> Timestamp {
     let time = local.and_local_timezone(zone).earliest();
     match time.or_else(|| zone.end_of_gap(local)) {
@@ -101,7 +102,7 @@ pub fn parse_zone(name: &str) -> Result<Zone> {
     })
 }
 
-/// As `date` reads it: the zone that `TZ` names or describes, else the system's, else UTC.
+/// The zone that `date` would use: the one that `TZ` names or describes, else the system's, else UTC.
 pub fn system_zone(tz: Option<&str>) -> Result<Zone> {
     match tz.map(|text| text.trim_start_matches(':')) {
         None | Some(LOCAL_TIME) => Ok(zone_of_machine()),
@@ -117,15 +118,17 @@ pub fn system_zone(tz: Option<&str>) -> Result<Zone> {
 }
 
 fn zone_of_machine() -> Zone {
-    let claimed = iana_time_zone::get_timezone().ok();
-    let claimed = claimed.and_then(|name| Zone::named(&name));
+    let claimed = iana_time_zone::get_timezone()
+        .ok()
+        .and_then(|name| Zone::named(&name));
     let link = std::fs::read_link(LOCAL_TIME).unwrap_or_default();
     if let Some(zone) = claimed
         && link.ends_with(zone.name())
     {
         return zone;
     }
-    // A copy has no name, and the one in /etc/timezone may be left over from before it was made.
+    // /etc/localtime may be a copy, which has no name. The name in /etc/timezone may be out of date, so it counts only
+    // if its zone file has the same content.
     let mut names = claimed.into_iter().chain([Zone::UTC]);
     let named = names.find(|zone| rules::is_copy_of(LOCAL_TIME, zone.name()));
     named

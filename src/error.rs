@@ -31,6 +31,7 @@ pub struct Error {
     pub fields: Vec<FieldFault>,
 }
 
+/// What is wrong with one value of an input.
 #[derive(Debug, Clone, Serialize)]
 pub struct FieldFault {
     /// The parameter, and then the keys and indexes that lead to the value. Empty for the input as a whole.
@@ -76,7 +77,7 @@ impl Error {
         Self::new(Code::Denied, message)
     }
 
-    /// A panic, caught.
+    /// The error for a bug in this program, such as a panic that was caught.
     pub fn own_fault() -> Self {
         Self::failed("tools hit a fault of its own").hint("please report it")
     }
@@ -86,6 +87,7 @@ impl Error {
         self.maybe_hint(Some(hint.into()))
     }
 
+    /// Replaces the hint if a new one is given.
     pub fn maybe_hint(self, hint: Option<String>) -> Self {
         Self {
             hint: hint.or(self.hint),
@@ -93,7 +95,7 @@ impl Error {
         }
     }
 
-    /// Notes which value of the input it is about, and what it says of that.
+    /// Records which value of the input is at fault, and the part of the message that is about that value.
     pub fn about(self, path: Vec<String>, message: impl Into<String>) -> Self {
         Self {
             fields: vec![FieldFault {
@@ -105,17 +107,14 @@ impl Error {
     }
 
     /// For a caller who has no command line: drops advice about which flag to pass.
-    pub fn without_flags(self) -> Self {
-        let is_about_input = self.code == Code::InvalidInput;
-        Self {
-            hint: self
-                .hint
-                .filter(|hint| !(is_about_input && hint.contains(" --"))),
-            ..self
+    pub fn without_flags(mut self) -> Self {
+        if self.code == Code::InvalidInput {
+            self.hint.take_if(|hint| hint.contains(" --"));
         }
+        self
     }
 
-    /// Says where it happened, keeping the kind and the hint.
+    /// Prefixes the message with where the error happened, keeping the kind and the hint.
     pub fn within(self, place: impl Display) -> Self {
         Self {
             message: format!("{place}: {}", self.message),

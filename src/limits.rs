@@ -7,7 +7,7 @@ const MIB: usize = 1024 * KIB;
 
 /// One definition or settings file.
 pub const FILE_BYTES: usize = MIB;
-/// For a test without a `timeout`.
+/// The time limit of a test without a `timeout`.
 pub const TEST_TIME: Span = Span::seconds(60);
 /// Lists and maps inside one another, in a definition or an input.
 pub const NESTING: usize = 64;
@@ -59,7 +59,7 @@ pub const SEARCHES: usize = 16;
 /// Passages in one request to an embedding model, and the characters of a question that it gets.
 pub const EMBEDDED_AT_ONCE: u32 = 32;
 pub const EMBEDDED_QUESTION_LETTERS: usize = 1000;
-/// How long that model may take over a question, and over a batch.
+/// How long an embedding model may take for a question, and for a batch of passages.
 pub const EMBEDDING_QUESTION: Span = Span::seconds(10);
 pub const EMBEDDING_BATCH: Span = Span::seconds(120);
 /// How long a search goes on embedding new passages before it answers.
@@ -70,9 +70,9 @@ pub const REDONE_DAYS: u64 = 14;
 pub const GRAPH_STEPS: usize = 1000;
 /// A step's `parallel`, and the commands, queries and requests of one tree at once unless `--jobs` says otherwise.
 pub const PARALLEL_CALLS: u32 = 256;
-/// For a run's `finally`, unless its tool's `timeout` is longer.
+/// The time limit of a run's `finally`, unless its tool's `timeout` is longer.
 pub const FINALLY_TIME: Span = Span::seconds(10 * 60);
-/// Tools calling tools.
+/// The depth of tools calling tools.
 pub const CALL_DEPTH: usize = 16;
 /// Runs that one server drives at once. Further requests wait their turn.
 pub const SERVED_RUNS: u32 = 64;
@@ -91,15 +91,15 @@ pub const PATCH_FIELDS: usize = 200;
 pub const SHORTEST_TOKEN: usize = 16;
 /// How far the time in a signed request may be from this machine's.
 pub const SIGNATURE_AGE: Span = Span::seconds(5 * 60);
-/// Events causing runs causing events.
+/// The length of a chain of events in which each one's run causes the next.
 pub const EVENT_DEPTH: u32 = 8;
-/// A reply through Anthropic's API, which demands a number, when the tool sets no `max_tokens`.
+/// The tokens of a reply through Anthropic's API, which demands a number, when the tool sets no `max_tokens`.
 pub const REPLY_TOKENS: u64 = 32_000;
-/// What that leaves for the answer at the least, beside a budget for thinking.
+/// The fewest tokens that are left for the answer when a request also has a budget for thinking.
 pub const ANSWER_TOKENS: u64 = 8192;
 /// Tries of one model request.
 pub const MODEL_ATTEMPTS: u32 = 4;
-/// The same when no person waits for the run. The waits between them come to about eight minutes.
+/// Tries of one model request when no person waits for the run. The waits between them come to about eight minutes.
 pub const MODEL_ATTEMPTS_UNATTENDED: u32 = 16;
 /// A streamed reply, which is many times as long as its text.
 pub const MODEL_STREAM_BYTES: usize = 8 * VALUE_BYTES;
@@ -109,9 +109,9 @@ pub const MODEL_RETRY_WAIT: std::time::Duration = std::time::Duration::from_secs
 pub const TRANSFORM_REQUESTS: u32 = 8;
 /// What a model is shown of one call's result.
 pub const TOOL_RESULT_BYTES: usize = 32 * KIB;
-/// The same for an MCP client, unless `--max-result` says otherwise.
+/// What an MCP client is shown of one call's result, unless `--max-result` says otherwise.
 pub const MCP_RESULT_BYTES: usize = 64 * KIB;
-/// What either is shown of a call's standard error, and of the output of each of its failed steps.
+/// What a model or an MCP client is shown of a call's standard error, and of the output of each of its failed steps.
 pub const ASIDE_BYTES: usize = 8 * KIB;
 /// The failed steps whose output is shown.
 pub const FAILED_STEPS_SHOWN: usize = 3;
@@ -119,9 +119,9 @@ pub const FAILED_STEPS_SHOWN: usize = 3;
 pub const OPS_TEXT_BYTES: usize = 4 * KIB;
 pub const OPS_CALLS: usize = 20;
 pub const OPS_LOG_PAGE_BYTES: usize = 16 * KIB;
-/// What a persistent agent is reminded of.
+/// The earlier turns that a persistent agent is sent again.
 pub const MEMORY_BYTES: usize = 64 * KIB;
-/// The same within one conversation at the terminal.
+/// The earlier turns that are sent again within one conversation at the terminal.
 pub const CONVERSATION_BYTES: usize = 512 * KIB;
 /// What is left of each result when the latest turn alone is too long to remember.
 pub const CONDENSED_RESULT_BYTES: usize = KIB;
@@ -135,9 +135,9 @@ pub const HTTP_RETRY_WAIT: std::time::Duration = std::time::Duration::from_secs(
 pub const REDIRECTS: usize = 10;
 /// Instructions that one template may execute, so that a loop in one ends.
 pub const TEMPLATE_FUEL: u64 = 20_000_000;
-/// Words and signs in one chain of operations, and branches of one `if`. Each may cost a stack frame.
+/// Tokens in one chain of operations, and branches of one `if`. Each may cost a stack frame.
 pub const TEMPLATE_CHAIN: usize = 1000;
-/// Words and signs in one tag. minijinja counts a call's arguments in 16 bits.
+/// Tokens in one template tag. minijinja counts a call's arguments in 16 bits.
 pub const TEMPLATE_TAG: usize = 100_000;
 /// The text in one of a template's values, or in its result.
 pub const TEMPLATE_VALUE_BYTES: usize = 32 * MIB;
@@ -145,14 +145,14 @@ pub const TEMPLATE_VALUE_BYTES: usize = 32 * MIB;
 pub const CALL_TEMPLATES_BYTES: usize = 2 * TEMPLATE_VALUE_BYTES;
 /// The memory that one template holds at once.
 pub const TEMPLATE_MEMORY_BYTES: usize = 256 * MIB;
-/// Masking a shorter value would garble ordinary text and hide nothing.
+/// The shortest value that is masked. Masking a shorter one would garble ordinary text and hide nothing.
 pub const SHORTEST_SECRET: usize = 4;
-/// A line of a longer secret that is masked by itself too.
+/// The shortest line of a multi-line secret that is also masked by itself.
 pub const SHORTEST_SECRET_LINE: usize = 16;
-/// Between TERM and KILL, when a command is ended.
+/// The wait between TERM and KILL, when a command is ended.
 pub const KILL_GRACE: std::time::Duration = std::time::Duration::from_secs(2);
 
-/// Handlers that one event may lead to in chains that have come round to a trigger which heard it.
+/// Handlers that one event may lead to through loops, in which a chain returns to a trigger that heard that event.
 pub const EVENT_REPEATS: usize = 100;
 /// A slot that is later than this is a missed one.
 pub const SLOT_LATENESS: Span = Span::seconds(5 * 60);
@@ -163,7 +163,7 @@ pub const TRIGGER_ABSENCE: Span = Span::seconds(30 * 86_400);
 /// The ledger keeps a trigger's slots for this long, and beyond that its latest.
 pub const SLOT_MEMORY: Span = Span::seconds(30 * 86_400);
 pub const KEPT_SLOTS: u32 = 1000;
-/// After each slot of a check-in that expects nothing else.
+/// How long after each slot a check-in may report, when it sets no expectation of its own.
 pub const CHECK_IN_GRACE: Span = Span::seconds(3600);
 /// How long a check-in that has started is waited for.
 pub const CHECK_IN_TIME: Span = Span::seconds(7 * 86_400);
@@ -194,7 +194,7 @@ pub const HANDLERS_OF_ONE_TRIGGER: u32 = 32;
 /// The end of a log that `run.failed` carries.
 pub const ALERT_LOG_LINES: usize = 20;
 pub const ALERT_LOG_BYTES: usize = 2000;
-/// The end of each log that its `changed` is worked out from.
+/// The lines at the end of each log from which the `changed` of `run.failed` is worked out.
 pub const ALERT_DIFF_LINES: usize = 2000;
 /// The new lines that `runs diff` gives, and the length of each.
 pub const DIFF_LINES: usize = 100;
@@ -215,7 +215,7 @@ pub const PARALLEL_RUNS: usize = 8;
 pub const FILE_SETTLING: Span = Span::seconds(2);
 /// Files and folders that one `watch` may have to look at.
 pub const WATCHED_FILES: usize = 100_000;
-/// The same for a tool's `sources`, and for its `generates`.
+/// Files and folders that a tool's `sources`, or its `generates`, may have to look at.
 pub const SOURCE_FILES: usize = 1_000_000;
 pub const GLOB_BYTES: usize = 4 * KIB;
 /// What the braces of one glob may give.
@@ -227,7 +227,13 @@ pub const LISTED_SLOTS: i64 = 10_000;
 /// The stack of a thread that runs tools: what the main thread has.
 pub const RUN_STACK_BYTES: usize = 8 * MIB;
 
-/// A limit in the unit that the docs use.
+/// The time limit of a program that lists tasks, or prints a secret or a computed value. A person may have to type a
+/// passphrase.
+pub const INQUIRY_TIME: Span = Span::seconds(2 * 60);
+/// The files that are watched for a change to one task file.
+pub const RELATED_FILES: usize = 10_000;
+
+/// A size limit in the unit that the docs use.
 pub fn in_words(bytes: usize) -> String {
     if bytes >= MIB {
         format!("{} MiB", bytes / MIB)
@@ -235,7 +241,3 @@ pub fn in_words(bytes: usize) -> String {
         format!("{} KiB", bytes / KIB)
     }
 }
-/// For a program that lists tasks, or prints a secret or a computed value. A person may have to type a passphrase.
-pub const INQUIRY_TIME: Span = Span::seconds(2 * 60);
-/// The files that are watched for a change to one task file.
-pub const RELATED_FILES: usize = 10_000;

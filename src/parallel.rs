@@ -11,7 +11,8 @@ use crate::error::{Error, Result};
 const BATCH: usize = 256;
 const MOST_THREADS: usize = 8;
 
-/// Gives all that `work` makes of the items which `find` hands over, in no order.
+/// Passes the items that `find` produces to `work` in batches, and returns all of its results in no particular order.
+/// Threads start only once there is a full batch.
 pub fn in_batches<Item: Send, Done: Send>(
     find: impl FnOnce(&mut dyn FnMut(Item)) -> Result<()>,
     work: impl Fn(Vec<Item>, &mut Vec<Done>) + Sync,
@@ -35,7 +36,7 @@ pub fn in_batches<Item: Send, Done: Send>(
                 let _ = sender.send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH)));
                 helpers.get_or_insert_with(|| {
                     let cores = available_parallelism().map_or(1, usize::from);
-                    // This thread does the share of one that cannot start.
+                    // If a thread cannot start, the calling thread does its share.
                     (1..cores.min(MOST_THREADS))
                         .filter_map(|_| Builder::new().spawn_scoped(threads, work_through).ok())
                         .collect::<Vec<_>>()

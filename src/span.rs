@@ -1,3 +1,5 @@
+//! A length of time, as definitions, flags and limits give it.
+
 use std::fmt::{self, Display};
 use std::str::FromStr;
 use std::time::Duration;
@@ -53,7 +55,8 @@ fn total_milliseconds(text: &str) -> Option<f64> {
     if text.chars().all(is_numeric) {
         return Some(text.parse::<f64>().ok()? * SECOND as f64);
     }
-    let (mut rest, mut total) = (text, 0.0);
+    let mut rest = text;
+    let mut total = 0.0;
     while !rest.is_empty() {
         let (number, after) = rest.split_at(rest.find(|letter| !is_numeric(letter))?);
         let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
@@ -67,15 +70,13 @@ impl FromStr for Span {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        total_milliseconds(&text.trim().to_lowercase())
-            .filter(|total| *total <= LONGEST as f64)
-            .map(|total| Self {
+        match total_milliseconds(&text.trim().to_lowercase()) {
+            Some(total) if total <= LONGEST as f64 => Ok(Self {
                 milliseconds: total.round() as u64,
-            })
-            .ok_or_else(|| {
-                Error::usage(format!("`{text}` is not a length of time"))
-                    .hint("write it like 30s, 5m, 1h30m or 90d")
-            })
+            }),
+            _ => Err(Error::usage(format!("`{text}` is not a length of time"))
+                .hint("write it like 30s, 5m, 1h30m or 90d")),
+        }
     }
 }
 

@@ -27,21 +27,22 @@ impl Stamper {
         self.now.abs_diff(changed) > SETTLING_SECONDS
     }
 
-    /// Changes when the file does, or with a new release, which may read it differently. It is never 0,
-    /// and is absent while it cannot be relied on.
+    /// A hash of a file's metadata that changes when the file does, or with a new release, which may read the file
+    /// differently. It is never 0. `None` for a file that changed too recently for its times to be trusted.
     pub fn stamp(self, about: &Metadata) -> Option<i64> {
-        self.has_settled(about.ctime()).then(|| {
-            let mut hasher = DefaultHasher::new();
-            (env!("CARGO_PKG_VERSION"), about.ino(), about.len()).hash(&mut hasher);
-            // The change time catches a sync client that puts the old modification time back.
-            [
-                about.mtime(),
-                about.mtime_nsec(),
-                about.ctime(),
-                about.ctime_nsec(),
-            ]
-            .hash(&mut hasher);
-            hasher.finish().cast_signed() | 1
-        })
+        if !self.has_settled(about.ctime()) {
+            return None;
+        }
+        let mut hasher = DefaultHasher::new();
+        (env!("CARGO_PKG_VERSION"), about.ino(), about.len()).hash(&mut hasher);
+        // The change time catches a sync client that puts the old modification time back.
+        [
+            about.mtime(),
+            about.mtime_nsec(),
+            about.ctime(),
+            about.ctime_nsec(),
+        ]
+        .hash(&mut hasher);
+        Some(hasher.finish().cast_signed() | 1)
     }
 }

@@ -25,11 +25,11 @@ pub struct Stop(Arc<StopNode>);
 struct StopNode {
     parent: Option<Stop>,
     cancelled: AtomicBool,
-    /// Fires once the process has had more signals than this.
+    /// The node fires once the process has had more signals than this.
     signals: Option<usize>,
     deadline: Option<(Instant, Span)>,
     cancel_file: Option<PathBuf>,
-    /// Nobody could press Ctrl-C a second time.
+    /// No person is there to press Ctrl-C a second time.
     is_unattended: bool,
     sleepers: Sleepers,
 }
@@ -53,7 +53,7 @@ static SIGNALS: AtomicUsize = AtomicUsize::new(0);
 
 /// Signals this close together are one: a supervisor may send to the process and then to its group.
 const SAME_SIGNAL_MILLIS: u64 = 500;
-/// Less for Ctrl-C, which a person may press twice in a hurry.
+/// The window is shorter for Ctrl-C, which a person may press twice in a hurry.
 const SAME_INTERRUPT_MILLIS: u64 = 100;
 static HANDLED_SINCE: OnceLock<Instant> = OnceLock::new();
 static NEXT_SIGNAL_MILLIS: AtomicU64 = AtomicU64::new(0);
@@ -76,7 +76,7 @@ fn count_signal(signal: libc::c_int) {
     }
 }
 
-/// For a Ctrl-C that reached only the command which had the terminal.
+/// Counts a Ctrl-C that reached only the command which had the terminal.
 pub fn note_interrupt() {
     count_signal(SIGINT);
     SIGNAL_SLEEPERS.wake();
@@ -104,7 +104,7 @@ pub fn was_signalled() -> bool {
 
 static TERMINATED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
-/// Whether that was by a shutdown or a lost terminal, rather than by Ctrl-C.
+/// Whether this process was told to end by a shutdown or a lost terminal, rather than by Ctrl-C.
 pub fn was_terminated() -> bool {
     TERMINATED
         .get()
@@ -112,7 +112,7 @@ pub fn was_terminated() -> bool {
 }
 
 impl Stop {
-    /// Cancelled by Ctrl-C, `kill` or a closed terminal, none of which then ends the process.
+    /// A root that is cancelled by Ctrl-C, `kill` or a closed terminal, none of which then ends the process.
     pub fn on_signals() -> Result<Self> {
         HANDLED_SINCE.get_or_init(Instant::now);
         let mut handled = vec![SIGINT, SIGTERM];
@@ -140,7 +140,7 @@ impl Stop {
         })))
     }
 
-    /// For work that goes on after a signal, until there is another.
+    /// A root that ignores the signals so far and fires on the next, for work that goes on after a signal.
     pub fn on_next_signal() -> Self {
         Self(Arc::new(StopNode {
             signals: Some(SIGNALS.load(Ordering::Relaxed)),
@@ -153,16 +153,19 @@ impl Stop {
         self.derive(StopNode::default())
     }
 
+    /// A child that also fires when `timeout` has passed.
     pub fn with_timeout(&self, timeout: Option<Span>) -> Self {
-        let deadline =
-            timeout.and_then(|span| Some((Instant::now().checked_add(span.duration())?, span)));
-        self.derive(StopNode {
-            deadline,
-            ..StopNode::default()
-        })
+        let mut node = StopNode::default();
+        if let Some(span) = timeout
+            && let Some(deadline) = Instant::now().checked_add(span.duration())
+        {
+            node.deadline = Some((deadline, span));
+        }
+        self.derive(node)
     }
 
-    /// For a node of `with_timeout`: one like it whose own deadline is that much later.
+    /// For a node that `with_timeout` made, returns a sibling whose deadline is later by `by`. Any other node is
+    /// cloned.
     pub fn postponed(&self, by: Duration) -> Self {
         match (&self.0.parent, self.0.deadline) {
             (Some(parent), Some((deadline, span))) => parent.derive(StopNode {
@@ -173,7 +176,7 @@ impl Stop {
         }
     }
 
-    /// Cancelled once `path` exists, which is how another process asks.
+    /// A child that fires once `path` exists. That is how another process cancels a run.
     pub fn with_cancel_file(&self, path: PathBuf) -> Self {
         self.derive(StopNode {
             cancel_file: Some(path),
@@ -181,7 +184,7 @@ impl Stop {
         })
     }
 
-    /// For work that a first Ctrl-C must end, since nobody is there to press it again.
+    /// A child for work that a first Ctrl-C must end, since nobody is there to press it again.
     pub fn unattended(&self) -> Self {
         self.derive(StopNode {
             is_unattended: true,
@@ -212,9 +215,8 @@ impl Stop {
             {
                 return Err(Error::new(Code::Cancelled, "cancelled"));
             }
-            if let Some((_, span)) = node
-                .deadline
-                .filter(|(deadline, _)| Instant::now() >= *deadline)
+            if let Some((deadline, span)) = node.deadline
+                && Instant::now() >= deadline
             {
                 return Err(Error::new(
                     Code::TimedOut,
@@ -225,8 +227,8 @@ impl Stop {
         Ok(())
     }
 
-    /// Whether a first Ctrl-C has fired it, with no deadline passed and no other process asking. A `cancel` does not
-    /// count, since that is how the other calls follow one that was interrupted.
+    /// Whether only a first Ctrl-C has fired this node, with no deadline passed and no other process asking. A `cancel`
+    /// does not count, since that is how the other calls follow one that was interrupted.
     pub fn is_only_interrupted(&self) -> bool {
         let is_urgent = |node: &StopNode| {
             node.is_unattended
@@ -297,12 +299,13 @@ impl Stop {
         }
     }
 
+    /// This node and its ancestors.
     fn lineage(&self) -> impl Iterator<Item = &StopNode> {
         std::iter::successors(Some(self), |stop| stop.0.parent.as_ref()).map(|stop| &*stop.0)
     }
 }
 
-/// Neither nix nor rustix can read a signal's disposition without setting it.
+/// Whether the process ignores `signal`. Neither nix nor rustix can read a signal's disposition without setting it.
 pub fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: a null new action only reads the disposition, into a plain C struct.
     unsafe {

@@ -1,6 +1,6 @@
 //! What this process was started with: its variables, its working folder and its clock.
 //!
-//! The front door reads them once, and passes them down. So a test can choose its own.
+//! `cli::main` reads them once and passes them down, so a test can choose its own.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -58,7 +58,7 @@ impl Surroundings {
         Some(value)
     }
 
-    /// A value that is not UTF-8 counts as none.
+    /// A variable as text. A value that is not UTF-8 counts as unset.
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.variable_os(name)?.to_str()
     }
@@ -102,7 +102,7 @@ impl Surroundings {
     }
 }
 
-/// The values may be secrets, so they are left out.
+/// The variables may hold secrets, so they are left out.
 impl std::fmt::Debug for Surroundings {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("Surroundings")

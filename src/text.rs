@@ -1,4 +1,4 @@
-//! Text files as people save them: with a BOM, in UTF-16, with any line ending.
+//! Reads text files as people save them (with a BOM, in UTF-16, with any line ending), and shortens and formats text.
 
 pub mod suggest;
 pub mod terminal;
@@ -28,7 +28,7 @@ pub fn decoding(source: impl Read, unmarked: Option<&'static Encoding>) -> impl 
         .build(source)
 }
 
-/// For prose that may be older than UTF-8, as Firefox takes a page that has no label.
+/// Guesses the encoding of prose that may be older than UTF-8, as Firefox does for a page that declares none.
 pub fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
@@ -36,7 +36,7 @@ pub fn likely_encoding(bytes: &[u8]) -> &'static Encoding {
     detector.guess(Some(b"uk"), Utf8Detection::Allow)
 }
 
-/// Keeps the line endings.
+/// Decodes bytes as `decoding` does, and keeps their line endings.
 pub fn decode_from(bytes: &[u8], unmarked: Option<&'static Encoding>) -> Result<String> {
     let mut decoded = Vec::with_capacity(bytes.len());
     decoding(bytes, unmarked)
@@ -55,7 +55,7 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
 }
 
 fn as_lines(text: String) -> Result<String> {
-    // A stray one is let be: text that is pasted from a PDF has them.
+    // A few NUL bytes are allowed, because text that is pasted from a PDF has them.
     if memchr::memchr_iter(0, text.as_bytes()).count() > 1 + text.len() / 8 {
         return Err(
             Error::invalid_input("it is full of NUL bytes, so it is not UTF-8 text")
@@ -74,7 +74,7 @@ pub fn read_from(source: impl Read, limit: usize) -> Result<String> {
     decode(&bytes_of(source, limit)?)
 }
 
-/// For a file that we look for ourselves. A path from the command line may be a pipe: see `read_argument`.
+/// Reads a regular file that this program looked for. A path from the command line may be a pipe: see `read_argument`.
 pub fn read(path: &Path, limit: usize) -> Result<String> {
     read_from(open(path).map_err(unreadable)?, limit)
 }
@@ -155,7 +155,8 @@ pub fn write_atomically(path: &Path, text: &str) -> Result<()> {
         }
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
-        file.persist(&target).map(drop).map_err(|error| error.error)
+        file.persist(&target).map_err(|error| error.error)?;
+        Ok(())
     };
     write().context(|| format!("cannot write {}", path.display()))
 }
@@ -179,7 +180,7 @@ pub fn shorten(text: &str, width: usize) -> String {
     line
 }
 
-/// At most `bytes` of UTF-8, ending in `…` when something was left out. For services that count bytes.
+/// At most `bytes` of UTF-8, ending in `…` when something was left out. Some services limit bytes, not characters.
 pub fn cut_to_bytes(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
@@ -192,12 +193,15 @@ pub fn cut_to_bytes(text: &str, bytes: usize) -> String {
 
 /// The start of a description, for a table.
 pub fn first_sentence(text: &str) -> String {
-    let line = shorten(text.split("\n\n").next().unwrap_or(text), 160);
-    line.find(". ")
-        .map_or(&line[..], |end| &line[..=end])
-        .to_owned()
+    let first_paragraph = text.split("\n\n").next().unwrap_or(text);
+    let mut line = shorten(first_paragraph, 160);
+    if let Some(full_stop) = line.find(". ") {
+        line.truncate(full_stop + 1);
+    }
+    line
 }
 
+/// Seconds for people: `250ms`, `1.5s`, `2m05s` or `1h30m`.
 pub fn duration(seconds: f64) -> String {
     let whole = seconds.round() as u64;
     match seconds {
@@ -208,12 +212,20 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
-/// `1 tool`, `2 tools`.
+/// Reads a number that is only digits. Unlike `str::parse`, it takes no `+`.
+pub fn parse_digits(text: &str) -> Option<u32> {
+    if !text.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    text.parse().ok()
+}
+
+/// A number with its noun: `1 tool`, `2 tools`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// For the text between two tags.
+/// Escapes text that stands between two XML tags. It is not enough for an attribute.
 pub fn escape_xml(text: &str) -> String {
     text.replace('&', "&amp;")
         .replace('<', "&lt;")

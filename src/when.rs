@@ -6,33 +6,35 @@ use crate::clock::{self, Clock, Timestamp, Zone};
 use crate::domain::{Span, date, time_of_day};
 use crate::error::{Error, Result};
 
-/// As for schedules.
+/// The last year that a schedule can reach, and so the last that `--at` takes.
 const LAST_YEAR: i32 = 2100;
 
-/// A day (its start), a length of time before now, or an RFC 3339 time.
+/// Reads a time in the past: a day (its start), a length of time before now, or an RFC 3339 time.
 pub fn parse(flag: &str, text: &str, zone: Zone, clock: Clock) -> Result<Timestamp> {
-    let ago = text
-        .parse::<Span>()
-        .ok()
-        .filter(|_| text.contains(char::is_alphabetic));
-    if let Some(time) = ago
-        .map(|span| clock.now() - span.delta())
-        .or_else(|| clock::parse_timestamp(text).ok())
-    {
+    if let Some(age) = span_with_unit(text) {
+        return Ok(clock.now() - age.delta());
+    }
+    if let Ok(time) = clock::parse_timestamp(text) {
         return Ok(time);
     }
-    let explain = |error: Error| {
-        error
+    match date::parse(text, clock.today(zone)) {
+        Ok(day) => Ok(clock::start_of_day(day, zone)),
+        Err(error) => Err(error
             .within(flag)
-            .hint("write a date such as 2026-03-25 or yesterday, or an age such as 2h or 7d")
-    };
-    Ok(clock::start_of_day(
-        date::parse(text, clock.today(zone)).map_err(explain)?,
-        zone,
-    ))
+            .hint("write a date such as 2026-03-25 or yesterday, or an age such as 2h or 7d")),
+    }
 }
 
-/// A time of day with or without a day before it, `in` and a length of time, or an RFC 3339 time. It must not have passed.
+/// A bare number is refused. `Span` would read it as seconds, which is seldom what was meant here.
+fn span_with_unit(text: &str) -> Option<Span> {
+    if !text.contains(char::is_alphabetic) {
+        return None;
+    }
+    text.parse().ok()
+}
+
+/// Reads a time to come: a time of day with or without a day before it, `in` and a length of time, or an RFC 3339 time.
+/// It must not have passed.
 pub fn parse_coming(text: &str, zone: Zone, now: Timestamp) -> Result<Timestamp> {
     let Some(time) = read_coming(text.trim(), zone, now) else {
         let hint = "write it like 17:00, \"tomorrow 17:00\", \"fri 9am\", \"2026-03-25 17:00\", \"in 2h\" or 2026-03-25T17:00:00+01:00";
@@ -56,16 +58,13 @@ fn read_coming(text: &str, zone: Zone, now: Timestamp) -> Option<Timestamp> {
         return Some(time);
     }
     if let Some(length) = text.strip_prefix("in ") {
-        let span: Span = length.parse().ok()?;
-        return length
-            .contains(char::is_alphabetic)
-            .then(|| now + span.delta());
+        return Some(now + span_with_unit(length)?.delta());
     }
     let today = now.with_timezone(&zone).date_naive();
     let on = |day: NaiveDate, time: NaiveTime| clock::from_wall_time(day.and_time(time), zone);
     let first_from_now = |days: &mut dyn Iterator<Item = NaiveDate>, time| {
         days.map(|day| on(day, time))
-            .find(|it| *it + TimeDelta::minutes(1) > now)
+            .find(|start| *start + TimeDelta::minutes(1) > now)
     };
     if let Some(time) = time_of_day(text) {
         return first_from_now(&mut today.iter_days(), time);

@@ -1,4 +1,4 @@
-//! The local day of each of many times. Most fall on the day of the one before, so the zone is seldom asked.
+//! Finds the local day of many timestamps. Most fall on the same day as the one before, so the last day is cached.
 
 use std::cell::Cell;
 
@@ -8,7 +8,7 @@ use super::{Timestamp, Zone, start_of_day};
 
 pub struct LocalDays {
     zone: Zone,
-    /// A day, with its start and that of the next in milliseconds.
+    /// The last day that was looked up, with its start and its end in milliseconds since 1970.
     last: Cell<(NaiveDate, i64, i64)>,
 }
 
@@ -20,7 +20,7 @@ impl LocalDays {
         }
     }
 
-    /// Of a time in milliseconds since 1970.
+    /// The local day of a time in milliseconds since 1970.
     pub fn of(&self, millis: i64) -> NaiveDate {
         let (day, start, end) = self.last.get();
         if (start..end).contains(&millis) {

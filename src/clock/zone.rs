@@ -11,7 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Timestamp, rules};
 
-/// Only a name: the rules are looked up at each use, since they can change while a process lives.
+/// A time zone, held only by its name. The rules are looked up at each use, since they can change while a process
+/// lives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 pub struct Zone(&'static str);
 
@@ -26,20 +27,22 @@ pub struct ZoneOffset {
 impl Zone {
     pub const UTC: Self = Self("UTC");
 
-    /// In upper or lower case.
+    /// The zone with this IANA name, in upper or lower case.
     pub fn named(name: &str) -> Option<Self> {
         rules::find(name).map(Self)
     }
 
-    /// The path of a zone's file, or a POSIX description. Files that people write take only names, since the sign of
-    /// `UTC+2` means the opposite of what they would expect.
+    /// The zone for the path of a zone file, or for a POSIX description. Definitions and settings take only IANA names,
+    /// since the sign of `UTC+2` means the opposite of what they would expect.
     pub fn described(text: &str) -> Option<Self> {
         rules::describe(text).map(Self)
     }
 
-    /// The zone whose `name` this is.
+    /// The inverse of `name`: reads back a zone that was stored.
     pub fn from_name(text: &str) -> Option<Self> {
-        Self::named(text).or_else(|| Self::described(text))
+        super::parse_zone(text)
+            .ok()
+            .or_else(|| Self::described(text))
     }
 
     pub fn name(self) -> &'static str {
@@ -146,7 +149,7 @@ impl Display for Zone {
 impl<'de> Deserialize<'de> for Zone {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
-        super::parse_zone(&text)
-            .or_else(|error| Self::described(&text).ok_or(de::Error::custom(error)))
+        Self::from_name(&text)
+            .ok_or_else(|| de::Error::custom(format!("`{}` is not a time zone", text.trim())))
     }
 }

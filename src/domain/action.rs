@@ -60,9 +60,9 @@ pub enum Sql {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StepsAction {
     pub steps: Vec<Step>,
-    /// The last step's output when absent.
+    /// The tool's output. Without it, that is the last step's output.
     pub result: Option<TemplateValue>,
-    /// These three are for the commands that are written in the tool.
+    /// `env`, `cwd` and `runs_on` are defaults for the tool's inline steps.
     #[serde(default, skip_serializing_if = "EnvEntries::is_empty")]
     pub env: EnvEntries,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -90,14 +90,14 @@ pub struct AgentAction {
     pub system_prompt: Option<Template>,
     pub prompt: Option<Template>,
     pub model: Option<String>,
-    /// As the graph gives it, this also has the tools that `can_call_globs` match.
+    /// In a tool that was loaded from the graph, this also has the tools that `can_call_globs` match.
     pub can_call: Vec<Name>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub can_call_globs: Vec<NameGlob>,
-    /// The model's calls of this risk or above, and their own calls, ask first.
+    /// The model's calls of this risk or above need approval, as do the calls that those make.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirm_from: Option<Risk>,
-    /// By tool: values that the model can neither see nor override.
+    /// For each tool, the values that the model can neither see nor override.
     #[serde(default)]
     pub fixed_arguments: BTreeMap<Name, Object>,
     pub memory_mode: MemoryMode,
@@ -106,7 +106,7 @@ pub struct AgentAction {
     pub max_tokens: Option<u32>,
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub model_options: Object,
-    /// Tokens in and out, over all turns.
+    /// The most tokens that a run may use, in and out, over all turns.
     pub token_budget: u64,
     pub save_answer: Option<Step>,
 }
@@ -131,14 +131,14 @@ pub struct HttpAction {
     pub body: Option<Template>,
     pub save_to: Option<Template>,
     pub max_bytes: Option<u64>,
-    /// By the response's content type when absent.
+    /// How to read the body. Without it, the response's content type decides.
     pub output: Option<OutputFormat>,
     /// The request may be sent twice, whatever its method.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub idempotent: bool,
-    /// Any 2xx when empty.
+    /// The statuses that count as success. Empty means any 2xx.
     pub success_codes: Vec<u16>,
-    /// Sees `response`. The body when absent.
+    /// The tool's output, as a template that sees `response`. Without it, the output is the body.
     pub result: Option<TemplateValue>,
 }
 

@@ -8,6 +8,7 @@ use super::{Action, CommandAction, Object, Parameter, Program, Template, Tool, p
 use crate::error::Error;
 use crate::limits;
 
+/// The variable that holds a parameter: `ARG_DRY_RUN` for `dry_run`.
 pub fn variable(parameter: &str) -> String {
     let letters = parameter.chars().map(|letter| {
         if letter.is_ascii_alphanumeric() {
@@ -19,15 +20,20 @@ pub fn variable(parameter: &str) -> String {
     "ARG_".chars().chain(letters).collect()
 }
 
-/// What the variable holds. `None` leaves it unset.
+/// The text of a value in its variable. `None` for null, and for text that no variable can hold.
 pub fn text(value: &Value) -> Option<String> {
-    let fits =
-        |text: &String| text.len() <= limits::ENVIRONMENT_VALUE_BYTES && !text.contains('\0');
-    (!value.is_null()).then(|| plain_text(value)).filter(fits)
+    if value.is_null() {
+        return None;
+    }
+    let text = plain_text(value);
+    if text.len() > limits::ENVIRONMENT_VALUE_BYTES || text.contains('\0') {
+        return None;
+    }
+    Some(text)
 }
 
-/// The values that a command would take for left out, or for another's, and so do something other than
-/// what was asked and approved.
+/// Finds the values that a command would see as missing, or as another parameter's. It would then do something other
+/// than what was asked and approved.
 pub fn faults(tool: &Tool, parameters: &[Parameter], input: &Object) -> Vec<Error> {
     let Action::Command(command) = &tool.action else {
         return Vec::new();
@@ -53,16 +59,17 @@ pub fn faults(tool: &Tool, parameters: &[Parameter], input: &Object) -> Vec<Erro
         let is_needed = match reading(command, &variable) {
             VariableUse::Plain => true,
             VariableUse::Guarded => !command.stdin.iter().any(|stdin| reads(stdin, name)),
-            // A program in a file of its own may read it, and nothing else would pass the value on.
+            // A program in a file of its own may read the variable, and nothing else would pass the value on.
             VariableUse::Unseen => {
                 has_nul && is_declared && !is_passed_otherwise(tool, command, name)
             }
         };
         if is_needed {
             let limit = limits::in_words(limits::ENVIRONMENT_VALUE_BYTES);
-            let why = match has_nul {
-                true => format!("`{name}` holds a NUL character, which ${variable} cannot"),
-                false => format!("`{name}` is larger than the limit of {limit} for ${variable}"),
+            let why = if has_nul {
+                format!("`{name}` holds a NUL character, which ${variable} cannot")
+            } else {
+                format!("`{name}` is larger than the limit of {limit} for ${variable}")
             };
             faults.push(
                 Error::invalid_input(why).hint("a tool can take such a value through `stdin`"),
@@ -76,7 +83,7 @@ pub fn faults(tool: &Tool, parameters: &[Parameter], input: &Object) -> Vec<Erro
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum VariableUse {
     Unseen,
-    /// In a way that may expect it to be unset: `${ARG_X:-$(cat)}`, or in another language.
+    /// The command may expect the variable to be unset: `${ARG_X:-$(cat)}`, or in another language.
     Guarded,
     Plain,
 }
@@ -98,10 +105,11 @@ fn reading(command: &CommandAction, variable: &str) -> VariableUse {
     strongest.unwrap_or(VariableUse::Unseen)
 }
 
+/// Classifies one occurrence of a variable's name by the text on each side of it.
 fn mention(before: &str, after: &str) -> VariableUse {
     let in_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
     let has_fallback = after.trim_start_matches(':').starts_with(['-', '+', '=']);
-    // `${#ARG_X}` asks only how much of it came.
+    // `${#ARG_X}` reads only the length.
     if before.ends_with(in_name) || after.starts_with(in_name) || before.ends_with("${#") {
         VariableUse::Unseen
     } else if before.ends_with('$') || (before.ends_with("${") && !has_fallback) {

@@ -1,4 +1,4 @@
-//! A call's position in its caller: unique within one attempt, and the same when that is resumed or retried.
+//! A call's position in its caller: unique within one attempt, and the same when the attempt is resumed or retried.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;

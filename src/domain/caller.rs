@@ -18,26 +18,26 @@ words! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RemoteCaller {
     pub via: CallerProtocol,
-    /// Absent for the main token, and on standard input.
+    /// The scoped token's name. `None` for the main token, and for MCP on standard input.
     pub token: Option<Name>,
     pub token_id: Option<String>,
-    /// What an MCP client calls itself. Nothing proves it.
+    /// What an MCP client calls itself. The name is not verified.
     pub client: Option<String>,
 }
 
 impl Display for RemoteCaller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.via == CallerProtocol::Mcp {
-            "MCP"
-        } else {
-            "API"
+        f.write_str(match self.via {
+            CallerProtocol::Mcp => "MCP",
+            CallerProtocol::Api => "API",
         })?;
-        self.client
-            .iter()
-            .try_for_each(|client| write!(f, " client {client}"))?;
-        self.token
-            .iter()
-            .try_for_each(|token| write!(f, " (token {token})"))
+        if let Some(client) = &self.client {
+            write!(f, " client {client}")?;
+        }
+        if let Some(token) = &self.token {
+            write!(f, " (token {token})")?;
+        }
+        Ok(())
     }
 }
 
@@ -49,14 +49,14 @@ words! {
     }
 }
 
-/// All that is known of a token but its text.
+/// Everything about a scoped token except its secret text.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ScopedToken {
     pub name: Name,
-    /// Tells it from an earlier token of the same name.
+    /// Distinguishes this token from an earlier one of the same name.
     pub id: String,
     pub scopes: Vec<TokenScope>,
-    /// The names, namespaces and globs of the tools that it may read, run or approve. Every tool, when empty.
+    /// The names, namespaces and globs of the tools that the token may read, run or approve. Empty means every tool.
     pub only: Vec<String>,
     pub max_risk: Option<Risk>,
     pub created_at: Timestamp,

@@ -51,8 +51,8 @@ impl CommandAction {
             .chain(self.runs_on.iter().flat_map(RunsOn::parts))
     }
 
-    /// Where it runs, unless that is here.
+    /// Where the command runs, unless that is this machine.
     pub fn elsewhere(&self) -> Option<&RunsOn> {
-        self.runs_on.as_ref().filter(|it| !it.is_local())
+        self.runs_on.as_ref().filter(|runs_on| !runs_on.is_local())
     }
 }

@@ -1,4 +1,4 @@
-//! The words that follow a command's own: a script's `"$@"`, and what `forward_args` passes on.
+//! The arguments that are appended to a command: a script's `"$@"`, and what `forward_args` passes on.
 
 use serde_json::Value;
 
@@ -47,8 +47,11 @@ pub fn words(tool: &Tool, program: &Program, input: &Object) -> Vec<String> {
             separator(shell).is_some() && (values.iter().all(fits) || is_mentioned())
         }
     };
-    let last_given = values.iter().rposition(|value| !value.is_null());
-    let (true, Some(last)) = (is_wanted, last_given) else {
+    if !is_wanted {
+        return Vec::new();
+    }
+
+    let Some(last) = values.iter().rposition(|value| !value.is_null()) else {
         return Vec::new();
     };
     let mut words = Vec::new();

@@ -57,9 +57,9 @@ words! {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
-    /// Unique in its conversation, and legal in every API.
+    /// The id is unique in its conversation, and legal in every API.
     pub id: String,
-    /// As the model wrote it: see `Name::from_wire`.
+    /// The tool's name as the model wrote it: see `Name::from_wire`.
     pub name: String,
     pub arguments: Arguments,
 }
@@ -90,13 +90,16 @@ impl Arguments {
             Value::String(text) if matches!(text.trim(), "" | "null") => {
                 Self::Object(Object::new())
             }
-            Value::String(text) => serde_json::from_str(text)
-                .map_or_else(|_| Self::Malformed(text.clone()), Self::Object),
+            Value::String(text) => match serde_json::from_str(text) {
+                Ok(object) => Self::Object(object),
+                Err(_) => Self::Malformed(text.clone()),
+            },
             other => Self::Malformed(other.to_string()),
         }
     }
 
-    /// For sending back: some servers fail on a history that holds malformed arguments.
+    /// The arguments to send back to a server, with `{}` for malformed ones. Some servers fail on a history that holds
+    /// malformed arguments.
     pub fn or_empty(&self) -> Value {
         match self {
             Self::Object(object) => Value::Object(object.clone()),
@@ -107,11 +110,12 @@ impl Arguments {
 
 impl Reply {
     pub fn bytes(&self) -> usize {
-        let calls = self
+        let argument_bytes: usize = self
             .tool_calls
             .iter()
-            .map(|call| call.arguments.or_empty().to_string().len());
-        self.content.len() + calls.sum::<usize>()
+            .map(|call| call.arguments.or_empty().to_string().len())
+            .sum();
+        self.content.len() + argument_bytes
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Usage, words};
 
-/// For a million tokens.
+/// What a model charges for a million tokens of each kind.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub struct Price {
     pub input: f64,
@@ -40,6 +40,7 @@ impl Price {
         cache_write: 0.0,
     };
 
+    /// The cost of one request.
     pub fn of(&self, usage: Usage, cache: CacheUse) -> f64 {
         let plain = usage
             .input_tokens
@@ -75,7 +76,7 @@ impl BudgetPeriod {
     }
 }
 
-/// With cents, and with as many more places as a small amount needs to show two digits.
+/// Formats an amount with cents, and with as many more places as a small amount needs to show two digits.
 pub fn amount_in_words(amount: f64) -> String {
     let places = if amount > 0.0 {
         (1.0 - amount.log10().floor()).clamp(2.0, 9.0)

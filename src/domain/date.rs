@@ -3,6 +3,7 @@
 use chrono::{Datelike, Month, NaiveDate, TimeDelta};
 
 use crate::error::{Error, Result};
+use crate::text;
 
 const FORMS: &str = "write it like 2026-03-25, 2026/3/25, \"25 Mar 2026\", today, yesterday, tomorrow, -3d or \"3 days ago\"";
 
@@ -24,14 +25,7 @@ pub fn parse(text: &str, today: NaiveDate) -> Result<NaiveDate> {
             .ok_or_else(|| refuse("is not a day in the calendar"));
     }
     let parts: Vec<&str> = plain.split(['-', '/', '.']).collect();
-    let numbers: Option<Vec<u32>> = parts
-        .iter()
-        .map(|part| {
-            part.parse()
-                .ok()
-                .filter(|_| part.bytes().all(|b| b.is_ascii_digit()))
-        })
-        .collect();
+    let numbers: Option<Vec<u32>> = parts.iter().copied().map(text::parse_digits).collect();
     match numbers.as_deref() {
         Some(&[year, month, day]) if parts[0].len() == 4 => {
             NaiveDate::from_ymd_opt(year.cast_signed(), month, day)
@@ -47,14 +41,12 @@ pub fn is_relative(text: &str) -> bool {
     days_from_today(&text.trim().to_lowercase()).is_some()
 }
 
-/// `4 mar 2026`, `march 4th, 2026` or `2026-mar-04`: a month's name and a four-digit year leave no doubt.
+/// Reads the year, month and day of `4 mar 2026`, `march 4th, 2026` or `2026-mar-04`: a month's name and a four-digit
+/// year leave no doubt.
 fn with_named_month(text: &str) -> Option<(i32, u32, u32)> {
     let is_gap = |letter: char| letter.is_whitespace() || [',', '-', '/', '.'].contains(&letter);
-    let (day, month, year) = match text
-        .split(is_gap)
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()[..]
-    {
+    let words: Vec<&str> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
+    let (day, month, year) = match words[..] {
         [month, day, year] if month.starts_with(char::is_alphabetic) => (day, month, year),
         [year, month, day] if year.len() == 4 && year.parse::<u32>().is_ok() => (day, month, year),
         [day, month, year] => (day, month, year),

@@ -1,3 +1,5 @@
+//! A tool or a trigger, for the code that treats both alike.
+
 use super::{Name, Tool, Trigger, words};
 
 words! {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Name, Object, Tool};
 use crate::text;
 
-/// The fields that hold parts of a definition. Any other holds what its author wrote, where a `null` counts.
+/// The fields that hold parts of a definition. Any other field holds the author's own data, in which a `null` counts.
 const PARTS: [&str; 9] = [
     "context",
     "deps",

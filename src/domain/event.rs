@@ -7,23 +7,24 @@ use crate::clock::Timestamp;
 
 #[derive(Debug, Clone)]
 pub struct Event {
-    /// Names this one occurrence.
+    /// The id of this one occurrence.
     pub key: String,
     pub name: String,
     pub payload: Object,
-    /// Of the request that brought it, with their names in lower case.
+    /// The headers of the request that brought the event, with their names in lower case.
     pub headers: Object,
-    /// The trigger to whose own address it was sent. No other hears it.
+    /// The trigger to whose webhook the event was sent. No other trigger hears it.
     pub hook: Option<Name>,
-    /// The same each time that its sender delivers it.
+    /// The sender's id for the event, which stays the same when it is delivered again.
     pub delivery_id: Option<String>,
     pub created_at: Timestamp,
     pub causes: Causes,
 }
 
+/// The chain of events and triggers that led to an event or a run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Causes {
-    /// How many events led here. It can exceed the links, which the journal does not keep.
+    /// How many events led here. It can exceed the number of links, which the journal does not keep.
     #[serde(rename = "event_depth")]
     pub depth: u32,
     /// Oldest first.
@@ -54,7 +55,7 @@ impl Event {
         }
     }
 
-    /// The causes of the run that it starts through `trigger`.
+    /// The causes of the run that this event starts through `trigger`.
     pub fn leading_to(&self, trigger: &Name, heard_by: &[Name]) -> Causes {
         let link = Link {
             event_key: self.key.clone(),
@@ -70,7 +71,7 @@ impl Event {
 }
 
 impl Causes {
-    /// Where the chain has come round: the first earlier event that its last trigger heard too.
+    /// If the chain has looped, the key of the first earlier event that the chain's last trigger also heard.
     pub fn start_of_loop(&self) -> Option<&str> {
         let (last, earlier) = self.links.split_last()?;
         earlier

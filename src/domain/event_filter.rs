@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Cause, Event, Object, Trigger};
 
 impl Trigger {
-    /// Whether it hears this event, leaving aside which files it watches.
+    /// Whether the trigger hears this event, leaving aside which files it watches.
     pub fn wants(&self, event: &Event) -> bool {
         let Cause::Event {
             event: name,
@@ -28,20 +28,20 @@ impl Trigger {
     }
 }
 
-/// Every key must match. A key that the event lacks never does.
+/// Whether every key of the filter matches. A key that the event lacks never does.
 fn passes(filter: &Object, event: &Event) -> bool {
     filter.iter().all(|(key, wanted)| {
         let header = key
             .strip_prefix("headers.")
             .and_then(|name| event.headers.get(&name.to_lowercase()));
-        header.map_or_else(
-            || is_in_map(&event.payload, key, wanted),
-            |found| overlaps(wanted, found),
-        )
+        match header {
+            Some(found) => overlaps(wanted, found),
+            None => is_in_map(&event.payload, key, wanted),
+        }
     })
 }
 
-/// `a.b` is the key itself, else `b` inside `a`.
+/// Whether `map` has a wanted value at `key`. `a.b` is tried as one key, else `b` inside `a`.
 fn is_in_map(map: &Object, key: &str, wanted: &Value) -> bool {
     match (map.get(key), key.split_once('.')) {
         (Some(found), _) => overlaps(wanted, found),
@@ -54,22 +54,28 @@ fn is_in_map(map: &Object, key: &str, wanted: &Value) -> bool {
 
 /// In a list, a number picks one item, and any other key looks in them all.
 fn is_inside(value: &Value, key: &str, wanted: &Value) -> bool {
-    let (first, rest) = key
-        .split_once('.')
-        .map_or((key, None), |(first, rest)| (first, Some(rest)));
-    match (value, first.parse::<usize>()) {
-        (Value::Object(map), _) => is_in_map(map, key, wanted),
-        (Value::Array(items), Ok(index)) => items.get(index).is_some_and(|item| {
-            rest.map_or_else(
-                || overlaps(wanted, item),
-                |rest| is_inside(item, rest, wanted),
-            )
-        }),
-        (Value::Array(items), Err(_)) => items.iter().any(|item| is_inside(item, key, wanted)),
-        _ => false,
+    let items = match value {
+        Value::Object(map) => return is_in_map(map, key, wanted),
+        Value::Array(items) => items,
+        _ => return false,
+    };
+    let (first, rest) = match key.split_once('.') {
+        Some((first, rest)) => (first, Some(rest)),
+        None => (key, None),
+    };
+    let Ok(index) = first.parse::<usize>() else {
+        return items.iter().any(|item| is_inside(item, key, wanted));
+    };
+    let Some(item) = items.get(index) else {
+        return false;
+    };
+    match rest {
+        Some(rest) => is_inside(item, rest, wanted),
+        None => overlaps(wanted, item),
     }
 }
 
+/// Whether two values are equal, where a list on either side stands for any of its items.
 fn overlaps(wanted: &Value, found: &Value) -> bool {
     match (wanted, found) {
         (Value::Array(choices), _) => choices.iter().any(|choice| overlaps(choice, found)),

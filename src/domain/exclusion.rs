@@ -24,7 +24,7 @@ pub fn glob(written: &str) -> Result<Glob> {
     built.map_err(|error| Error::broken(format!("`{written}` is not a glob: {}", error.kind())))
 }
 
-/// macOS may store an accent apart from its letter.
+/// Normalizes text to NFC, because macOS may store an accent apart from its letter.
 pub fn composed(text: &str) -> String {
     text.nfc().collect()
 }

@@ -13,7 +13,7 @@ pub struct Flow {
     pub finally: Vec<Step>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lock: Option<Lock>,
-    /// Globs. One that starts with `!` leaves files out.
+    /// The globs of the files that the tool reads. One that starts with `!` leaves files out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<Template>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -23,10 +23,10 @@ pub struct Flow {
     pub up_to_date: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub preconditions: Vec<Precondition>,
-    /// Between TERM and KILL.
+    /// How long a command has between TERM and KILL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kill_grace: Option<Span>,
-    /// The globs that its steps name tools by.
+    /// The globs by which the tool's steps name other tools.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub globs: Vec<NameGlob>,
 }
@@ -34,7 +34,7 @@ pub struct Flow {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Lock {
     pub name: Template,
-    /// Without a limit when absent.
+    /// How long to wait for the lock. `None` waits for ever.
     pub wait: Option<Span>,
     pub otherwise: Otherwise,
 }

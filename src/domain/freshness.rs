@@ -8,9 +8,9 @@ use super::{Name, RunId};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct FreshnessInfo {
-    /// Stands for the files that it and its calls made, if any of them names its files.
+    /// A digest of the files that the run and its calls made, if any of them names its files.
     pub digest: Option<String>,
-    /// Its own and those of all the calls below it.
+    /// The run's own receipt, and those of all the calls below it.
     pub receipts: BTreeSet<Receipt>,
 }
 
@@ -19,6 +19,7 @@ pub struct FreshnessInfo {
 pub struct Receipt {
     pub tool: Name,
     pub run_id: RunId,
-    /// Where the tool's fingerprint is. Without one, only another run can tell whether the work still stands.
+    /// The key under which the tool's fingerprint is stored. Without one, only another run can tell whether the work
+    /// still stands.
     pub slot: Option<String>,
 }

@@ -16,7 +16,7 @@ pub struct Pattern {
     /// The leading names that have no wildcard, as a path.
     pub base: String,
     pub rest: Vec<GlobSegment>,
-    /// It has a wildcard, and ends in a slash.
+    /// The glob has a wildcard and ends in a slash, so it matches only folders.
     pub is_for_folders: bool,
 }
 
@@ -52,17 +52,22 @@ enum SetMember {
     Class(fn(char) -> bool),
 }
 
+/// Expands the braces of a glob, and parses each alternative.
 pub fn parse(written: &str) -> Result<Vec<Pattern>> {
     if written.len() > limits::GLOB_BYTES {
         let limit = limits::in_words(limits::GLOB_BYTES);
         return Err(Error::broken(format!("a glob is longer than {limit}")));
     }
     let alternatives = braces::expand(written)?;
-    let wanted = alternatives.iter().filter(|text| !text.is_empty());
-    wanted.map(|text| Pattern::parse(text)).collect()
+    alternatives
+        .iter()
+        .filter(|text| !text.is_empty())
+        .map(|text| Pattern::parse(text))
+        .collect()
 }
 
-/// For a glob in a definition. A shell takes a bracket that is never closed for a letter, but here it is a likely typo.
+/// Checks a glob in a definition. A shell reads an unclosed bracket as an ordinary character, but here it is a likely
+/// typo.
 pub fn check(written: &str) -> Result<()> {
     parse(written)?;
     let mut open_braces = 0_usize;
@@ -180,7 +185,9 @@ impl Wildcard {
                     tokens = later;
                     after_star = Some((tokens, rest));
                 }
-                [token, later @ ..] if take_letter(&mut rest).is_some_and(|it| token.takes(it)) => {
+                [token, later @ ..]
+                    if take_letter(&mut rest).is_some_and(|letter| token.takes(letter)) =>
+                {
                     tokens = later;
                 }
                 _ => {
@@ -240,7 +247,10 @@ fn read_set(text: &str) -> Option<(WildcardToken, &str)> {
             };
             return Some((set, after));
         }
-        if let Some((name, after)) = rest.strip_prefix("[:").and_then(|it| it.split_once(":]")) {
+        if let Some((name, after)) = rest
+            .strip_prefix("[:")
+            .and_then(|inside| inside.split_once(":]"))
+        {
             members.push(SetMember::Class(class(name)));
             rest = after;
             continue;

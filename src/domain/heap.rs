@@ -10,7 +10,8 @@ use std::cell::Cell;
 use mimalloc::MiMalloc as Heap;
 
 thread_local! {
-    /// Wraps, because a thread may free what another took. Only differences mean anything.
+    /// The bytes that this thread has allocated and not freed. It wraps, because a thread may free what another
+    /// allocated. Only differences mean anything.
     static TAKEN: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -23,14 +24,10 @@ impl HeapMark {
         Self(TAKEN.get())
     }
 
-    /// Bytes taken since, and not yet given back.
+    /// The bytes that this thread has allocated since the mark, and not freed.
     pub fn growth(self) -> usize {
-        TAKEN
-            .get()
-            .wrapping_sub(self.0)
-            .cast_signed()
-            .max(0)
-            .cast_unsigned()
+        let difference = TAKEN.get().wrapping_sub(self.0).cast_signed();
+        difference.max(0).cast_unsigned()
     }
 }
 

@@ -17,7 +17,8 @@ pub struct Include {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Inclusion {
-    /// Where it runs, and its relative paths start. The paths here are from the workspace's root.
+    /// The folder in which the tool runs, and from which its relative paths start. The paths in this struct are
+    /// relative to the workspace's root.
     pub folder: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task_file: Option<String>,
@@ -27,7 +28,7 @@ pub struct Inclusion {
     pub dotenv: Vec<String>,
     #[serde(skip_serializing_if = "EnvEntries::is_empty")]
     pub env: EnvEntries,
-    /// They can raise the workspace's, and never lower them.
+    /// These can make the workspace's `approval_defaults` stricter, but never laxer.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub approval_defaults: BTreeMap<Risk, Approval>,
 }

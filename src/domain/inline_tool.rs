@@ -16,8 +16,9 @@ impl Tool {
         }
     }
 
-    /// Gives its `cwd`, `env` and `runs_on` to the commands in `steps` and `finally`, whose own win. `deps` and `context`
-    /// get none: they come before what those templates read, and may be what makes the folder.
+    /// Copies the tool's `cwd`, `env` and `runs_on` to the commands in `steps` and `finally`, whose own values win.
+    /// `deps` and `context` get none: they run before the values that those templates read exist, and may be what makes
+    /// the folder.
     pub fn pass_down_to_inline_steps(&mut self) {
         let cwd = self.cwd().cloned();
         let env = self.env();
@@ -39,17 +40,15 @@ impl Tool {
 
     /// The tool that an inline step stands for. It has this tool's parameters and secrets, and runs in its sandbox.
     pub fn inline_tool(&self, id: &str, inline: &Inline) -> Self {
-        let (
-            Inline {
-                command,
-                risk,
-                approval,
-                timeout,
-                retry,
-                kill_grace,
-            },
-            name,
-        ) = (inline.clone(), self.name.below(id));
+        let Inline {
+            command,
+            risk,
+            approval,
+            timeout,
+            retry,
+            kill_grace,
+        } = inline.clone();
+        let name = self.name.below(id);
         Self {
             display_name: name.to_string(),
             name,
@@ -92,34 +91,38 @@ impl Tool {
         }
     }
 
-    /// What its inline steps and its shell tests go by.
+    /// The names under which the tool's inline steps and shell tests are recorded.
     pub fn inline_names(&self) -> Vec<Name> {
-        let steps = self
+        let mut names: Vec<Name> = self
             .written_steps()
             .filter(|step| step.inline().is_some())
-            .map(|step| step.id.clone());
-        let tests = [
+            .map(|step| self.name.below(&step.id))
+            .collect();
+        for (list, count) in [
             (StepList::Preconditions, self.flow.preconditions.len()),
             (StepList::UpToDate, self.flow.up_to_date.len()),
-        ];
-        let tests = tests
-            .into_iter()
-            .flat_map(|(list, count)| (0..count).map(move |it| self.shell_test(list, it, "").0));
-        steps.chain(tests).map(|id| self.name.below(&id)).collect()
+        ] {
+            for index in 0..count {
+                names.push(self.name.below(&shell_test_id(list, index)));
+            }
+        }
+        names
     }
 
-    /// That of the inline step whose call has this key.
+    /// The tool for the inline step whose call has this key.
     pub fn inline_tool_at(&self, key: &CallKey) -> Option<Self> {
-        let (id, steps) = self
-            .step_lists()
-            .into_iter()
-            .find_map(|(list, steps)| Some((key.place_in(list)?.0, steps)))?;
-        Some(self.inline_tool(id, steps.iter().find(|step| step.id == id)?.inline()?))
+        for (list, steps) in self.step_lists() {
+            if let Some((id, _)) = key.place_in(list) {
+                let step = steps.iter().find(|step| step.id == id)?;
+                return Some(self.inline_tool(id, step.inline()?));
+            }
+        }
+        None
     }
 
     /// A shell test as a step, with its id. It runs where the tool's own command would.
     pub fn shell_test(&self, list: StepList, index: usize, script: &str) -> (String, Inline) {
-        // Not being up to date is no failure.
+        // An `up_to_date` test answers with its exit code, so no code is a failure.
         let last_success = if list == StepList::UpToDate { 255 } else { 0 };
         let command = CommandAction {
             program: Program::Script {
@@ -134,17 +137,18 @@ impl Tool {
             interactive: false,
             runs_on: self.runs_on().cloned(),
         };
-        let (risk, approval) = (Risk::ReadLocal, Some(Approval::Automatic));
-        (
-            format!("{list}_{}", index + 1),
-            Inline {
-                command,
-                risk,
-                approval,
-                timeout: None,
-                retry: None,
-                kill_grace: None,
-            },
-        )
+        let inline = Inline {
+            command,
+            risk: Risk::ReadLocal,
+            approval: Some(Approval::Automatic),
+            timeout: None,
+            retry: None,
+            kill_grace: None,
+        };
+        (shell_test_id(list, index), inline)
     }
+}
+
+fn shell_test_id(list: StepList, index: usize) -> String {
+    format!("{list}_{}", index + 1)
 }

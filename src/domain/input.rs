@@ -1,4 +1,4 @@
-//! From what a caller gave to a tool's checked input.
+//! Turns what a caller gave into a tool's checked input.
 
 use chrono::NaiveDate;
 use serde_json::Value;
@@ -19,75 +19,92 @@ pub fn resolve(tool: &Tool, mut given: Object, today: NaiveDate) -> Result<Objec
     let mut input = Object::new();
     let mut faults = Vec::new();
     for parameter in &parameters {
-        let value = given
-            .shift_remove(&parameter.name)
-            .filter(|value| !value.is_null() || allows_null(parameter));
-        match value
-            .or_else(|| parameter.default().cloned())
-            .map(|value| settle(parameter, value, today))
-        {
-            Some(Ok(value)) => drop(input.insert(parameter.name.clone(), value)),
-            Some(Err(error)) => {
-                let (path, message) = (vec![parameter.name.clone()], error.message.clone());
-                faults.push(
-                    error
-                        .within(format!("`{}`", parameter.name))
-                        .about(path, message),
-                );
+        match resolve_parameter(parameter, given.shift_remove(&parameter.name), today) {
+            Ok(Some(value)) => {
+                input.insert(parameter.name.clone(), value);
             }
-            None if parameter.required => {
-                let fault = Error::invalid_input(format!("`{}` is required", parameter.name))
-                    .about(vec![parameter.name.clone()], "a value is required");
-                faults.push(fault.hint(format!(
-                    "pass it as {} {}",
-                    parameter.flag(),
-                    parameter.kind().to_string().to_uppercase()
-                )));
-            }
-            None => {}
+            Ok(None) => {}
+            Err(fault) => faults.push(fault),
         }
     }
+
     if takes_other_parameters(tool.input_schema.as_ref()) {
         input.extend(given);
     } else {
-        faults.extend(
-            given
-                .keys()
-                .take(MOST_UNKNOWN_NAMES)
-                .map(|name| unknown_parameter(tool, &parameters, name)),
-        );
+        for name in given.keys().take(MOST_UNKNOWN_NAMES) {
+            faults.push(unknown_parameter(tool, &parameters, name));
+        }
     }
+
     // A value that was refused above is not in the input, so the schema would call it missing.
     let is_whole = faults.is_empty();
-    let violations = violations(tool, &input)?
-        .into_iter()
-        .filter(|it| is_whole || !it.path.is_empty());
-    faults.extend(
-        violations.map(|it| Error::invalid_input(it.to_string()).about(it.path, it.message)),
-    );
+    for violation in violations(tool, &input)? {
+        if is_whole || !violation.path.is_empty() {
+            let fault = Error::invalid_input(violation.to_string());
+            faults.push(fault.about(violation.path, violation.message));
+        }
+    }
+
     if faults.is_empty() {
         faults = argument::faults(tool, &parameters, &input);
     }
-    let Some(first) = faults.first() else {
-        return Ok(input);
+    if faults.is_empty() {
+        Ok(input)
+    } else {
+        Err(join_faults(tool, &faults))
+    }
+}
+
+/// The given value or else the default. `None` for an optional parameter that has neither.
+fn resolve_parameter(
+    parameter: &Parameter,
+    given: Option<Value>,
+    today: NaiveDate,
+) -> Result<Option<Value>> {
+    let name = &parameter.name;
+    let value = match given {
+        Some(value) if !value.is_null() || allows_null(parameter) => Some(value),
+        _ => parameter.default().cloned(),
     };
+    let Some(value) = value else {
+        if !parameter.required {
+            return Ok(None);
+        }
+        let placeholder = parameter.kind().to_string().to_uppercase();
+        return Err(Error::invalid_input(format!("`{name}` is required"))
+            .about(vec![name.clone()], "a value is required")
+            .hint(format!("pass it as {} {placeholder}", parameter.flag())));
+    };
+    match normalize(parameter, value, today) {
+        Ok(value) => Ok(Some(value)),
+        Err(error) => {
+            let message = error.message.clone();
+            Err(error
+                .within(format!("`{name}`"))
+                .about(vec![name.clone()], message))
+        }
+    }
+}
+
+/// One error with the messages and fields of all the faults, and the hint of the first.
+fn join_faults(tool: &Tool, faults: &[Error]) -> Error {
     let messages: Vec<&str> = faults.iter().map(|fault| fault.message.as_str()).collect();
-    let error = Error::invalid_input(format!(
+    let mut error = Error::invalid_input(format!(
         "invalid input for {}: {}",
         tool.name,
         messages.join("; ")
     ));
-    let field = |fault: &Error| {
-        let of_the_whole = || FieldFault {
-            path: Vec::new(),
-            message: fault.message.clone(),
-        };
-        fault.fields.first().cloned().unwrap_or_else(of_the_whole)
-    };
-    Err(Error {
-        fields: faults.iter().map(field).collect(),
-        ..error.maybe_hint(first.hint.clone())
-    })
+    error.hint = faults.first().and_then(|first| first.hint.clone());
+    for fault in faults {
+        error.fields.push(match fault.fields.first() {
+            Some(field) => field.clone(),
+            None => FieldFault {
+                path: Vec::new(),
+                message: fault.message.clone(),
+            },
+        });
+    }
+    error
 }
 
 pub fn unknown_parameter(tool: &Tool, parameters: &[Parameter], name: &str) -> Error {
@@ -113,16 +130,14 @@ pub fn convert_typed(tool: &Tool, values: &mut Object) {
     }
 }
 
-/// The same for a model's arguments, in which a list or a map may be quoted too, as it is in a flag.
+/// Like `convert_typed`, for a model's arguments, in which a list or a map may be quoted too, as it is in a flag.
 pub fn convert_quoted(tool: &Tool, values: &mut Object) {
-    for parameter in tool
-        .parameters()
-        .iter()
-        .filter(|it| matches!(it.kind(), ValueKind::List | ValueKind::Map))
-    {
-        let quoted = values.get(&parameter.name).and_then(Value::as_str);
-        if let Some(Ok(value)) = quoted.map(|text| from_text(&parameter.schema, text)) {
-            values.insert(parameter.name.clone(), value);
+    for parameter in tool.parameters() {
+        if matches!(parameter.kind(), ValueKind::List | ValueKind::Map)
+            && let Some(Value::String(text)) = values.get(&parameter.name)
+            && let Ok(value) = from_text(&parameter.schema, text)
+        {
+            values.insert(parameter.name, value);
         }
     }
     convert_typed(tool, values);
@@ -136,13 +151,15 @@ fn convert(schema: &Value, value: &mut Value) {
                 *value = converted;
             }
         }
-        (ValueKind::List, Value::Array(items)) => items
-            .iter_mut()
-            .for_each(|item| convert(&schema["items"], item)),
+        (ValueKind::List, Value::Array(items)) => {
+            for item in items {
+                convert(&schema["items"], item);
+            }
+        }
         (ValueKind::Map, Value::Object(entries)) => {
-            entries
-                .iter_mut()
-                .for_each(|(key, entry)| convert(&schema["properties"][key], entry));
+            for (key, entry) in entries {
+                convert(&schema["properties"][key], entry);
+            }
         }
         _ => {}
     }
@@ -155,23 +172,24 @@ pub fn from_text(schema: &Value, text: &str) -> Result<Value> {
     match ValueKind::of(schema) {
         ValueKind::Text | ValueKind::Date => Ok(text.into()),
         ValueKind::Integer => {
-            let whole = text
-                .trim()
-                .parse::<i64>()
-                .map(Value::from)
-                .or_else(|_| text.trim().parse::<u64>().map(Value::from));
-            whole.map_err(|_| refuse("a whole number"))
+            if let Ok(signed) = text.trim().parse::<i64>() {
+                Ok(signed.into())
+            } else if let Ok(unsigned) = text.trim().parse::<u64>() {
+                Ok(unsigned.into())
+            } else {
+                Err(refuse("a whole number"))
+            }
         }
-        ValueKind::Number => json()
-            .filter(Value::is_number)
-            .or_else(|| {
-                text.trim()
-                    .parse()
-                    .ok()
-                    .and_then(serde_json::Number::from_f64)
-                    .map(Value::Number)
-            })
-            .ok_or_else(|| refuse("a number")),
+        ValueKind::Number => {
+            if let Some(number @ Value::Number(_)) = json() {
+                return Ok(number);
+            }
+            // Rust also reads spellings that JSON does not, such as `.5` and `+1`.
+            match text.trim().parse::<f64>() {
+                Ok(number) if number.is_finite() => Ok(number.into()),
+                _ => Err(refuse("a number")),
+            }
+        }
         ValueKind::Boolean => boolean(text)
             .map(Value::Bool)
             .ok_or_else(|| refuse("true or false")),
@@ -183,13 +201,13 @@ pub fn from_text(schema: &Value, text: &str) -> Result<Value> {
             .filter(Value::is_object)
             .ok_or_else(|| refuse("a JSON object").hint("write it like '{\"key\": 1}'")),
         // Only a spelling that survives the round trip is taken as JSON: `1.10` and `007` stay text.
-        ValueKind::Any => Ok(json()
-            .filter(|value| {
-                value.is_array()
-                    || value.is_object()
-                    || (!value.is_string() && !value.is_null() && *value.to_string() == *text)
-            })
-            .unwrap_or_else(|| text.into())),
+        ValueKind::Any => Ok(match json() {
+            Some(value @ (Value::Array(_) | Value::Object(_))) => value,
+            Some(value @ (Value::Number(_) | Value::Bool(_))) if plain_text(&value) == text => {
+                value
+            }
+            _ => text.into(),
+        }),
     }
 }
 
@@ -208,7 +226,7 @@ fn allows_null(parameter: &Parameter) -> bool {
 }
 
 /// Resolves a date, and checks the type of a scope key, which may be in no schema.
-fn settle(parameter: &Parameter, value: Value, today: NaiveDate) -> Result<Value> {
+fn normalize(parameter: &Parameter, value: Value, today: NaiveDate) -> Result<Value> {
     match (parameter.kind(), &value) {
         (ValueKind::Date, Value::String(text)) => Ok(date::parse(text, today)?.to_string().into()),
         (ValueKind::Text, Value::String(text)) if parameter.is_scope_key && text.is_empty() => {
@@ -244,8 +262,7 @@ fn violations(tool: &Tool, input: &Object) -> Result<Vec<schema::Violation>> {
     };
     let described = input
         .iter()
-        .filter(|(name, _)| is_described(name) || is_required(name));
-    let described = described
+        .filter(|(name, _)| is_described(name) || is_required(name))
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect();
     schema::violations(schema, &described)

@@ -6,12 +6,12 @@ use crate::limits;
 /// Gives a variable's value, if it is set.
 type Lookup<'a> = &'a mut dyn FnMut(&str) -> Result<Option<String>>;
 
-/// An error never quotes `text`, which may be a secret.
+/// Replaces each variable in `text` with its value. An error never quotes `text`, which may be a secret.
 pub fn fill(text: &str, lookup: Lookup) -> Result<String> {
     fill_at(text, lookup, 0)
 }
 
-/// Whether it has a `${` that is not escaped.
+/// Whether `text` has a `${` that is not escaped.
 pub fn has_braces(text: &str) -> bool {
     text.replace("$$", "").contains("${")
 }
@@ -64,6 +64,7 @@ fn closing_brace(text: &str) -> Option<usize> {
     None
 }
 
+/// The value of `${inside}`, which may have a default (`-`), an alternative (`+`) or a demand (`?`).
 fn braced(inside: &str, lookup: Lookup, depth: usize) -> Result<String> {
     let name = name_at(inside);
     if name.is_empty() {

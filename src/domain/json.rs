@@ -1,4 +1,4 @@
-//! JSON from outside into a `Value`, which can take a hundred times the memory of its text.
+//! Parses JSON from outside within a limit, because a `Value` can take a hundred times the memory of its text.
 
 use std::cell::Cell;
 use std::fmt;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::limits;
 
-/// `not_json` words the error for text that is malformed rather than too large.
+/// Parses one text. `not_json` makes the error for text that is malformed rather than too large.
 pub fn parse(text: &str, not_json: impl FnOnce(serde_json::Error) -> Error) -> Result<Value> {
     ValueBudget::default()
         .parse(text.as_bytes())?
@@ -18,12 +18,14 @@ pub fn parse(text: &str, not_json: impl FnOnce(serde_json::Error) -> Error) -> R
 
 /// Text as it is, and anything else as JSON.
 pub fn plain_text(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }
 
-/// JSON that JavaScript or Python wrote holds half of a surrogate pair wherever an emoji was cut in two.
+/// Replaces each lone half of a surrogate pair with U+FFFD. JavaScript and Python write one wherever an emoji was cut
+/// in two.
 pub fn without_half_pairs(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut repaired = String::with_capacity(json.len());
@@ -76,16 +78,23 @@ impl ValueBudget {
     }
 
     fn parse_as_written(&self, text: &[u8]) -> Result<serde_json::Result<Value>> {
-        let (spent, mut reader) = (self.spent.get(), serde_json::Deserializer::from_slice(text));
-        let parsed = self
-            .deserialize(&mut reader)
-            .and_then(|value| reader.end().map(|()| value));
+        let spent_before = self.spent.get();
+        let mut reader = serde_json::Deserializer::from_slice(text);
+        let parsed = self.deserialize(&mut reader).and_then(|value| {
+            reader.end()?;
+            Ok(value)
+        });
+        // Going over the limit ends the parse like a syntax error. This tells the two apart.
         self.spend(0)?;
-        Ok(parsed.inspect_err(|_| self.spent.set(spent)))
+        if parsed.is_err() {
+            self.spent.set(spent_before);
+        }
+        Ok(parsed)
     }
 }
 
-/// For valid JSON. serde_json shows a visitor only the rounded value.
+/// Quotes the whole numbers that do not fit 64 bits. The text must be valid JSON. A visitor cannot do this, because
+/// serde_json shows it only the rounded value.
 fn with_long_integers_quoted(mut json: &[u8]) -> Vec<u8> {
     let mut quoted = Vec::with_capacity(json.len());
     while let Some(first) = json.first() {
@@ -113,8 +122,13 @@ fn with_long_integers_quoted(mut json: &[u8]) -> Vec<u8> {
             .all(u8::is_ascii_digit);
         let is_long =
             |digits: &str| digits.parse::<i64>().is_err() && digits.parse::<u64>().is_err();
-        let quote = (is_whole && str::from_utf8(token).is_ok_and(is_long)).then_some(b'"');
-        quoted.extend(quote.iter().chain(token).chain(&quote));
+        if is_whole && str::from_utf8(token).is_ok_and(is_long) {
+            quoted.push(b'"');
+            quoted.extend(token);
+            quoted.push(b'"');
+        } else {
+            quoted.extend(token);
+        }
         json = rest;
     }
     quoted
@@ -166,7 +180,9 @@ impl<'de> Visitor<'de> for &ValueBudget {
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
         while let Some(item) = access.next_element_seed(self)? {
-            items.reserve_exact(usize::from(items.is_empty()));
+            if items.is_empty() {
+                items.reserve_exact(1);
+            }
             items.push(item);
         }
         items.shrink_to_fit();

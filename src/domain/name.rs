@@ -1,3 +1,5 @@
+//! The names of tools and triggers, and globs of such names.
+
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
@@ -66,7 +68,7 @@ impl Name {
         rest.is_some_and(|rest| rest.starts_with('.'))
     }
 
-    /// The name of a part of this tool, such as an inline step. It is this one's where that would be too long.
+    /// The name of a part of this tool, such as an inline step. Where that would be too long, it is this name itself.
     pub fn below(&self, part: &str) -> Self {
         let name =
             Self::from_words(part).and_then(|part| Self::parse(&format!("{self}.{part}")).ok());
@@ -92,13 +94,11 @@ pub struct NameGlob(String);
 
 impl NameGlob {
     pub fn parse(text: &str) -> Result<Self> {
-        let refuse = |_| {
-            Error::usage(format!("`{text}` is not a glob of names"))
-                .hint("write a name with `*` for any letters, such as `fs.*`")
-        };
-        Name::parse(&text.replace('*', "x"))
-            .map(|_| Self(respelt(text)))
-            .map_err(refuse)
+        if Name::parse(&text.replace('*', "x")).is_err() {
+            return Err(Error::usage(format!("`{text}` is not a glob of names"))
+                .hint("write a name with `*` for any letters, such as `fs.*`"));
+        }
+        Ok(Self(respelt(text)))
     }
 
     pub fn within(&self, namespace: &Name) -> Self {
@@ -114,12 +114,22 @@ impl NameGlob {
 
     pub fn matches(&self, name: &Name) -> bool {
         let mut pieces = self.0.split('*');
-        let inner = name.0.strip_prefix(pieces.next().unwrap_or_default());
-        let inner =
-            inner.and_then(|rest| rest.strip_suffix(pieces.next_back().unwrap_or_default()));
-        inner
-            .and_then(|inner| pieces.try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1)))
-            .is_some()
+        let prefix = pieces.next().unwrap_or_default();
+        let suffix = pieces.next_back().unwrap_or_default();
+        let Some(mut rest) = name
+            .0
+            .strip_prefix(prefix)
+            .and_then(|rest| rest.strip_suffix(suffix))
+        else {
+            return false;
+        };
+        for piece in pieces {
+            match rest.split_once(piece) {
+                Some((_, after)) => rest = after,
+                None => return false,
+            }
+        }
+        true
     }
 
     pub fn as_str(&self) -> &str {

@@ -22,7 +22,7 @@ words! {
 #[derive(Debug, Clone)]
 pub struct Parameter {
     pub name: String,
-    /// Its own schema, with a local `$ref` followed.
+    /// The parameter's own schema, with a local `$ref` followed.
     pub schema: Value,
     pub required: bool,
     pub is_scope_key: bool,
@@ -41,7 +41,7 @@ impl Parameter {
         self.schema.get("description")?.as_str()
     }
 
-    /// The values of its `enum`, or its items', as they would be typed.
+    /// The values of the parameter's `enum`, or its items', as they would be typed.
     pub fn choices(&self) -> Vec<String> {
         let choices = self.schema["enum"]
             .as_array()
@@ -63,7 +63,9 @@ impl ValueKind {
     pub fn of(schema: &Value) -> Self {
         // `anyOf: [X, null]` is how most generators write an optional X.
         let alternatives = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
-        if let Some(alternatives) = alternatives.filter(|_| schema.get("type").is_none()) {
+        if let Some(alternatives) = alternatives
+            && schema.get("type").is_none()
+        {
             return Self::common(
                 alternatives
                     .iter()
@@ -101,11 +103,12 @@ impl ValueKind {
         }
     }
 
+    /// The one kind that all of `kinds` are, else `Any`.
     fn common(mut kinds: impl Iterator<Item = Self>) -> Self {
-        kinds
-            .next()
-            .filter(|first| kinds.all(|kind| kind == *first))
-            .unwrap_or(Self::Any)
+        match kinds.next() {
+            Some(first) if kinds.all(|kind| kind == first) => first,
+            _ => Self::Any,
+        }
     }
 }
 
@@ -130,9 +133,9 @@ pub fn declared_parameters(input_schema: Option<&Value>, scope_keys: &[String]) 
         };
         let property = properties.entry(key).or_insert_with(|| implied.clone());
         let is_open = ValueKind::of(property) == ValueKind::Any && property.get("$ref").is_none();
-        if let Some(property) = property
-            .as_object_mut()
-            .filter(|_| key == "date" && is_open)
+        if key == "date"
+            && is_open
+            && let Some(property) = property.as_object_mut()
         {
             property.extend(implied.as_object().cloned().unwrap_or_default());
         }
@@ -215,12 +218,15 @@ impl Tool {
         let required: Value = parameters
             .iter()
             .filter(|parameter| parameter.required)
-            .map(|p| p.name.clone())
+            .map(|parameter| parameter.name.clone())
             .collect();
         schema.insert("type".into(), "object".into());
         schema.insert(
             "properties".into(),
-            parameters.into_iter().map(|p| (p.name, p.schema)).collect(),
+            parameters
+                .into_iter()
+                .map(|parameter| (parameter.name, parameter.schema))
+                .collect(),
         );
         schema.shift_remove("required");
         if required != json!([]) {

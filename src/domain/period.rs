@@ -6,7 +6,7 @@ use super::words;
 
 words! {
     pub enum RunPeriod {
-        /// From Monday.
+        /// A week starts on Monday.
         Week = "week",
         Month = "month",
     }

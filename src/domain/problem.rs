@@ -1,3 +1,5 @@
+//! An error or a warning at a place in a file.
+
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
@@ -49,7 +51,7 @@ impl Problem {
     }
 }
 
-/// Without the severity and the hint.
+/// Shows the place, the message and the excerpt. The caller adds the severity and the hint.
 impl Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}{}", self.place(), self.message, self.excerpt())

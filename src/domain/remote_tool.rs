@@ -1,3 +1,5 @@
+//! A tool that an MCP server offers.
+
 use serde_json::Value;
 
 use super::Risk;

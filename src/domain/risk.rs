@@ -1,3 +1,5 @@
+//! How much harm a tool can do, and who must approve it.
+
 use super::{Word, words};
 use crate::error::Result;
 
@@ -28,12 +30,12 @@ words! {
 
 impl Risk {
     pub fn from_name_or_number(text: &str) -> Result<Self> {
-        let by_number = text
-            .trim()
-            .parse()
-            .ok()
-            .and_then(|number: usize| Self::ALL.get(number));
-        by_number.map_or_else(|| Self::parse(text), |risk| Ok(*risk))
+        if let Ok(number) = text.trim().parse::<usize>()
+            && let Some(risk) = Self::ALL.get(number)
+        {
+            return Ok(*risk);
+        }
+        Self::parse(text)
     }
 
     pub fn only_reads(self) -> bool {

@@ -37,7 +37,7 @@ impl AddAssign for Usage {
 pub struct ForEachItem {
     /// The item's start, masked and on one line.
     pub name: String,
-    /// From 1, among the items that the step's `if` let through.
+    /// The item's position from 1, among the items that the step's `if` let through.
     pub number: usize,
     pub total: usize,
 }
@@ -63,7 +63,7 @@ pub struct Run {
     pub hint: Option<String>,
     /// Why a tool with `sources` or `generates` was not up to date.
     pub rerun_reason: Option<String>,
-    /// Absent where there is nothing that a caller's up-to-date check could use.
+    /// What the caller's up-to-date check needs of this run, if there is anything.
     #[serde(skip)]
     pub made: Option<FreshnessInfo>,
     pub exit_code: Option<i32>,
@@ -75,7 +75,7 @@ pub struct Run {
     pub duration_seconds: Option<f64>,
     pub scheduled_for: Option<Timestamp>,
     pub parent_run_id: Option<RunId>,
-    /// Shared by one tree of calls: the id of its root.
+    /// The id of the root of this run's tree of calls.
     pub cid: RunId,
     /// Which of its parent's calls this is, such as `steps:fetch` or `fallback`.
     pub call: Option<CallKey>,
@@ -85,21 +85,22 @@ pub struct Run {
     pub session_id: Option<String>,
     pub card_id: Option<String>,
     pub container_slug: Option<String>,
-    /// Where its `runs_on` sent it.
+    /// Where `runs_on` sent the command.
     pub ran_on: Option<String>,
     pub retry_of: Option<RunId>,
-    /// It did not run in this tree: it is a copy of the call `retry_of`.
+    /// This call did not run in this tree: its record is a copy of the call `retry_of`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub kept: bool,
     pub output_truncated: bool,
-    /// What its log lacks, and why.
+    /// What the run's log lacks, and why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_missing: Option<String>,
     #[serde(flatten)]
     pub usage: Usage,
-    /// Of its own requests to models and those of all its calls. `None` when a price or a count was not known.
+    /// The cost of the run's own requests to models and those of all its calls. `None` when a price or a count was not
+    /// known.
     pub cost: Option<f64>,
-    /// Loaded only for a whole tree.
+    /// The run's calls, which are loaded only for a whole tree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub children: Option<Vec<Run>>,
 }
@@ -117,14 +118,14 @@ impl Run {
         self.state.ending().and_then(Ending::skip_reason)
     }
 
-    /// Its calls that did not succeed, the likeliest cause of its own failure first. Of a step that was tried again, only
-    /// the last try counts.
+    /// The run's calls that did not succeed, the likeliest cause of its own failure first. Of a step that was tried
+    /// again, only the last try counts.
     pub fn failed_calls(&self) -> Vec<&Run> {
         let mut seen = std::collections::HashSet::new();
         let mut calls: Vec<&Run> = self.children.iter().flatten().rev().collect();
         calls.retain(|call| seen.insert(call.call.clone()) && !call.status().is_success());
         calls.reverse();
-        // Its error quotes the call that it failed by, which need not be the first that failed.
+        // A run's error quotes the call that made it fail, which need not be the first that failed.
         let is_quoted = |call: &Run| match (self.error(), call.error()) {
             (Some(own), Some(its)) => own.contains(its),
             _ => false,
@@ -145,7 +146,7 @@ impl Run {
         format!("`tools runs retry {}` runs it again", self.cid.short())
     }
 
-    /// Its remote caller, or else its trigger.
+    /// The run's remote caller, or else its trigger.
     pub fn started_by(&self) -> String {
         match &self.caller {
             Some(caller) => caller.to_string(),

@@ -14,12 +14,12 @@ words! {
     }
 }
 
-/// A definition has templates, and a run the texts that they gave.
+/// Where a command runs. `T` is `Template` in a definition, and `String` once a run has rendered it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RunsOn<T = Template> {
     #[serde(flatten)]
     pub site: RunSite<T>,
-    /// The client's own flags.
+    /// Flags for the program that reaches the site, such as `ssh`.
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<T>,
 }
@@ -61,7 +61,7 @@ impl RunsOn {
         let arguments = |templates: &[Template]| -> Result<Vec<String>> {
             templates
                 .iter()
-                .map(|it| render_argument(it, variables))
+                .map(|template| render_argument(template, variables))
                 .collect()
         };
         Ok(RunsOn {
@@ -76,7 +76,7 @@ impl RunsOn {
     }
 }
 
-/// A flag is one only if its author wrote the dash.
+/// Renders one argument. It may start with a dash only if the author wrote that dash, so that no value becomes a flag.
 fn render_argument(template: &Template, variables: &Variables) -> Result<String> {
     let argument = template.render(variables)?;
     if argument.starts_with('-') && !template.source().starts_with('-') {
@@ -87,7 +87,8 @@ fn render_argument(template: &Template, variables: &Variables) -> Result<String>
     Ok(argument)
 }
 
-/// A destination can reach a shell through `ProxyCommand`, so a name has only the marks that one needs.
+/// An ssh destination can reach a shell through `ProxyCommand`, so a name may hold only the punctuation that real names
+/// need.
 pub fn check_site_name(name: &str) -> Result<()> {
     let is_plain = |letter: char| letter.is_alphanumeric() || "._-@:/,+%[]".contains(letter);
     let fault = if name.is_empty() {
@@ -104,7 +105,7 @@ pub fn check_site_name(name: &str) -> Result<()> {
     )))
 }
 
-/// As a record's `ran_on` has it.
+/// The text of a run's `ran_on`.
 impl Display for RunSite<String> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

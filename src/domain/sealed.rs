@@ -1,3 +1,5 @@
+//! JSON that can be stored without the secrets that it held.
+
 use serde::{Deserialize, Serialize};
 
 /// JSON text with a reference in place of each secret. `Mask` makes it, and opens it again.
@@ -6,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Sealed(pub String);
 
 impl Sealed {
-    /// Stands on both sides of a reference. JSON text never holds it.
+    /// The character on both sides of a reference. Valid JSON text never holds it.
     pub const MARK: char = '\u{1}';
 
     pub fn holds_secret(&self) -> bool {

@@ -1,3 +1,5 @@
+//! The settings of a workspace, from `tools.yaml`.
+
 use std::collections::BTreeMap;
 
 use super::{
@@ -13,7 +15,7 @@ pub struct Settings {
     pub notes_dir: Option<String>,
     /// Globs and `#tags` that make a note private.
     pub notes_exclude: Vec<String>,
-    /// `note add` writes to the day's file.
+    /// Whether `note add` appends to the day's file.
     pub notes_append: bool,
     pub cards_dir: Option<String>,
     /// `provider/id`. Without it nothing is sent to an embedding service.
@@ -23,7 +25,7 @@ pub struct Settings {
     pub model: Option<String>,
     pub models: BTreeMap<String, String>,
     pub providers: BTreeMap<String, Provider>,
-    /// By model, as written.
+    /// The price of each model, under the name that the settings give it.
     pub prices: BTreeMap<String, Price>,
     pub budget: Budget,
     pub mcp_servers: BTreeMap<String, McpServer>,
@@ -42,7 +44,7 @@ pub struct Settings {
     pub vars: Object,
     /// Variables for every command that is not sandboxed.
     pub env: EnvEntries,
-    /// Files of variables for the same commands.
+    /// Dotenv files for every command that is not sandboxed.
     pub dotenv: Vec<String>,
     /// The `vars` that a script prints.
     pub computed: BTreeMap<String, String>,
@@ -85,14 +87,14 @@ pub struct McpServer {
     pub headers: BTreeMap<String, Template>,
     /// Variables that the program is given, and that the templates here see as `secrets.NAME`.
     pub secrets: Vec<String>,
-    /// The same, but empty when they are not set.
+    /// Like `secrets`, but empty when they are not set.
     pub optional_secrets: Vec<String>,
     /// A file like `.env`, whose variables the program is given.
     pub env_file: Option<String>,
 }
 
 impl Settings {
-    /// Those of `vars` and of `computed`.
+    /// The names in `vars` and in `computed`.
     pub fn var_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.vars
             .keys()
@@ -100,6 +102,7 @@ impl Settings {
             .map(String::as_str)
     }
 
+    /// The approval that a tool needs in this workspace.
     pub fn approval_of(&self, tool: &Tool) -> Approval {
         let by_risk = self.approval_defaults.get(&tool.risk).copied();
         let mut default = by_risk.unwrap_or(tool.risk.default_approval());

@@ -1,3 +1,5 @@
+//! An amount of disk, as settings and flags give it.
+
 use std::fmt::{self, Display};
 use std::str::FromStr;
 

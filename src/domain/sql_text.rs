@@ -4,7 +4,7 @@
 #[derive(Debug, Clone, Copy)]
 pub struct Statement<'a> {
     pub text: &'a str,
-    /// Where it starts in the script, in bytes.
+    /// Where the statement starts in the script, in bytes.
     pub offset: usize,
 }
 
@@ -20,12 +20,12 @@ impl SqlTextToken<'_> {
     }
 }
 
-/// Whether no statement can change anything. It derives a risk; the authorizer enforces one.
+/// Whether no statement can change anything. This only derives a tool's risk. SQLite's authorizer enforces it.
 pub fn only_reads(sql: &str) -> bool {
     statements(sql).iter().all(Statement::only_reads)
 }
 
-/// Whether it may replace or remove rows, rather than only add some.
+/// Whether the SQL may replace or remove rows, rather than only add some.
 pub fn overwrites(sql: &str) -> bool {
     tokens(sql).any(|token| {
         ["UPDATE", "REPLACE", "DELETE"]
@@ -34,7 +34,7 @@ pub fn overwrites(sql: &str) -> bool {
     })
 }
 
-/// Whether it draws on chance, so that running it again proves nothing.
+/// Whether the SQL uses random numbers, so that running it again proves nothing.
 pub fn is_random(sql: &str) -> bool {
     tokens(sql).any(|token| token.is("RANDOM") || token.is("RANDOMBLOB"))
 }
@@ -88,14 +88,18 @@ fn is_inside_trigger(so_far: &[SqlTextToken]) -> bool {
 }
 
 impl Statement<'_> {
-    /// The keyword that says what it does, in capitals: the first one, or the one after a `WITH` clause.
+    /// The keyword that says what the statement does, in capitals: the first one, or the one after a `WITH` clause.
     pub fn verb(&self) -> String {
         const AFTER_WITH: [&str; 6] = ["SELECT", "VALUES", "INSERT", "REPLACE", "UPDATE", "DELETE"];
         let mut tokens = tokens(self.text);
         let first = tokens.next();
-        let mut depth = 0;
+        let mut depth = 0_i64;
         let is_main_verb = |token: &SqlTextToken| {
-            depth += i64::from(token.is("(")) - i64::from(token.is(")"));
+            if token.is("(") {
+                depth += 1;
+            } else if token.is(")") {
+                depth -= 1;
+            }
             depth == 0 && AFTER_WITH.iter().any(|verb| token.is(verb))
         };
         let verb = if first.is_some_and(|first| first.is("WITH")) {

@@ -24,17 +24,17 @@ words! {
 
 words! {
     pub enum SkipReason {
-        /// Its `sources`, `generates` or `up_to_date` said that there was nothing to do.
+        /// The tool's `sources`, `generates` or `up_to_date` said that there was nothing to do.
         UpToDate = "up_to_date",
-        /// Its `skip_if` was true.
+        /// The tool's `skip_if` was true.
         Condition = "condition",
-        /// Another run had its lock.
+        /// Another run held the tool's lock.
         Lock = "lock",
         /// The query of a transform gave nothing to work on.
         NoRows = "no_rows",
-        /// It handles notes with a model, and none is chosen.
+        /// The tool handles notes with a model, and none is chosen.
         NoModel = "no_model",
-        /// It is a ping with a log, for a check-in that had no run going.
+        /// The run is a ping with a log, for a check-in that had no run going.
         LogOnly = "log_only",
         /// A test's mock said so, or the record does not say why.
         Other = "other",
@@ -66,7 +66,7 @@ impl Status {
         !matches!(self, Self::Queued | Self::AwaitingApproval | Self::Running)
     }
 
-    /// Ended or parked: no process is working on it.
+    /// Whether the run has ended or parked, so that no process is working on it.
     pub fn has_stopped(self) -> bool {
         !matches!(self, Self::Queued | Self::Running)
     }
@@ -122,7 +122,7 @@ impl Ending {
         }
     }
 
-    /// Puts together what is stored apart. `None` for a status that is not final.
+    /// Builds an ending from the three columns that store it. `None` for a status that is not final.
     pub fn from_parts(
         status: Status,
         error: Option<String>,
@@ -153,7 +153,8 @@ impl Ending {
         }
     }
 
-    /// Whether it shows that the work has been done. A skip for any other reason is no failure, but shows nothing.
+    /// Whether the ending shows that the work has been done. A skip for any other reason is no failure, but shows
+    /// nothing.
     pub fn shows_work_done(&self) -> bool {
         matches!(self, Self::Completed | Self::Skipped(SkipReason::UpToDate))
     }

@@ -1,4 +1,4 @@
-//! A call that a tool's author wrote, and the order among a list of them.
+//! A call that a tool's author wrote.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,9 +17,9 @@ pub struct Step {
     pub with: TemplateValue,
     #[serde(rename = "if")]
     pub condition: Option<Expression>,
-    /// Gives a list; the step runs once for each `item`.
+    /// A template that gives a list. The step runs once for each `item`.
     pub for_each: Option<TemplateValue>,
-    /// The ids that it waits for. Without this it waits for the step above.
+    /// The ids of the steps that this one waits for. Without this field it waits for the step above.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub needs: Option<Vec<String>>,
     /// How many items run at once.
@@ -35,7 +35,7 @@ pub enum StepTarget {
     Tool {
         tool: Name,
     },
-    /// As the graph gives a tool, this is left only where it matches nothing.
+    /// In a tool that was loaded from the graph, a glob remains only if it matches nothing.
     Glob {
         glob: NameGlob,
     },
@@ -62,7 +62,7 @@ words! {
         Cancel = "cancel",
         /// What does not wait for the step goes on, and the run fails in the end.
         Continue = "continue",
-        /// As if it had succeeded.
+        /// The run goes on as if the step had succeeded.
         Ignore = "ignore",
     }
 }
@@ -105,11 +105,11 @@ impl Step {
         }
     }
 
-    /// For people: its id, or its tool's name where the id is only that.
+    /// What people are shown: the step's id, or its tool's name if the id was derived from that.
     pub fn label(&self) -> &str {
-        self.callee()
-            .map(Name::as_str)
-            .filter(|tool| tool.replace(['-', '.'], "_") == self.id)
-            .unwrap_or(&self.id)
+        match self.callee() {
+            Some(tool) if tool.as_str().replace(['-', '.'], "_") == self.id => tool.as_str(),
+            _ => &self.id,
+        }
     }
 }

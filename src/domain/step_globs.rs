@@ -8,7 +8,8 @@ use crate::error::Result;
 type Matcher<'a> = &'a dyn Fn(&NameGlob) -> Result<Vec<Name>>;
 
 impl Tool {
-    /// A glob that matches nothing stays as it is.
+    /// Replaces each step whose `tool` is a glob with a step for each match. A glob that matches nothing stays as it
+    /// is.
     pub fn expand_step_globs(&mut self, matches: Matcher) -> Result<()> {
         if self.flow.globs.is_empty() {
             return Ok(());
@@ -27,6 +28,7 @@ impl Tool {
 fn expand(list: StepList, steps: &mut Vec<Step>, matches: Matcher) -> Result<()> {
     let mut taken: HashSet<String> = steps.iter().map(|step| step.id.clone()).collect();
     let mut groups: HashMap<String, Vec<String>> = HashMap::new();
+    // The id of the step above, if its copies run side by side. The next step must then wait for them all.
     let mut side_by_side_above: Option<String> = None;
     for step in std::mem::take(steps) {
         let first = steps.len();

@@ -4,9 +4,10 @@ use super::{Step, StepList};
 
 /// Which steps of a list wait for which, by their indexes.
 pub struct StepGraph {
-    /// Directly.
+    /// For each step, the steps that it waits for directly.
     pub needs: Vec<Vec<usize>>,
-    /// Also through others. Absent for a plain chain, which may be too long for such a table.
+    /// `waits[a][b]` says whether step `a` waits for `b`, directly or through others. `None` for a plain chain, which
+    /// may be too long for such a table.
     waits: Option<Vec<Vec<bool>>>,
 }
 
@@ -21,35 +22,39 @@ impl StepGraph {
 
     /// A step with no `needs` follows the one above, except among `deps`.
     pub fn new(list: StepList, written: Vec<Option<Vec<usize>>>) -> Self {
-        let is_chain = list != StepList::Deps && written.iter().all(Option::is_none);
-        let above = |index: usize| {
-            index
-                .checked_sub(1)
-                .filter(|_| list != StepList::Deps)
-                .into_iter()
-                .collect()
-        };
-        let needs: Vec<Vec<usize>> = written
-            .into_iter()
-            .enumerate()
-            .map(|(index, needs)| needs.unwrap_or_else(|| above(index)))
-            .collect();
-        let reached_from = |direct: &Vec<usize>| {
-            let (mut reached, mut waiting) = (vec![false; needs.len()], direct.clone());
-            while let Some(next) = waiting.pop() {
-                if !std::mem::replace(&mut reached[next], true) {
-                    waiting.extend(&needs[next]);
+        let is_in_order = list != StepList::Deps;
+        let is_chain = is_in_order && written.iter().all(Option::is_none);
+        let mut needs = Vec::with_capacity(written.len());
+        for (index, own) in written.into_iter().enumerate() {
+            needs.push(match own {
+                Some(own) => own,
+                None if is_in_order && index > 0 => vec![index - 1],
+                None => Vec::new(),
+            });
+        }
+        if is_chain {
+            return Self { needs, waits: None };
+        }
+
+        let mut waits = Vec::with_capacity(needs.len());
+        for direct in &needs {
+            let mut reached = vec![false; needs.len()];
+            let mut to_visit = direct.clone();
+            while let Some(next) = to_visit.pop() {
+                if !reached[next] {
+                    reached[next] = true;
+                    to_visit.extend(&needs[next]);
                 }
             }
-            reached
-        };
+            waits.push(reached);
+        }
         Self {
-            waits: (!is_chain).then(|| needs.iter().map(reached_from).collect()),
             needs,
+            waits: Some(waits),
         }
     }
 
-    /// Each step waits for all those above it, and for no other.
+    /// Whether each step waits for all those above it, and for no other.
     pub fn is_chain(&self) -> bool {
         self.waits.is_none()
     }

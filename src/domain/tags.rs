@@ -28,7 +28,8 @@ pub fn collect<'a>(given: impl IntoIterator<Item = &'a str>, text: &str) -> Vec<
     tags
 }
 
-/// Those that stand within emphasis, brackets or quotes too, where note apps differ. A link's fragment is still none.
+/// The tags in a text, with those inside emphasis, brackets or quotes, on which note apps differ. A link's fragment is
+/// still no tag.
 pub fn collect_generously(text: &str) -> Vec<String> {
     let prose = markdown::without_code(text)
         .replace("](#", " ")

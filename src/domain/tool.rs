@@ -21,13 +21,13 @@ pub struct Tool {
     /// Other names that a person may type. Definitions use `name`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub aliases: Vec<Name>,
-    /// Only other tools may call it.
+    /// Only other tools may call this one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub internal: bool,
     /// The parameters that a command line may give without their flags, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub positional: Vec<String>,
-    /// Every word after its name on a command line is an item of `FORWARDED_ARGS`.
+    /// Every word after the tool's name on a command line is an item of `FORWARDED_ARGS`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub forward_args: bool,
     pub enabled: bool,
@@ -36,24 +36,24 @@ pub struct Tool {
     pub scope_keys: Vec<String>,
     pub input_schema: Option<Value>,
     pub output_schema: Option<Value>,
-    /// As declared, else derived from the action.
+    /// The risk as declared, else derived from the action.
     pub risk: Risk,
-    /// Its file has a `risk`. This has no part in what it does, and so none in its digest.
+    /// The tool's file has a `risk`. This does not affect what the tool does, so its digest leaves it out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub declares_risk: bool,
-    /// As declared: `Settings::approval_of` gives the policy in force.
+    /// The approval as declared: `Settings::approval_of` gives the policy in force.
     pub approval: Option<Approval>,
     pub trust_level: TrustLevel,
     pub sandbox: SandboxRules,
     pub container_slug: Option<String>,
-    /// Per attempt, with the mode's default filled in.
+    /// The time limit of each attempt, with the mode's default filled in.
     pub timeout: Option<Span>,
     pub retry: Option<Retry>,
     pub secrets: Vec<String>,
     /// Like `secrets`, but empty when not set.
     #[serde(default)]
     pub optional_secrets: Vec<String>,
-    /// Files of variables for its commands.
+    /// Dotenv files for the tool's commands.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dotenv: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -115,28 +115,29 @@ impl Tool {
         }
     }
 
-    /// Whether its output can be passed on as it comes, with nothing to check first.
+    /// Whether the tool's output can be passed on as it comes, with nothing to check first.
     pub fn writes_plain_text(&self) -> bool {
         self.output_schema.is_none()
             && matches!(&self.action, Action::Command(command) if command.output == OutputFormat::Text)
     }
 
-    /// Required and optional alike.
+    /// The names of the tool's secrets, both required and optional.
     pub fn secret_names(&self) -> Vec<&String> {
         self.secrets.iter().chain(&self.optional_secrets).collect()
     }
 
-    /// Whoever can do that can run anything, so a person decides on each call.
+    /// Whether the tool writes definitions. Such a tool can run anything, so a person decides on each call.
     pub fn writes_definitions(&self) -> bool {
         matches!(&self.action, Action::Ops(action) if action.operation == Operation::Write)
     }
 
-    /// A sandbox keeps the journal from a tool and its calls. An agent's leaves it the tools that it lists.
+    /// Whether the tool and its calls are kept from the journal. A sandboxed agent is not, so that the tools it lists
+    /// still work.
     pub fn closes_journal(&self) -> bool {
         self.trust_level == TrustLevel::Sandboxed && self.mode() != Mode::Agent
     }
 
-    /// Whether it sends a request that may do harm if it arrives twice.
+    /// Whether the tool sends a request that may do harm if it arrives twice.
     pub fn must_send_once(&self) -> bool {
         let Action::Http(request) = &self.action else {
             return false;
@@ -149,15 +150,17 @@ impl Tool {
         let Action::Http(request) = &self.action else {
             return false;
         };
-        let mut headers = request.headers.keys();
-        headers.any(|name| name.eq_ignore_ascii_case("idempotency-key"))
+        request
+            .headers
+            .keys()
+            .any(|name| name.eq_ignore_ascii_case("idempotency-key"))
     }
 
     pub fn is_interactive(&self) -> bool {
         matches!(&self.action, Action::Command(command) if command.interactive)
     }
 
-    /// Those in `can_call`, and those of its steps.
+    /// The globs of tool names in `can_call` and in the steps.
     pub fn globs(&self) -> impl Iterator<Item = &NameGlob> {
         let offered = match &self.action {
             Action::Agent(action) => &action.can_call_globs[..],
@@ -166,7 +169,7 @@ impl Tool {
         offered.iter().chain(&self.flow.globs)
     }
 
-    /// The model that it names, if it does.
+    /// The model that the tool names, if any.
     pub fn wanted_model(&self) -> Option<&str> {
         match &self.action {
             Action::Agent(agent) => agent.model.as_deref(),
@@ -219,7 +222,7 @@ impl Tool {
         self.step_lists().into_iter().flat_map(|(_, steps)| steps)
     }
 
-    /// Where its own commands run, and its globs start.
+    /// The folder in which the tool's commands run, and from which its globs start.
     pub fn cwd(&self) -> Option<&Template> {
         match &self.action {
             Action::Command(action) => action.cwd.as_ref(),
@@ -236,12 +239,14 @@ impl Tool {
         }
     }
 
-    /// Its own command, and those of its inline steps.
+    /// The tool's own command, and those of its inline steps.
     pub fn commands(&self) -> Vec<&CommandAction> {
-        let inline = self.written_steps().filter_map(Step::inline);
-        let mut commands: Vec<&CommandAction> = inline.map(|it| &it.command).collect();
+        let mut commands = Vec::new();
         if let Action::Command(own) = &self.action {
-            commands.insert(0, own);
+            commands.push(own);
+        }
+        for inline in self.written_steps().filter_map(Step::inline) {
+            commands.push(&inline.command);
         }
         commands
     }
@@ -253,7 +258,7 @@ impl Tool {
             || matches!(self.action, Action::Agent(_))
     }
 
-    /// Those of the commands that are written in it.
+    /// The risks of the tool's inline steps and shell tests.
     pub fn inline_risks(&self) -> impl Iterator<Item = Risk> {
         let inline = self
             .written_steps()
@@ -266,23 +271,27 @@ impl Tool {
         self.inline_risks().fold(self.risk, Risk::max)
     }
 
-    /// As it is let in only to do its `finally`: that was agreed to with the run, and it waits for its lock.
+    /// A copy of the tool for running only its `finally`. That was approved with the run, so it needs no approval
+    /// unless the tool is now forbidden, and it waits for its lock without a limit.
     pub fn for_cleanup(&self) -> Self {
         let mut tool = self.clone();
-        tool.approval = tool
-            .approval
-            .filter(|it| *it == Approval::Never)
-            .or(Some(Approval::Automatic));
-        tool.flow.lock.iter_mut().for_each(|lock| lock.wait = None);
+        if tool.approval != Some(Approval::Never) {
+            tool.approval = Some(Approval::Automatic);
+        }
+        if let Some(lock) = &mut tool.flow.lock {
+            lock.wait = None;
+        }
         if let Action::Command(command) = &mut tool.action {
             command.interactive = false;
         }
         tool
     }
 
-    /// Empty for the workspace's root.
+    /// The folder that the tool was included from. It is empty for the workspace's root.
     pub fn folder(&self) -> &str {
-        self.inclusion.as_ref().map_or("", |it| &it.folder)
+        self.inclusion
+            .as_ref()
+            .map_or("", |inclusion| &inclusion.folder)
     }
 
     /// Whether a change to another file than its own can change its definition.

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-/// The usual time is that of this many of the latest runs, and needs at least the fewest.
+/// A tool's usual time is the median of this many of its latest runs. It has none with fewer than `FEWEST_RUNS`.
 pub const USUAL_RUNS: u32 = 20;
 const FEWEST_RUNS: usize = 3;
 
-/// The runs that are held against all the earlier ones.
+/// How many of the latest runs are compared with all the earlier ones.
 const LATEST_RUNS: usize = 5;
 
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -16,7 +16,7 @@ pub struct Trend {
     /// The medians of the latest runs and of the earlier ones.
     pub latest_seconds: Option<f64>,
     pub earlier_seconds: Option<f64>,
-    /// The first of those over the second, so 2 is twice as slow.
+    /// `latest_seconds` over `earlier_seconds`, so 2 is twice as slow.
     pub change: Option<f64>,
 }
 
@@ -28,7 +28,7 @@ impl Trend {
             ..Self::default()
         };
         if !all.is_empty() {
-            // The nearest rank, so it is the time of a real run.
+            // The nearest-rank method, so that the result is the time of a real run.
             let rank = (all.len() * 95).div_ceil(100);
             trend.p95_seconds = Some(*all.select_nth_unstable_by(rank - 1, f64::total_cmp).1);
         }
@@ -36,13 +36,15 @@ impl Trend {
             return trend;
         }
         trend.latest_seconds = median(&mut latest);
-        all.retain(|seconds| match latest.iter().position(|it| it == seconds) {
-            Some(index) => {
-                latest.swap_remove(index);
-                false
-            }
-            None => true,
-        });
+        all.retain(
+            |seconds| match latest.iter().position(|recent| recent == seconds) {
+                Some(index) => {
+                    latest.swap_remove(index);
+                    false
+                }
+                None => true,
+            },
+        );
         trend.earlier_seconds = median(&mut all);
         if let (Some(latest), Some(earlier)) = (trend.latest_seconds, trend.earlier_seconds)
             && earlier > 0.0

@@ -1,3 +1,5 @@
+//! A trigger's definition.
+
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
@@ -16,7 +18,7 @@ pub struct Trigger {
     pub enabled: bool,
     #[serde(flatten)]
     pub cause: Cause,
-    /// For a check-in it is the trigger's own name, which its runs have as their tool's.
+    /// The tool to run. A check-in has its own name here, and its runs are recorded under that name.
     pub invokes: Name,
     /// A map of the tool's parameters. Its templates see `event`.
     pub scope: TemplateValue,
@@ -26,19 +28,19 @@ pub struct Trigger {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redo_stale: Option<usize>,
     pub template_version: Option<String>,
-    /// Set for one of an included folder, whose `vars` its `scope` sees.
+    /// Set for a trigger of an included folder, whose `vars` its `scope` sees.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inclusion: Option<Inclusion>,
-    /// The longest that it may go without a success before it is overdue.
+    /// The longest that the trigger may go without a success before it is overdue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expect_success_every: Option<Span>,
-    /// How long after each slot it may be without a success before it is overdue.
+    /// How long after each slot the trigger may be without a success before it is overdue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expect_success_within: Option<Span>,
-    /// A filter for the events that it does not hear. This and the fields below are for events only.
+    /// A filter for the events that the trigger ignores. This and the fields below are for events only.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub unless: Object,
-    /// The shortest time between two of its runs about one thing.
+    /// The shortest time between two of the trigger's runs about the same subject.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub throttle: Option<Span>,
     /// How long a run that fails is queued again.
@@ -46,7 +48,7 @@ pub struct Trigger {
     pub retry_for: Option<Span>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<Webhook>,
-    /// It starts nothing, and watches a job that reports to it.
+    /// Set for a trigger that starts nothing, and watches a job that reports to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check_in: Option<CheckIn>,
 }
@@ -56,14 +58,14 @@ pub struct Trigger {
 pub enum CheckIn {
     /// The variable whose value is part of the address for pings.
     Secret(String),
-    /// Always true. Only `tools exec` reports to it.
+    /// `check_in: true`, which only `tools exec` reports to. The value is never false.
     Local(bool),
 }
 
 /// An address that fires one trigger, for a sender who has its secret.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Webhook {
-    /// The variable that holds it.
+    /// The variable that holds the secret.
     pub secret: String,
     pub verify: Proof,
 }
@@ -91,28 +93,28 @@ pub enum Cause {
         event_filter: Object,
         watch: Option<String>,
     },
-    /// That of a check-in without a schedule.
+    /// A check-in that has no schedule.
     CheckIn,
 }
 
 /// The fields of a trigger that has a schedule.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Timing {
-    /// As written, when the schedule was given as a time of day.
+    /// The time as written, when the schedule was given as a time of day.
     pub schedule_time: Option<String>,
     /// Derived from `schedule_time` when that was given. Absent only beside `every`.
     pub cron: Option<Crons>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub every: Option<Span>,
     pub timezone: Option<Zone>,
-    /// When it is left out, it depends on whether the trigger is dated.
+    /// The default depends on whether the trigger is dated.
     pub catch_up: Option<CatchUp>,
     pub overlap: Overlap,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub jitter: Option<Span>,
 }
 
-/// Checked expressions.
+/// The checked cron expressions of a trigger.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Crons {
@@ -153,7 +155,7 @@ impl Trigger {
         }
     }
 
-    /// Its own, where it has one.
+    /// The trigger's own time zone, if it has one.
     pub fn zone(&self) -> Option<Zone> {
         self.timing()?.timezone
     }
@@ -186,14 +188,14 @@ pub enum CatchUp {
     Latest,
     All,
     None,
-    /// Each that is no later than this.
+    /// Each slot that is late by no more than this.
     Within(Span),
 }
 
 impl CatchUp {
     pub const WORDS: [&str; 3] = ["latest", "all", "none"];
 
-    /// Whether it says that some slots do not matter, and not only how far back a scheduler goes by itself.
+    /// Whether the policy says that some slots do not matter, and not only how far back a scheduler goes by itself.
     pub fn waives_slots(self) -> bool {
         matches!(self, Self::Latest | Self::None)
     }

@@ -16,12 +16,7 @@ impl Name {
             wire.truncate(WIRE_NAME_LENGTH - 2 * DIGEST_BYTES - 1);
             wire.push('_');
             let digest = Sha256::digest(self.as_str());
-            wire.extend(
-                digest
-                    .iter()
-                    .take(DIGEST_BYTES)
-                    .map(|byte| format!("{byte:02x}")),
-            );
+            wire += &hex::encode(&digest[..DIGEST_BYTES]);
         }
         wire
     }
@@ -29,12 +24,12 @@ impl Name {
     /// The name that `wire` stands for, whether or not it was offered. `offered` is needed to undo a digest.
     /// The ordinary spellings are taken too: models write `write_card` for `write-card`.
     pub fn from_wire<'a>(wire: &str, offered: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
-        let shortened = (wire.len() == WIRE_NAME_LENGTH)
-            .then(|| offered.into_iter().find(|name| name.to_wire() == wire))
-            .flatten();
-        shortened
-            .cloned()
-            .or_else(|| Self::parse(&wire.replace("__", ".")).ok())
+        if wire.len() == WIRE_NAME_LENGTH
+            && let Some(name) = offered.into_iter().find(|name| name.to_wire() == wire)
+        {
+            return Some(name.clone());
+        }
+        Self::parse(&wire.replace("__", ".")).ok()
     }
 }
 

@@ -14,20 +14,19 @@ pub trait Word: Copy + 'static {
 
     /// Ignores case, and takes `-` and `_` for each other.
     fn parse(text: &str) -> Result<Self> {
+        if let Some(word) = Self::ALL.iter().find(|word| word.as_str() == text) {
+            return Ok(*word);
+        }
         let plain = |text: &str| text.trim().to_lowercase().replace('_', "-");
-        let exact = Self::ALL.iter().find(|word| word.as_str() == text);
-        exact
-            .or_else(|| {
-                Self::ALL
-                    .iter()
-                    .find(|word| plain(word.as_str()) == plain(text))
-            })
-            .copied()
-            .ok_or_else(|| {
-                let choices = Self::spellings().collect::<Vec<_>>().join(", ");
-                Error::usage(format!("`{text}` is not one of {choices}"))
-                    .maybe_hint(suggest::did_you_mean(text, Self::spellings()))
-            })
+        if let Some(word) = Self::ALL
+            .iter()
+            .find(|word| plain(word.as_str()) == plain(text))
+        {
+            return Ok(*word);
+        }
+        let choices = Self::spellings().collect::<Vec<_>>().join(", ");
+        Err(Error::usage(format!("`{text}` is not one of {choices}"))
+            .maybe_hint(suggest::did_you_mean(text, Self::spellings())))
     }
 }
 

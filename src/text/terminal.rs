@@ -35,7 +35,7 @@ pub fn has_controls(output: &[u8]) -> bool {
 }
 
 struct VirtualScreen {
-    /// Never empty.
+    /// There is always at least one line.
     lines: Vec<Vec<char>>,
     row: usize,
     column: usize,
@@ -101,7 +101,8 @@ impl Perform for VirtualScreen {
             b'E' => self.move_to(self.row + count, 0),
             b'F' => self.move_to(self.row.saturating_sub(count), 0),
             b'G' => self.move_to(self.row, count - 1),
-            // Only what is below the cursor goes. What a cleared screen held can still be scrolled back to.
+            // Only the erasing of what is below the cursor is obeyed. In a terminal, the text of a cleared screen stays
+            // in the scrollback.
             b'J' if number == 0 => {
                 self.erase_in_line(0);
                 self.lines.truncate(self.row + 1);

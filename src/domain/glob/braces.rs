@@ -16,7 +16,9 @@ pub fn expand(written: &str) -> Result<Vec<String>> {
             let error = Error::broken(format!("its braces give over {limit} alternatives"));
             return Err(error.hint("use a wildcard"));
         }
-        waiting.extend(choices.iter().map(|it| format!("{before}{it}{after}")));
+        for choice in choices {
+            waiting.push(format!("{before}{choice}{after}"));
+        }
     }
     // Nested groups can give the same text twice.
     done.sort_unstable();
@@ -39,7 +41,7 @@ fn first_group(text: &str) -> Option<(&str, Vec<String>, &str)> {
                 let parts = marks.windows(2).map(|pair| &text[pair[0] + 1..pair[1]]);
                 let choices = match parts.collect::<Vec<_>>()[..] {
                     [only] => sequence(only),
-                    ref several => Some(several.iter().map(|it| (*it).to_owned()).collect()),
+                    ref several => Some(several.iter().map(|part| (*part).to_owned()).collect()),
                 };
                 if let Some(choices) = choices {
                     return Some((&text[..marks[0]], choices, &text[index + 1..]));
@@ -51,15 +53,18 @@ fn first_group(text: &str) -> Option<(&str, Vec<String>, &str)> {
     None
 }
 
-/// `1..9`, `01..12`, `a..f` or `0..10..2`. One that is too long ends just beyond the limit.
+/// Expands `1..9`, `01..12`, `a..f` or `0..10..2`. A sequence that is too long is cut just beyond the limit, so that
+/// the caller refuses it.
 fn sequence(text: &str) -> Option<Vec<String>> {
     let (first, rest) = text.split_once("..")?;
     let (last, step) = rest.split_once("..").unwrap_or((rest, "1"));
     let step = usize::try_from(step.parse::<i64>().ok()?.unsigned_abs()).ok()?;
     let between = |from: i64, to: i64| {
-        let offsets = (0..=from.abs_diff(to)).step_by(step.max(1));
-        let offsets = offsets.take(limits::GLOB_ALTERNATIVES + 1);
-        offsets.map(move |offset| i128::from(from) + i128::from(offset) * to.cmp(&from) as i128)
+        let direction = if to < from { -1 } else { 1 };
+        (0..=from.abs_diff(to))
+            .step_by(step.max(1))
+            .take(limits::GLOB_ALTERNATIVES + 1)
+            .map(move |offset| i128::from(from) + i128::from(offset) * direction)
     };
     if let (Ok(from), Ok(to)) = (first.parse(), last.parse()) {
         let is_padded = |number: &str| number.len() > 1 && number.starts_with('0');
@@ -69,14 +74,18 @@ fn sequence(text: &str) -> Option<Vec<String>> {
         }
         return Some(
             between(from, to)
-                .map(|it| format!("{it:0width$}"))
+                .map(|number| format!("{number:0width$}"))
                 .collect(),
         );
     }
     match (first.as_bytes(), last.as_bytes()) {
         ([from], [to]) if from.is_ascii_alphabetic() && to.is_ascii_alphabetic() => {
             let codes = between(i64::from(*from), i64::from(*to));
-            Some(codes.map(|it| char::from(it as u8).to_string()).collect())
+            Some(
+                codes
+                    .map(|code| char::from(code as u8).to_string())
+                    .collect(),
+            )
         }
         _ => None,
     }

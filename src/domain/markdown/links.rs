@@ -38,7 +38,8 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Most notes have no link, and the patterns take time to build.
+/// Replaces the matches of `pattern`, but only if `text` holds one of `signs`. Most notes have no link, and the
+/// patterns take time to build.
 fn replace<'a>(
     text: &'a str,
     signs: &[&str],
@@ -55,23 +56,18 @@ fn replace<'a>(
 /// The names of the pages that `[[links]]` outside code lead to.
 pub fn links(text: &str) -> Vec<String> {
     let prose = without_code(text);
-    let names = between(&prose, "[[", "]]").map(|link| {
-        let inner = prose[link]
-            .trim_end_matches(']')
-            .rsplit("[[")
-            .next()
-            .unwrap_or_default();
-        inner
-            .split(['|', '#'])
-            .next()
-            .unwrap_or(inner)
-            .trim()
-            .to_owned()
-    });
-    names.collect()
+    let mut names = Vec::new();
+    for link in between(&prose, "[[", "]]") {
+        let opened = prose[link].trim_end_matches(']');
+        let inner = opened.rsplit("[[").next().unwrap_or_default();
+        let page = inner.split(['|', '#']).next().unwrap_or(inner);
+        names.push(page.trim().to_owned());
+    }
+    names
 }
 
-/// A link leaves its label, and a bare address its site. Images, and references that were not resolved, leave nothing.
+/// Replaces each link with its label, and each bare address with its site. Images and unresolved references are
+/// removed.
 pub fn without_links(text: &str) -> String {
     let text = without_images(text);
     let text = replace(&text, &["](", "[["], &LABELLED, "$1$2");
@@ -109,7 +105,7 @@ pub fn block_references(text: &str, page: &str) -> BTreeMap<String, String> {
     found
 }
 
-/// With the text of each block in place of the references to it.
+/// The text with each block's own text in place of the references to it.
 pub fn with_blocks(text: &str, blocks: &BTreeMap<String, String>) -> String {
     let resolve = |parts: &Captures| {
         blocks

@@ -30,14 +30,14 @@ const ENCLOSED: [(&str, &str, RegionKind); 10] = [
     ("#+BEGIN_SRC", "#+END_SRC", RegionKind::CodeBlock),
 ];
 
-/// How often a note is parsed again because a comment held a backtick. After that, every mark counts.
+/// How often a note is parsed again because a comment held a backtick. After that, comment marks count inside code too.
 const FRESH_PARSES: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
 enum RegionKind {
     CodeBlock,
     InlineCode,
-    /// Queries too.
+    /// What a note app hides or runs, such as HTML tags and queries.
     Markup,
 }
 
@@ -62,30 +62,35 @@ fn without_blocks(text: &str) -> String {
     without(text, &[RegionKind::Markup, RegionKind::CodeBlock])
 }
 
-/// Lines stay apart, as they were.
+/// Removes the regions of these kinds, but keeps their line breaks.
 fn without(text: &str, unwanted: &[RegionKind]) -> String {
-    let (mut kept, mut position) = (String::with_capacity(text.len()), 0);
-    for (range, _) in parts(text)
-        .into_iter()
-        .filter(|(_, part)| unwanted.contains(part))
-    {
-        kept.push_str(&text[position..range.start.max(position)]);
-        let removed = &text[range.start.max(position)..range.end.max(position)];
+    let mut kept = String::with_capacity(text.len());
+    let mut position = 0;
+    for (range, kind) in regions(text) {
+        if !unwanted.contains(&kind) {
+            continue;
+        }
+        let start = range.start.max(position);
+        let end = range.end.max(position);
+        kept.push_str(&text[position..start]);
+
+        let removed = &text[start..end];
         kept.extend(removed.matches('\n'));
-        if ["<br", "</t", "</p", "</li", "</div"]
+        let separates_words = ["<br", "</t", "</p", "</li", "</div"]
             .iter()
-            .any(|gap| removed.starts_with(gap))
-        {
+            .any(|tag| removed.starts_with(tag));
+        if separates_words {
             kept.push(' ');
         }
-        position = position.max(range.end);
+        position = end;
     }
     kept + &text[position..]
 }
 
-/// In the order of their starts. They may overlap.
-fn parts(text: &str) -> Vec<(Range<usize>, RegionKind)> {
-    let (mut parts, mut code) = (Vec::new(), Vec::new());
+/// The regions of code and markup, in the order of their starts. They may overlap.
+fn regions(text: &str) -> Vec<(Range<usize>, RegionKind)> {
+    let mut parts = Vec::new();
+    let mut code = Vec::new();
     // Parsing is the slow part, and most notes have none of the signs that start code or HTML.
     let needs_parsing = ["`", "<", "\t", "~~~", "    "]
         .iter()
@@ -162,6 +167,7 @@ pub fn between<'a>(
     })
 }
 
+/// Whether one of `ranges`, which are sorted, holds `at`.
 fn lies_in(ranges: &[Range<usize>], at: usize) -> bool {
     ranges
         .get(ranges.partition_point(|range| range.end <= at))
@@ -185,7 +191,9 @@ fn marks_at(text: &str) -> Option<(&'static str, &'static str)> {
 
 /// The text without its comments, and what they said.
 pub fn split_comments(text: &str) -> (String, Vec<&str>) {
-    let (mut kept, mut said, mut position) = (String::new(), Vec::new(), 0);
+    let mut kept = String::new();
+    let mut said = Vec::new();
+    let mut position = 0;
     for comment in comments(text) {
         kept.push_str(&text[position..comment.start]);
         position = comment.end;
@@ -201,7 +209,8 @@ pub fn split_comments(text: &str) -> (String, Vec<&str>) {
     (kept + &text[position..], said)
 }
 
-/// With their marks. As in Obsidian, one that is never closed runs to the end, and code has none.
+/// The ranges of the comments, with their marks. As in Obsidian, a comment that is never closed runs to the end, and
+/// marks inside code open none.
 pub fn comments(text: &str) -> Vec<Range<usize>> {
     if !["%%", "<!--", "#+"]
         .iter()
@@ -216,15 +225,17 @@ pub fn comments(text: &str) -> Vec<Range<usize>> {
                 Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))
             )
         };
-        let code = Parser::new(&text[start..])
+        Parser::new(&text[start..])
             .into_offset_iter()
-            .filter(|(event, _)| is_code(event));
-        code.map(|(_, range)| start + range.start..start + range.end)
+            .filter(|(event, _)| is_code(event))
+            .map(|(_, range)| start + range.start..start + range.end)
             .collect()
     };
     let mut code = code_from(0);
     let lower = text.to_ascii_lowercase();
-    let (mut comments, mut position, mut parses) = (Vec::new(), 0, 0);
+    let mut comments = Vec::new();
+    let mut position = 0;
+    let mut parses = 0;
     while let Some((start, (open, close))) = text[position..]
         .match_indices(['%', '<', '#'])
         .map(|(at, _)| position + at)
@@ -253,13 +264,12 @@ pub fn comments(text: &str) -> Vec<Range<usize>> {
 fn item(line: &str) -> &str {
     let rest = line.trim_start_matches(['-', '*', '+', '>', ' ', '\t']);
     let after_number = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
-    let numbered = after_number
-        .strip_prefix(". ")
-        .or_else(|| after_number.strip_prefix(") "));
-    numbered
-        .filter(|_| after_number.len() < rest.len())
-        .unwrap_or(rest)
-        .trim()
+    let has_number = after_number.len() < rest.len();
+    if has_number && (after_number.starts_with(". ") || after_number.starts_with(") ")) {
+        after_number[2..].trim()
+    } else {
+        rest.trim()
+    }
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use super::{between, item, links, tasks, without_blocks};
 
-/// Logseq's own lines.
+/// The starts of the lines that Logseq writes for itself.
 const BOOKKEEPING: [&str; 12] = [
     "id::",
     "collapsed::",
@@ -18,9 +18,12 @@ const BOOKKEEPING: [&str; 12] = [
     "CLOSED:",
 ];
 
-/// A heading is kept, at the third level, if there is text under it and it is not the note's date.
+/// The lines of a note that say something. A heading is kept, at the third level, if there is text under it and it is
+/// not the note's date.
 pub fn prose(text: &str) -> String {
-    let (mut kept, mut gap) = (String::new(), String::new());
+    let mut kept = String::new();
+    // The blank line or heading to write before the next line that is kept.
+    let mut gap = String::new();
     for line in links::without_references(&without_blocks(text)).lines() {
         if let Some(title) = heading(line) {
             let has_year = title
@@ -69,7 +72,7 @@ pub fn opening(text: &str, template: &str) -> Option<String> {
     labelled
 }
 
-/// Bold text keeps its stars.
+/// A line without its quote marks and bullets. Unlike `item`, this leaves bold text its stars.
 fn without_bullets(line: &str) -> &str {
     let mut rest = line.trim_start_matches(['>', ' ', '\t']);
     while let Some(after) = ["- ", "* ", "+ "]
@@ -81,7 +84,7 @@ fn without_bullets(line: &str) -> &str {
     rest
 }
 
-/// Without Dataview's `[key:: value]` and `(key:: value)`. Nothing is left of a line that is one `key:: value`.
+/// A line without Dataview's `[key:: value]` and `(key:: value)`. Nothing is left of a line that is one `key:: value`.
 fn without_fields(line: &str) -> String {
     let mut kept = String::new();
     let mut rest = line;
@@ -100,8 +103,11 @@ fn without_fields(line: &str) -> String {
         kept += &before[..open];
         let mut depth = 1;
         let close = after.find(|letter| {
-            depth +=
-                i32::from(matches!(letter, '[' | '(')) - i32::from(matches!(letter, ']' | ')'));
+            match letter {
+                '[' | '(' => depth += 1,
+                ']' | ')' => depth -= 1,
+                _ => {}
+            }
             depth == 0
         });
         rest = close.map_or("", |at| &after[at + 1..]);
@@ -109,30 +115,33 @@ fn without_fields(line: &str) -> String {
     kept + rest
 }
 
-/// Those that are not lines of `template`.
+/// The titles of a note's headings that are not lines of `template`.
 pub fn headings(text: &str, template: &str) -> Vec<String> {
     let given: Vec<&str> = template
         .lines()
         .filter_map(|line| heading(item(line)))
         .collect();
     let text = without_blocks(text);
-    let own = text
-        .lines()
-        .filter_map(|line| heading(item(line)))
-        .filter(|title| !given.contains(title));
-    own.map(|title| {
-        links::without_links(title)
-            .replace(['[', ']', '*'], "")
-            .trim()
-            .to_owned()
-    })
-    .collect()
+    let mut titles = Vec::new();
+    for line in text.lines() {
+        if let Some(title) = heading(item(line))
+            && !given.contains(&title)
+        {
+            let plain = links::without_links(title).replace(['[', ']', '*'], "");
+            titles.push(plain.trim().to_owned());
+        }
+    }
+    titles
 }
 
 fn heading(line: &str) -> Option<&str> {
     let title = line.trim_start_matches('#');
-    (title.len() < line.len() && (title.is_empty() || title.starts_with([' ', '\t'])))
-        .then(|| title.trim_matches(['#', ' ', '\t']))
+    let has_hashes = title.len() < line.len();
+    if has_hashes && (title.is_empty() || title.starts_with([' ', '\t'])) {
+        Some(title.trim_matches(['#', ' ', '\t']))
+    } else {
+        None
+    }
 }
 
 fn says_something(line: &str) -> bool {
@@ -147,7 +156,8 @@ fn says_something(line: &str) -> bool {
 }
 
 fn is_only_links_and_tags(item: &str) -> bool {
-    let (mut rest, mut position) = (String::new(), 0);
+    let mut rest = String::new();
+    let mut position = 0;
     for link in between(item, "[[", "]]") {
         rest.push_str(&item[position..link.start]);
         position = link.end;

@@ -35,7 +35,7 @@ const CLOSED: [&str; 8] = [
     "@completed",
     "CLOSED:",
 ];
-/// What comes before its other days.
+/// What comes before a task's other days, such as when it is due.
 const PLANNED: [&str; 8] = [
     "📅",
     "⏳",
@@ -52,23 +52,25 @@ pub struct MarkdownTask {
     pub task: String,
     pub state: &'static str,
     pub closed_on: Option<NaiveDate>,
-    /// The same for each mention of one task.
+    /// A text that is the same for each mention of one task.
     pub key: String,
 }
 
 pub fn tasks(text: &str) -> Vec<MarkdownTask> {
-    // All of a journal's notes may be asked, and most have no task.
+    // This may be called for every note of a journal, and most have no task.
     let mut markers = MARKERS.iter().flat_map(|(_, markers)| *markers);
     if !markers.any(|marker| text.contains(marker)) {
         return Vec::new();
     }
-    let (mut found, mut follows_task) = (Vec::<MarkdownTask>::new(), false);
+    let mut found: Vec<MarkdownTask> = Vec::new();
+    // Only properties lie between the last task and this line.
+    let mut follows_task = false;
     for item in without_blocks(text).lines().map(item) {
         if let Some((state, written)) = marked(item) {
-            let written = written
-                .rsplit_once(" ^")
-                .filter(|(_, id)| !id.contains(' '))
-                .map_or(written, |(task, _)| task);
+            let written = match written.rsplit_once(" ^") {
+                Some((task, block_id)) if !block_id.contains(' ') => task,
+                _ => written,
+            };
             let (task, closed_on) = take_dates(written, &CLOSED);
             // The turns of a recurring task differ only in their days.
             let key = if task.contains('🔁') {
@@ -77,21 +79,22 @@ pub fn tasks(text: &str) -> Vec<MarkdownTask> {
                 take_dates(&task, &PLANNED).0
             };
             follows_task = !task.is_empty();
-            let closed_on = closed_on.filter(|_| state != "open");
-            found.extend(follows_task.then(|| MarkdownTask {
-                task,
-                state,
-                closed_on,
-                key: key.to_lowercase(),
-            }));
-        } else if let Some(last) = found
-            .last_mut()
-            .filter(|last| follows_task && last.state != "open")
+            if follows_task {
+                found.push(MarkdownTask {
+                    task,
+                    state,
+                    closed_on: if state == "open" { None } else { closed_on },
+                    key: key.to_lowercase(),
+                });
+            }
+        } else if follows_task
+            && let Some(last) = found.last_mut()
+            && last.state != "open"
             && CLOSED.iter().any(|sign| item.starts_with(sign))
         {
             last.closed_on = last.closed_on.or(take_dates(item, &CLOSED).1);
-        } else {
-            follows_task &= item.contains("::");
+        } else if !item.contains("::") {
+            follows_task = false;
         }
     }
     found

@@ -33,7 +33,7 @@ pub struct CronExpression {
     pub months: CronField,
     /// Monday is 1 and Sunday 7.
     pub weekdays: CronField,
-    /// What the two day fields name beside their plain values.
+    /// The items of the two day fields that name a day by its place in the month, such as `L` or `fri#2`.
     pub placed_days: Vec<MonthDay>,
     pub placed_weekdays: Vec<MonthDay>,
 }
@@ -82,14 +82,13 @@ impl CronExpression {
 
     pub fn overlong_step(&self) -> Option<Error> {
         [
-            self.minutes,
-            self.hours,
-            self.days,
-            self.months,
-            self.weekdays,
+            (self.minutes, &MINUTE),
+            (self.hours, &HOUR),
+            (self.days, &DAY),
+            (self.months, &MONTH),
+            (self.weekdays, &WEEKDAY),
         ]
         .into_iter()
-        .zip([&MINUTE, &HOUR, &DAY, &MONTH, &WEEKDAY])
         .find_map(|(field, unit)| field.overlong_step(unit))
     }
 
@@ -97,6 +96,7 @@ impl CronExpression {
         calendar_cycle().any(|date| self.fires_on(date))
     }
 
+    /// Cron's day rule: a date must match both day fields if either starts with `*`. Otherwise one is enough.
     pub fn needs_both_days(&self) -> bool {
         self.days.starts_with_star || self.weekdays.starts_with_star
     }
@@ -107,18 +107,20 @@ impl CronExpression {
         let day = self.days.contains(date.day()) || is_among(&self.placed_days);
         let weekday = self.weekdays.contains(date.weekday().number_from_monday())
             || is_among(&self.placed_weekdays);
-        self.months.contains(date.month())
-            && if self.needs_both_days() {
-                day && weekday
-            } else {
-                day || weekday
-            }
+        let is_wanted_day = if self.needs_both_days() {
+            day && weekday
+        } else {
+            day || weekday
+        };
+        is_wanted_day && self.months.contains(date.month())
     }
 
     /// The slots later than `start`, in order. They end with the year 2100, as the crate's calendar does.
     pub fn after(&self, start: Timestamp, zone: Zone) -> impl Iterator<Item = Timestamp> + '_ {
-        let fields = [self.minutes, self.hours, self.months].map(CronField::as_list);
-        let times = format!("0 {} {} * {} *", fields[0], fields[1], fields[2])
+        let minutes = self.minutes.as_list();
+        let hours = self.hours.as_list();
+        let months = self.months.as_list();
+        let times = format!("0 {minutes} {hours} * {months} *")
             .parse::<cron::Schedule>()
             .ok();
         let mut previous = start;
@@ -194,16 +196,19 @@ fn day_field(
     Ok((field, placed))
 }
 
+/// Replaces a shorthand such as `@daily` with its five fields.
 fn expand(cron: &str) -> Result<&str> {
     if !cron.starts_with('@') {
         return Ok(cron);
     }
-    let known = SHORTHANDS
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(cron));
-    known.map(|(_, fields)| *fields).ok_or_else(|| {
-        let names = Vec::from_iter(SHORTHANDS.iter().map(|(name, _)| *name).chain([AT_BOOT]));
+    for (name, fields) in SHORTHANDS {
+        if name.eq_ignore_ascii_case(cron) {
+            return Ok(fields);
+        }
+    }
+    let names = Vec::from_iter(SHORTHANDS.iter().map(|(name, _)| *name).chain([AT_BOOT]));
+    Err(
         Error::usage(format!("it is not one of {}", names.join(", ")))
-            .maybe_hint(suggest::did_you_mean(cron, names))
-    })
+            .maybe_hint(suggest::did_you_mean(cron, names)),
+    )
 }

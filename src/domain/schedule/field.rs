@@ -1,12 +1,14 @@
 //! One of a cron expression's five fields, in crontab's dialect.
 
 use crate::error::{Error, Result};
+use crate::text::parse_digits;
 
+/// Which values one of the five fields may hold, and what errors call the field.
 pub struct FieldSpec {
     label: &'static str,
     lowest: u32,
     highest: u32,
-    /// Of the values from `lowest` on.
+    /// The names of the values from `lowest` on.
     pub names: &'static [&'static str],
 }
 
@@ -51,6 +53,7 @@ pub const WEEKDAY: FieldSpec = FieldSpec {
 
 #[derive(Debug, Clone, Copy)]
 pub struct CronField {
+    /// Bit `n` is set when the field holds the value `n`.
     bits: u64,
     /// Cron's day rule and its handling of clock changes look at this, not at the values.
     pub starts_with_star: bool,
@@ -77,7 +80,7 @@ impl CronField {
         Ok(field)
     }
 
-    /// Cron takes `*/90` without a word, and fires each hour.
+    /// A warning for a step that is longer than its field. Cron accepts `*/90` silently, and fires each hour.
     pub fn overlong_step(self, unit: &FieldSpec) -> Option<Error> {
         let step = self.longest_step;
         if step <= unit.highest - unit.lowest + 1 {
@@ -90,7 +93,7 @@ impl CronField {
         Some(Error::broken(message).hint("for a fixed interval, write it like `every: 90m`"))
     }
 
-    /// For weekdays, where 0 and 7 are both Sunday: leaves it as 7.
+    /// Among weekdays both 0 and 7 are Sunday. This replaces 0 with 7.
     pub fn with_one_sunday(self) -> Self {
         Self {
             bits: (self.bits | (self.bits & 1) << 7) & !1,
@@ -124,9 +127,10 @@ impl FieldSpec {
 
     /// The values of `*`, `5`, `1-5` or either range with a `/step`, as bits, and that step.
     fn item(&self, item: &str) -> Result<(u64, u32)> {
-        let (range, step) = item
-            .split_once('/')
-            .map_or((item, None), |(range, step)| (range, Some(step)));
+        let (range, step) = match item.split_once('/') {
+            Some((range, step)) => (range, Some(step)),
+            None => (item, None),
+        };
         let (first, last) = match (range.split_once('-'), step) {
             _ if range == "*" => (self.lowest, self.highest),
             (Some((first, last)), _) => self.range(first, last)?,
@@ -136,7 +140,7 @@ impl FieldSpec {
                 return Err(Error::usage(format!("`{item}` has a step but no range")).hint(hint));
             }
         };
-        let step = match step.map_or(Some(1), digits) {
+        let step = match step.map_or(Some(1), parse_digits) {
             Some(0) => {
                 return Err(Error::usage(format!("`{item}` has a step of zero"))
                     .hint("a step is 1 or more"));
@@ -175,31 +179,21 @@ impl FieldSpec {
                 .map(|(n, _)| n)
         };
         let allowed = format!("from {} to {}", self.lowest, self.highest);
-        match digits(text).or_else(by_name) {
+        match parse_digits(text).or_else(by_name) {
             Some(value) if (self.lowest..=self.highest).contains(&value) => Ok(value),
             Some(value) => Err(Error::usage(format!("{value} is not {allowed}"))),
             None if text.is_empty() => Err(Error::usage("a value is missing")),
             None => {
-                let or_name = self
-                    .names
-                    .first()
-                    .map(|name| format!(" or a name such as {}", &name[..3]));
-                let hint = text
-                    .contains(['?', '#', 'L', 'W'])
-                    .then(|| "the day of the month takes L and LW, and the day of the week forms such as fri#2 and 5L; for ? write *".into());
-                Err(Error::usage(format!(
-                    "`{text}` is not a number {allowed}{}",
-                    or_name.unwrap_or_default()
-                ))
-                .maybe_hint(hint))
+                let mut message = format!("`{text}` is not a number {allowed}");
+                if let Some(name) = self.names.first() {
+                    message += &format!(" or a name such as {}", &name[..3]);
+                }
+                let mut error = Error::usage(message);
+                if text.contains(['?', '#', 'L', 'W']) {
+                    error = error.hint("the day of the month takes L and LW, and the day of the week forms such as fri#2 and 5L; for ? write *");
+                }
+                Err(error)
             }
         }
     }
-}
-
-/// Unlike `parse`, takes no sign.
-pub fn digits(text: &str) -> Option<u32> {
-    text.parse()
-        .ok()
-        .filter(|_| text.bytes().all(|byte| byte.is_ascii_digit()))
 }

@@ -8,7 +8,7 @@ use crate::domain::Span;
 
 const MINUTES_IN_A_DAY: u64 = 24 * 60;
 
-/// The slots of one day, in minutes.
+/// A summary of one day's slots, in minutes since midnight.
 #[derive(Clone, Copy)]
 struct DaySlots {
     first: u64,
@@ -17,18 +17,25 @@ struct DaySlots {
 }
 
 impl Schedule {
-    /// By the wall clock, so a change of the clocks can add an hour. `None` for a schedule that names no times.
+    /// The longest time between two slots. It is measured by the wall clock, so a change of the clocks can add an hour.
+    /// `None` for a schedule that names no times.
     pub fn longest_gap(&self) -> Option<Span> {
         if self.interval.is_some() || self.expressions.is_empty() {
             return self.interval;
         }
+        // Days on which the same expressions fire have the same slots.
         let mut known: HashMap<Vec<bool>, Option<DaySlots>> = HashMap::new();
         let mut previous = None;
         let mut longest = 0;
         for (index, date) in (0..).zip(expression::calendar_cycle()) {
-            let firing = self.expressions.iter().map(|it| it.fires_on(date));
-            let entry = known.entry(firing.collect()).or_insert_with(|| {
-                DaySlots::of(self.expressions.iter().filter(|it| it.fires_on(date)))
+            let fires = |expression: &CronExpression| expression.fires_on(date);
+            let firing = self.expressions.iter().map(fires).collect();
+            let entry = known.entry(firing).or_insert_with(|| {
+                DaySlots::of(
+                    self.expressions
+                        .iter()
+                        .filter(|expression| fires(expression)),
+                )
             });
             let Some(day) = *entry else { continue };
             let midnight = index * MINUTES_IN_A_DAY;

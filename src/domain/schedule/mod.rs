@@ -21,9 +21,9 @@ const END_SECONDS: i64 = 4_133_980_800;
 #[derive(Debug, Clone, Default)]
 pub struct Schedule {
     expressions: Vec<CronExpression>,
-    /// Its slots are the multiples of this since 1970 began in UTC, so they depend on no state and no zone.
+    /// The slots are the multiples of this interval since 1970 began in UTC, so they depend on no state and no zone.
     interval: Option<Span>,
-    /// It has `@reboot`, which names no time.
+    /// The schedule has `@reboot`, which names no time.
     pub is_at_boot: bool,
 }
 
@@ -47,7 +47,7 @@ impl Schedule {
         Ok(schedule)
     }
 
-    /// Takes only what cron itself does.
+    /// Like `parse`, but refuses `L`, `W` and `#`, which cron itself lacks.
     pub fn parse_crontab(cron: &str) -> Result<Self> {
         let schedule = Self::parse(cron)?;
         if schedule
@@ -73,12 +73,12 @@ impl Schedule {
         })
     }
 
-    /// False for `@reboot` alone.
+    /// Whether the schedule has any slots in time. `@reboot` alone has none.
     pub fn names_times(&self) -> bool {
         self.interval.is_some() || !self.expressions.is_empty()
     }
 
-    /// A step such as the 90 of `*/90`, which its field is too short for.
+    /// A warning for a step such as the 90 of `*/90`, which its field is too short for.
     pub fn overlong_step(&self) -> Option<Error> {
         self.expressions
             .iter()
@@ -96,7 +96,9 @@ impl Schedule {
         }
         let mut sources: Vec<_> = sources.into_iter().map(Iterator::peekable).collect();
         std::iter::from_fn(move || {
-            let heads = sources.iter_mut().filter_map(|it| it.peek().copied());
+            let heads = sources
+                .iter_mut()
+                .filter_map(|source| source.peek().copied());
             let first = heads.min()?;
             for source in &mut sources {
                 source.next_if_eq(&first);

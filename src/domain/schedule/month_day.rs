@@ -2,14 +2,15 @@
 
 use chrono::{Datelike, NaiveDate, Weekday};
 
-use super::field::{WEEKDAY, digits};
+use super::field::WEEKDAY;
 use crate::error::{Error, Result};
+use crate::text::parse_digits;
 
 /// Weekdays count from Monday as 1 to Sunday as 7.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum MonthDay {
     Last,
-    /// The last that is neither a Saturday nor a Sunday.
+    /// The last day that is neither a Saturday nor a Sunday.
     LastWeekday,
     Nth {
         weekday: u32,
@@ -21,7 +22,7 @@ pub enum MonthDay {
 }
 
 impl MonthDay {
-    /// One item of the field for the day of the month. `None` for an ordinary item.
+    /// Reads one item of the field for the day of the month. `None` for an ordinary item.
     pub fn among_days(item: &str) -> Result<Option<Self>> {
         Ok(match item.to_ascii_uppercase().as_str() {
             "L" => Some(Self::Last),
@@ -30,14 +31,14 @@ impl MonthDay {
         })
     }
 
-    /// The same for the day of the week.
+    /// Reads one item of the field for the day of the week. `None` for an ordinary item.
     pub fn among_weekdays(item: &str) -> Result<Option<Self>> {
         let read = |text: &str| -> Result<u32> {
             let weekday = WEEKDAY.value(text)?;
             Ok(if weekday == 0 { 7 } else { weekday })
         };
         if let Some((weekday, nth)) = item.split_once('#') {
-            let Some(nth @ 1..=5) = digits(nth) else {
+            let Some(nth @ 1..=5) = parse_digits(nth) else {
                 let message = format!("the number after # in `{item}` is not from 1 to 5");
                 return Err(Error::usage(message).hint("the last Friday is `5L` or `friL`"));
             };

@@ -1,3 +1,5 @@
+//! Tests of schedules, against recorded vectors and a search that tries every minute.
+
 use chrono::{TimeDelta, Timelike};
 use serde::Deserialize;
 
@@ -25,10 +27,9 @@ fn every_vector_matches() {
     } in vectors
     {
         let schedule = Schedule::parse(&cron).unwrap();
-        let slots = schedule
+        let slots: Vec<_> = schedule
             .after(parse_timestamp(&after).unwrap(), timezone)
-            .take(next.len());
-        let slots: Vec<_> = slots
+            .take(next.len())
             .map(|slot| slot.with_timezone(&timezone).to_rfc3339())
             .collect();
         assert_eq!(slots, next, "{cron} in {timezone} after {after}");
@@ -174,8 +175,11 @@ fn times_of_day_are_read_as_people_write_them() {
 
 fn first_slots(schedule: &Schedule, count: usize, form: &str) -> String {
     let start = parse_timestamp("2026-01-01T00:00:00Z").unwrap();
-    let slots = schedule.after(start, Zone::UTC).take(count);
-    let slots: Vec<String> = slots.map(|it| it.format(form).to_string()).collect();
+    let slots: Vec<String> = schedule
+        .after(start, Zone::UTC)
+        .take(count)
+        .map(|slot| slot.format(form).to_string())
+        .collect();
     slots.join(" ")
 }
 

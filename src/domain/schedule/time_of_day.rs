@@ -1,7 +1,9 @@
+//! A time of day as people write it: `16:30`, `4am` or `noon`.
+
 use chrono::NaiveTime;
 
-use super::field::digits;
 use crate::error::{Error, Result};
+use crate::text::parse_digits;
 
 /// The daily expression for a time as people write it: `4:30 PM` gives `30 16 * * *`.
 pub fn cron_for_time_of_day(text: &str) -> Result<String> {
@@ -21,6 +23,7 @@ pub fn time_of_day(text: &str) -> Option<NaiveTime> {
     NaiveTime::from_hms_opt(hour, minute, 0)
 }
 
+/// The hour from 0 to 23, and the minute.
 fn read(text: &str) -> Option<(u32, u32)> {
     let plain = text
         .trim()
@@ -35,14 +38,15 @@ fn read(text: &str) -> Option<(u32, u32)> {
         _ => (plain.as_str(), None),
     };
     let (hour, minute) = match clock.trim_end().split(':').collect::<Vec<_>>()[..] {
-        [hour] if half.is_some() => (digits(hour)?, 0),
+        [hour] if half.is_some() => (parse_digits(hour)?, 0),
         [hour, minute] | [hour, minute, "00"] if minute.len() == 2 => {
-            (digits(hour)?, digits(minute)?)
+            (parse_digits(hour)?, parse_digits(minute)?)
         }
         _ => return None,
     };
     let hour = match half {
-        Some(half) => (1..=12).contains(&hour).then_some(hour % 12 + half)?,
+        Some(half) if (1..=12).contains(&hour) => hour % 12 + half,
+        Some(_) => return None,
         None => hour,
     };
     (hour < 24 && minute < 60).then_some((hour, minute))

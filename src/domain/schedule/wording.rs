@@ -9,64 +9,69 @@ const MOST_TIMES_LISTED: usize = 6;
 
 impl CronExpression {
     pub fn in_words(&self) -> String {
-        let (minutes, hours) = (self.minutes.values(), self.hours.values());
+        let minutes = self.minutes.values();
+        let hours = self.hours.values();
         let is_listed = minutes.len() * hours.len() <= MOST_TIMES_LISTED;
-        let time = if is_listed {
-            let times = hours
-                .iter()
-                .flat_map(|hour| minutes.iter().map(move |m| format!("{hour:02}:{m:02}")));
-            format!("at {}", joined(times.collect()))
+        let mut words = if is_listed {
+            listed_times(&minutes, &hours)
         } else {
             repeating_time(&minutes, &hours)
         };
-        let days = self
-            .days_in_words()
-            .or_else(|| is_listed.then(|| "every day".into()));
+
+        if let Some(days) = self.days_in_words() {
+            words += &format!(" {days}");
+        } else if is_listed {
+            words += " every day";
+        }
+
         let months = self.months.values();
-        let months = (months.len() < 12).then(|| {
-            format!(
-                "in {}",
-                ranges(&months, |month| MONTH.names[month as usize - 1].into())
-            )
-        });
-        [Some(time), days, months]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(" ")
+        if months.len() < 12 {
+            let names = ranges(&months, |month| MONTH.names[month as usize - 1].into());
+            words += &format!(" in {names}");
+        }
+        words
     }
 
+    /// `None` when the expression fires on every day.
     fn days_in_words(&self) -> Option<String> {
-        let (days, weekdays) = (self.days.values(), self.weekdays.values());
-        let of_month = (days.len() < 31).then(|| match days[..] {
+        match (self.month_days_in_words(), self.weekdays_in_words()) {
+            (Some(days), Some(weekdays)) if self.needs_both_days() => {
+                Some(format!("on {days} if it falls on {weekdays}"))
+            }
+            (Some(days), Some(weekdays)) => Some(format!("on {days} and also on {weekdays}")),
+            (Some(days), None) | (None, Some(days)) if self.needs_both_days() => {
+                Some(format!("on {days}"))
+            }
+            _ => None,
+        }
+    }
+
+    fn month_days_in_words(&self) -> Option<String> {
+        let days = self.days.values();
+        if days.len() == 31 {
+            return None;
+        }
+        let is_every = |step: u32| days.iter().copied().eq((1..=31).step_by(step as usize));
+        let plain = match days[..] {
             [] => String::new(),
-            [1, second, ..]
-                if second > 2
-                    && days.len() > 4
-                    && days
-                        .iter()
-                        .copied()
-                        .eq((1..=31).step_by(second as usize - 1)) =>
-            {
+            [1, second, ..] if second > 2 && days.len() > 4 && is_every(second - 1) => {
                 format!(
                     "every {} day of the month from the 1st",
                     ordinal(second - 1)
                 )
             }
             _ => format!("the {}", ranges(&days, ordinal)),
-        });
-        let of_week = (weekdays.len() < 7)
-            .then(|| ranges(&weekdays, |day| WEEKDAY.names[day as usize].into()));
-        let of_month =
-            of_month.map(|plain| format!("on {}", with_placed(plain, &self.placed_days)));
-        let of_week = of_week.map(|plain| with_placed(plain, &self.placed_weekdays));
-        match (of_month, of_week, self.needs_both_days()) {
-            (Some(days), Some(weekdays), true) => Some(format!("{days} if it falls on {weekdays}")),
-            (Some(days), Some(weekdays), false) => Some(format!("{days} and also on {weekdays}")),
-            (Some(days), None, true) => Some(days),
-            (None, Some(weekdays), true) => Some(format!("on {weekdays}")),
-            _ => None,
+        };
+        Some(with_placed(plain, &self.placed_days))
+    }
+
+    fn weekdays_in_words(&self) -> Option<String> {
+        let weekdays = self.weekdays.values();
+        if weekdays.len() == 7 {
+            return None;
         }
+        let plain = ranges(&weekdays, |day| WEEKDAY.names[day as usize].into());
+        Some(with_placed(plain, &self.placed_weekdays))
     }
 }
 
@@ -77,6 +82,16 @@ fn with_placed(plain: String, placed: &[MonthDay]) -> String {
     joined(phrases)
 }
 
+fn listed_times(minutes: &[u32], hours: &[u32]) -> String {
+    let mut times = Vec::new();
+    for hour in hours {
+        for minute in minutes {
+            times.push(format!("{hour:02}:{minute:02}"));
+        }
+    }
+    format!("at {}", joined(times))
+}
+
 fn repeating_time(minutes: &[u32], hours: &[u32]) -> String {
     let past = || format!("at {}", ranges(minutes, |minute| format!(":{minute:02}")));
     let every = match even_step(minutes, 60) {
@@ -84,7 +99,8 @@ fn repeating_time(minutes: &[u32], hours: &[u32]) -> String {
         step => step.map(|step| format!("every {step} minutes")),
     };
     let is_one_stretch = hours.windows(2).all(|pair| pair[1] == pair[0] + 1);
-    let (first, last) = (hours[0], hours[hours.len() - 1]);
+    let first = hours[0];
+    let last = hours[hours.len() - 1];
     let stretch = format!(
         "from {first:02}:{:02} to {last:02}:{:02}",
         minutes[0],
@@ -115,6 +131,7 @@ fn even_step(values: &[u32], cycle: u32) -> Option<u32> {
         .then_some(step)
 }
 
+/// Lists values in words, with three or more in a row as "first to last".
 fn ranges(values: &[u32], word: impl Fn(u32) -> String) -> String {
     let phrases = values
         .chunk_by(|a, b| a + 1 == *b)

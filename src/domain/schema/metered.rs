@@ -1,6 +1,6 @@
 //! A view of a JSON value that ends jsonschema's search for errors once they have taken enough memory.
 //!
-//! It collects every error before it gives the first, with those of each branch of a `oneOf` inside it:
+//! jsonschema collects every error before it gives the first, with those of each branch of a `oneOf` inside it:
 //! millions for a long list, and twice as many for each level of a recursive schema.
 
 use std::borrow::Cow;
@@ -28,9 +28,10 @@ thread_local! {
     static METER: Cell<Meter> = const { Cell::new(Meter::Off) };
 }
 
-/// What those further errors are about.
+/// The value that errors are given once the meter is spent, so that they can be dropped.
 static UNSEEN: LazyLock<Value> = LazyLock::new(|| "\0unseen".into());
 
+/// The payload of the unwinding that ends a search which cannot be cut short in any other way.
 struct GaveUp;
 
 /// The first errors, in order. None at all when even the first is too large to work out.
@@ -153,17 +154,18 @@ impl<'a> json::Node<'a, Metered> for View<'a, Value> {
     }
 }
 
-/// Ends early once the budget is spent.
+/// An iterator over a list or a map that ends early once the budget is spent.
 pub struct MeteredIter<I>(I);
 
 impl<'a> Iterator for MeteredIter<serde_json::map::Iter<'a>> {
     type Item = (&'a str, View<'a, Value>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.0
-            .next()
-            .filter(|_| has_budget())
-            .map(|(name, entry)| (name.as_str(), View(entry)))
+        let (name, entry) = self.0.next()?;
+        if !has_budget() {
+            return None;
+        }
+        Some((name.as_str(), View(entry)))
     }
 }
 
@@ -171,7 +173,11 @@ impl<'a> Iterator for MeteredIter<std::slice::Iter<'a, Value>> {
     type Item = View<'a, Value>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.0.next().filter(|_| has_budget()).map(View)
+        let item = self.0.next()?;
+        if !has_budget() {
+            return None;
+        }
+        Some(View(item))
     }
 }
 
@@ -185,7 +191,10 @@ impl<'a> json::Object<'a, Metered> for View<'a, Object> {
     }
 
     fn get(&self, key: &String) -> Option<Self::Node> {
-        Object::get(self.0, key).filter(|_| has_budget()).map(View)
+        if !has_budget() {
+            return None;
+        }
+        Object::get(self.0, key).map(View)
     }
 
     fn members(&self) -> Self::MembersIter {

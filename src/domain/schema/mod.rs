@@ -16,7 +16,7 @@ const MOST_REPORTED: usize = 10;
 /// Where a value or a schema is wrong.
 #[derive(Debug)]
 pub struct Violation {
-    /// The keys and indexes that lead to it.
+    /// The keys and indexes that lead to the wrong part.
     pub path: Vec<String>,
     pub message: String,
 }
@@ -77,16 +77,20 @@ fn compile(schema: &Value) -> Result<Validator<Metered>, Violation> {
 
 fn note_references<'a>(schema: &'a Value, targets: &mut HashSet<&'a str>) {
     match schema {
-        Value::Array(items) => items.iter().for_each(|item| note_references(item, targets)),
+        Value::Array(items) => {
+            for item in items {
+                note_references(item, targets);
+            }
+        }
         Value::Object(keywords) => {
             targets.extend(
                 ["$ref", "$dynamicRef"]
                     .iter()
                     .filter_map(|name| keywords.get(*name)?.as_str()),
             );
-            keywords
-                .values()
-                .for_each(|rule| note_references(rule, targets));
+            for rule in keywords.values() {
+                note_references(rule, targets);
+            }
         }
         _ => {}
     }

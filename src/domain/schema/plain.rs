@@ -1,7 +1,7 @@
 //! Accepts a value that plainly fits a plain schema, without starting jsonschema.
 //!
-//! Its first use in a process costs as much as the rest of a run, nearly all for the meta-schema. This
-//! never refuses: whatever it is unsure of goes to jsonschema, which also words every error.
+//! The first use of jsonschema in a process costs as much as the rest of a run, nearly all for the meta-schema. This
+//! module never refuses: whatever it is unsure of goes to jsonschema, which also words every error.
 
 use chrono::NaiveDate;
 use serde_json::Value;
@@ -148,7 +148,8 @@ mod tests {
 
     #[test]
     fn it_accepts_nothing_that_jsonschema_refuses() {
-        let (mut rng, mut accepted) = (Rng::with_seed(1), 0);
+        let mut rng = Rng::with_seed(1);
+        let mut accepted = 0;
         for _ in 0..1500 {
             let schema = any_schema(&mut rng, 2);
             let validator = super::super::compile(&schema).unwrap();

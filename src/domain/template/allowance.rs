@@ -1,4 +1,4 @@
-//! The limit on what the templates of one call give together. Each alone is within `Size::check`.
+//! The limit on what the templates of one call give together. Each alone is within `ValueSize::check`.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use super::size::ValueSize;
 use crate::error::{Error, Result};
 use crate::limits;
 
-/// Its clones draw on the same limit.
+/// How much a call's templates have produced so far. Clones share the count.
 #[derive(Debug, Clone, Default)]
 pub struct TemplateAllowance(Arc<Mutex<ValueSize>>);
 

@@ -43,30 +43,21 @@ fn pick(
     rows: Vec<minijinja::Value>,
     defaults: Kwargs,
 ) -> Result<Vec<minijinja::Value>, minijinja::Error> {
-    let field = |row: &minijinja::Value, key: &str| {
-        let found = row
-            .get_attr(key)
-            .ok()
-            .filter(|value| !value.is_undefined() && !value.is_none());
-        Ok((
-            key.to_owned(),
-            found.map_or_else(|| defaults.peek(key), Ok)?,
-        ))
-    };
-    let picked = |row| {
-        defaults
-            .args()
-            .map(|key| field(row, key))
-            .collect::<Result<Vec<_>, minijinja::Error>>()
-    };
     let start = HeapMark::now();
-    rows.iter()
-        .map(|row| {
-            guard::check_memory(start)
-                .and_then(|()| picked(row))
-                .map(minijinja::Value::from_pairs)
-        })
-        .collect()
+    let mut picked = Vec::new();
+    for row in &rows {
+        guard::check_memory(start)?;
+        let mut fields = Vec::new();
+        for key in defaults.args() {
+            let value = match row.get_attr(key) {
+                Ok(value) if !value.is_undefined() && !value.is_none() => value,
+                _ => defaults.peek(key)?,
+            };
+            fields.push((key.to_owned(), value));
+        }
+        picked.push(minijinja::Value::from_pairs(fields));
+    }
+    Ok(picked)
 }
 
 /// `none` prints as nothing, and lists, maps and booleans as JSON rather than as Python would.
@@ -87,23 +78,23 @@ pub fn prepared<T>(
     is_expression: bool,
     work: impl FnOnce(&str) -> Result<T, minijinja::Error>,
 ) -> Result<T> {
-    let text = source::prepare(written, is_expression, ENVIRONMENT.syntax());
-    let text = text.map_err(|error| explain(&error, written))?;
+    let text = source::prepare(written, is_expression, ENVIRONMENT.syntax())
+        .map_err(|error| explain(&error, written))?;
     work(&text).map_err(|error| explain(&error, &text))
 }
 
+/// Words an error of minijinja's, quoting the part of `text` that it is about.
 pub fn explain(error: &minijinja::Error, text: &str) -> Error {
     let culprit = error
         .range()
         .and_then(|range| text.get(range))
-        .map(str::trim);
-    let culprit = culprit
+        .map(str::trim)
         .filter(|text| !text.is_empty())
         .map(source::as_written);
-    let detail = error.detail().map_or_else(
-        || error.kind().to_string(),
-        |detail| format!("{}: {detail}", error.kind()),
-    );
+    let detail = match error.detail() {
+        Some(detail) => format!("{}: {detail}", error.kind()),
+        None => error.kind().to_string(),
+    };
     let message = match (error.kind(), culprit) {
         (ErrorKind::UndefinedError, Some(culprit)) => {
             format!("template: `{culprit}` is not defined")
@@ -117,12 +108,14 @@ pub fn explain(error: &minijinja::Error, text: &str) -> Error {
         (_, Some(culprit)) => format!("template: {detail} (at `{culprit}`)"),
         (_, None) => format!("template: {detail}"),
     };
-    let unset = message
-        .split('`')
-        .nth(1)
-        .filter(|name| name.starts_with("env."));
-    let hint = unset
-        .filter(|_| error.kind() == ErrorKind::UndefinedError)
-        .map(|name| format!("for a variable that may be unset, write {name} | default('')"));
+    let mut hint = None;
+    if error.kind() == ErrorKind::UndefinedError
+        && let Some(name) = message.split('`').nth(1)
+        && name.starts_with("env.")
+    {
+        hint = Some(format!(
+            "for a variable that may be unset, write {name} | default('')"
+        ));
+    }
     Error::failed(message).maybe_hint(hint)
 }

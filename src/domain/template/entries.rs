@@ -10,7 +10,8 @@ use super::{Template, Variables};
 use crate::domain::{Object, plain_text};
 use crate::error::Result;
 
-/// In the order in which they are worked out. A name comes twice only where the first is read before it is replaced.
+/// The entries in the order in which they are evaluated. A name comes twice only where the first is read before it is
+/// replaced.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct EnvEntries(Vec<(String, Template)>);
 
@@ -35,12 +36,12 @@ impl EnvEntries {
         self.keys().any(|key| key == name)
     }
 
-    /// These, and below them those of `later`.
+    /// These entries, followed by those of `later`.
     pub fn then(&self, later: &Self) -> Self {
         self.0.iter().chain(&later.0).cloned().collect()
     }
 
-    /// Puts a template in the place of the one that the name has, so that the entries below read it.
+    /// Replaces the template of `name` where it stands, so that the entries below read it.
     pub fn replace(&mut self, name: &str, template: Template) {
         match self.0.iter_mut().rfind(|(key, _)| key == name) {
             Some((_, old)) => *old = template,
@@ -60,8 +61,11 @@ impl EnvEntries {
             } else {
                 template.evaluate(variables)
             };
-            let text = |value: Value| (!value.is_null()).then(|| plain_text(&value));
-            values.push((name.clone(), value.map(text)));
+            let text = value.map(|value| match value {
+                Value::Null => None,
+                value => Some(plain_text(&value)),
+            });
+            values.push((name.clone(), text));
         }
         values
     }
@@ -71,13 +75,14 @@ fn reads_env(template: &Template) -> bool {
     !template.is_plain() && template.source().contains("env")
 }
 
-/// It errs towards yes.
+/// Whether the template may read `env.NAME`. This goes by the text, so it can say yes wrongly.
 fn may_read(template: &Template, name: &str) -> bool {
     let source = template.source();
     reads_env(template) && (source.contains(&format!("env.{name}")) || source.contains("env["))
 }
 
-/// Where the order changes nothing it is that of the names, so that it is no part of a definition's digest.
+/// Drops the entries that are replaced unread. If no entry reads another, they are sorted by name, so that the written
+/// order does not affect a definition's digest.
 impl FromIterator<(String, Template)> for EnvEntries {
     fn from_iter<T: IntoIterator<Item = (String, Template)>>(written: T) -> Self {
         let written: Vec<(String, Template)> = written.into_iter().collect();
@@ -86,7 +91,7 @@ impl FromIterator<(String, Template)> for EnvEntries {
         let mut later_readers: Vec<&Template> = Vec::new();
         let mut has_order = false;
         for (name, template) in written.iter().rev() {
-            let is_read = later_readers.iter().any(|it| may_read(it, name));
+            let is_read = later_readers.iter().any(|reader| may_read(reader, name));
             if !later_names.insert(name) && !is_read {
                 continue;
             }
@@ -107,7 +112,7 @@ impl FromIterator<(String, Template)> for EnvEntries {
     }
 }
 
-/// A map; or a list of maps, where a name comes twice.
+/// The entries are stored as a map, or as a list of maps if a name comes twice.
 impl Serialize for EnvEntries {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut maps = vec![Object::new()];

@@ -13,9 +13,9 @@ pub type SharedEnv = BTreeMap<String, Option<String>>;
 #[derive(Debug, Clone)]
 pub struct EnvView {
     pub inherited: Surroundings,
-    /// All that it is then told of its caller is PATH.
+    /// A sandboxed tool inherits only PATH.
     pub is_sandboxed: bool,
-    /// These win.
+    /// Variables that override the inherited ones.
     pub set: SharedEnv,
 }
 

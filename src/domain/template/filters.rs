@@ -1,4 +1,5 @@
-//! Finds the filters and tests that a template names and the engine lacks. It would notice only on reaching them.
+//! Finds the filters and tests that a template names and the engine lacks. The engine would notice only on reaching
+//! them.
 
 use minijinja::machinery::{Token, tokenize};
 use minijinja::tests::{is_filter, is_test};
@@ -15,7 +16,7 @@ const FILTERS: &str = "abs attr batch bool capitalize chain count cut_to_bytes d
 const TESTS: &str = "boolean defined divisibleby endingwith eq even false float ge gt in integer iterable le lower lt \
     mapping ne none number odd sameas sequence startingwith string true undefined upper";
 
-/// Each with its offset in `source`.
+/// An error for each unknown filter or test, with its offset in `source`.
 pub fn unknown(source: &str, is_expression: bool) -> Vec<(usize, Error)> {
     if !["|", "is ", "filter "]
         .iter()
@@ -23,7 +24,9 @@ pub fn unknown(source: &str, is_expression: bool) -> Vec<(usize, Error)> {
     {
         return Vec::new();
     }
-    let (state, mut faults) = (ENVIRONMENT.empty_state(), Vec::new());
+    let state = ENVIRONMENT.empty_state();
+    let mut faults = Vec::new();
+    // The two tokens before the current one.
     let mut before = (Token::VariableStart, Token::VariableStart);
     for (token, span) in
         tokenize(source, is_expression, ENVIRONMENT.syntax().clone()).map_while(Result::ok)
@@ -32,15 +35,18 @@ pub fn unknown(source: &str, is_expression: bool) -> Vec<(usize, Error)> {
             (
                 (_, Token::Pipe) | (Token::BlockStart, Token::Ident("filter")),
                 Token::Ident(name),
-            ) => (!is_filter(&state, name)).then(|| refusal("filter", name, FILTERS)),
+            ) if !is_filter(&state, name) => Some(refusal("filter", name, FILTERS)),
+
             ((Token::Dot, Token::Ident("is")), _) | (_, Token::Ident("not")) => None,
             (
                 (_, Token::Ident("is")) | (Token::Ident("is"), Token::Ident("not")),
                 Token::Ident(name),
-            ) => (!is_test(&state, name)).then(|| refusal("test", name, TESTS)),
+            ) if !is_test(&state, name) => Some(refusal("test", name, TESTS)),
             _ => None,
         };
-        faults.extend(fault.map(|error| (span.start_offset as usize, error)));
+        if let Some(error) = fault {
+            faults.push((span.start_offset as usize, error));
+        }
         before = (before.1, token);
     }
     faults

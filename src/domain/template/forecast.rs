@@ -6,7 +6,7 @@ use minijinja::{Error, Value};
 
 use super::size::ValueSize;
 
-/// Nothing for a call that is malformed, which the filter itself refuses.
+/// Estimates the size of a filter's result. It is zero for a malformed call, which the filter itself refuses.
 pub fn of_filter(name: &str, arguments: &[Value]) -> Result<ValueSize, Error> {
     let argument = |index: usize, keyword: &str| {
         let named = || {
@@ -71,7 +71,7 @@ fn text(value: &Value) -> Cow<'_, str> {
         .map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 
-/// Each argument once, each `%(name)s` again, and every width and precision.
+/// The size of a `format`: each argument once, each `%(name)s` again, and every width and precision.
 fn formatted(format: &str, arguments: &[Value]) -> Result<ValueSize, Error> {
     let mut size = ValueSize::default();
     for argument in arguments {
@@ -86,7 +86,8 @@ fn formatted(format: &str, arguments: &[Value]) -> Result<ValueSize, Error> {
                 .get(1)
                 .and_then(|map| map.get_attr(name).ok())
                 .unwrap_or_default();
-            (size, field) = (size.plus(ValueSize::of(&named)?), rest);
+            size = size.plus(ValueSize::of(&named)?);
+            field = rest;
         }
         let numbers = field.split(char::is_alphabetic).next().unwrap_or_default();
         for digits in numbers.split(|letter: char| !letter.is_ascii_digit()) {

@@ -11,11 +11,11 @@ use super::{forecast, source};
 use crate::domain::heap::HeapMark;
 use crate::limits;
 
-// Tests, which look at one value.
+// The names of the checks that run as minijinja tests, each of which looks at one value.
 pub const MADE: &str = "<made>";
 pub const ADDED: &str = "<added>";
 pub const STORED: &str = "<stored>";
-// Functions, which give back what they were given.
+// The names of the checks that run as functions, which give back what they were given.
 pub const SETTLE: &str = "<settle>";
 pub const ADD: &str = "<add>";
 pub const MULTIPLY: &str = "<multiply>";
@@ -24,7 +24,7 @@ pub const SPREAD: &str = "<spread>";
 /// The filter that calls the one named by its last argument.
 pub const FILTER: &str = "<filter>";
 
-/// These give back only parts of their arguments, which need no second look.
+/// The filters that give back only parts of their arguments, which need no second look.
 const SELECTING: &[&str] = &[
     "attr",
     "d",
@@ -48,17 +48,20 @@ const REMEMBERED_LISTS: usize = 32;
 pub fn install(environment: &mut Environment) {
     environment.add_global(source::ONE, 1);
     environment.add_test(MADE, |state: &mut State, value: &Value| {
-        check(state, value).map(|_| true)
+        check(state, value)?;
+        Ok::<_, Error>(true)
     });
     environment.add_test(ADDED, added);
     environment.add_test(STORED, |value: &Value| {
-        size::check_storable(value).map(|()| true)
+        size::check_storable(value)?;
+        Ok::<_, Error>(true)
     });
     environment.add_function(SETTLE, settle);
     environment.add_function(ADD, add);
     environment.add_function(MULTIPLY, multiply);
     environment.add_function(CONCATENATE, |state: &mut State, operands: Rest<Value>| {
-        check_changing(state, &operands).map(|()| for_unpacking(operands.0))
+        check_changing(state, &operands)?;
+        Ok::<_, Error>(for_unpacking(operands.0))
     });
     environment.add_function(SPREAD, |lists: Rest<Value>| {
         let lengths = lists
@@ -66,8 +69,8 @@ pub fn install(environment: &mut Environment) {
             .map(|list| ValueSize::list(list.len().unwrap_or(0)));
         lengths
             .fold(ValueSize::default(), ValueSize::plus)
-            .check()
-            .map(|()| for_unpacking(lists.0))
+            .check()?;
+        Ok::<_, Error>(for_unpacking(lists.0))
     });
     environment.add_filter(FILTER, filter);
     environment.add_function("debug", debug);
@@ -76,9 +79,10 @@ pub fn install(environment: &mut Environment) {
 /// What the checks of one rendering share.
 struct GuardState {
     start: HeapMark,
-    /// The latest first. Without them, a list that grows by an item at a time would take quadratic time.
+    /// The sizes of the latest lists, newest first. Without them, a list that grows by an item at a time would take
+    /// quadratic time.
     lists: VecDeque<(Value, ValueSize)>,
-    /// Of the list that `+` is about to make.
+    /// The size of the list that `+` is about to make.
     sum: Option<ValueSize>,
 }
 
@@ -118,20 +122,21 @@ pub fn check_memory(start: HeapMark) -> Result<(), Error> {
 pub fn check(state: &mut State, value: &Value) -> Result<ValueSize, Error> {
     check_memory(GuardState::of(state).start)?;
     let size = ValueSize::of(value)?;
-    state
-        .consume_fuel((size.values / VALUES_PER_FUEL) as u64)
-        .map(|()| size)
+    state.consume_fuel((size.values / VALUES_PER_FUEL) as u64)?;
+    Ok(size)
 }
 
-/// A namespace may have grown since it was made.
+/// Checks the values that can change again, since a namespace may have grown since it was made.
 fn check_changing(state: &mut State, values: &[Value]) -> Result<(), Error> {
-    values
-        .iter()
-        .filter(|value| size::can_change(value))
-        .try_for_each(|value| check(state, value).map(drop))
+    for value in values {
+        if size::can_change(value) {
+            check(state, value)?;
+        }
+    }
+    Ok(())
 }
 
-/// Unpacking leaves the first item on top of the stack.
+/// Packs operands so that `UnpackList` restores their order on the stack. It leaves the first item on top of the stack.
 fn for_unpacking(mut operands: Vec<Value>) -> Value {
     operands.reverse();
     Tuple::from(operands).into()
@@ -160,9 +165,10 @@ fn add(state: &mut State, Rest(mut operands): Rest<Value>) -> Result<Value, Erro
             if list.len() == Some(0) && !list.is_tuple() {
                 *list = Vec::<Value>::new().into();
             }
-            let size = GuardState::of(state)
-                .recall(list)
-                .map_or_else(|| check(state, list), Ok)?;
+            let size = match GuardState::of(state).recall(list) {
+                Some(size) => size,
+                None => check(state, list)?,
+            };
             GuardState::of(state).remember(list, size);
             sum = sum.plus(size);
         }
@@ -175,12 +181,14 @@ fn add(state: &mut State, Rest(mut operands): Rest<Value>) -> Result<Value, Erro
 }
 
 fn added(state: &mut State, value: &Value) -> Result<bool, Error> {
-    let ledger = GuardState::of(state);
-    let Some(size) = ledger.sum.take() else {
-        return check(state, value).map(|_| true);
-    };
-    ledger.remember(value, size);
-    check_memory(ledger.start).map(|()| true)
+    let guard = GuardState::of(state);
+    if let Some(size) = guard.sum.take() {
+        guard.remember(value, size);
+        check_memory(guard.start)?;
+    } else {
+        check(state, value)?;
+    }
+    Ok(true)
 }
 
 fn multiply(left: &Value, right: &Value) -> Result<Value, Error> {
@@ -190,11 +198,10 @@ fn multiply(left: &Value, right: &Value) -> Result<Value, Error> {
             .unwrap_or(0)
             .saturating_mul(times.as_usize().unwrap_or(0));
         if repeated.as_str().is_some() {
-            ValueSize::text(length)
+            ValueSize::text(length).check()?;
         } else {
-            ValueSize::list(length)
+            ValueSize::list(length).check()?;
         }
-        .check()?;
     }
     Ok(for_unpacking(vec![left.clone(), right.clone()]))
 }
@@ -217,22 +224,21 @@ fn filter(state: &mut State, arguments: Rest<ValueOrKwargs>) -> Result<Value, Er
             _ => error,
         })?;
     if SELECTING.contains(&name) {
-        return check_memory(GuardState::of(state).start).map(|()| result);
+        check_memory(GuardState::of(state).start)?;
+        return Ok(result);
     }
     let result = settle(state, &result)?;
+    if name != "chain" {
+        return Ok(result);
+    }
     // `chain` is lazy even where it gives a list or a map.
-    Ok(
-        match (
-            result.kind(),
-            result.as_object().filter(|_| name == "chain"),
-        ) {
-            (ValueKind::Seq, Some(list)) => list.try_iter().into_iter().flatten().collect(),
-            (ValueKind::Map, Some(map)) => {
-                Value::from_pairs(map.try_iter_pairs().into_iter().flatten())
-            }
-            _ => result,
-        },
-    )
+    Ok(match (result.kind(), result.as_object()) {
+        (ValueKind::Seq, Some(list)) => list.try_iter().into_iter().flatten().collect(),
+        (ValueKind::Map, Some(map)) => {
+            Value::from_pairs(map.try_iter_pairs().into_iter().flatten())
+        }
+        _ => result,
+    })
 }
 
 /// The one built-in function that writes out its arguments, or without any, every variable.
@@ -263,13 +269,8 @@ fn guard_mapped_filter(state: &mut State, arguments: &mut Vec<Value>) -> Result<
     let name = arguments.get(1).and_then(Value::as_str);
     if name.is_some_and(|name| minijinja::tests::is_filter(state, name)) {
         let name = std::mem::replace(&mut arguments[1], FILTER.into());
-        arguments.insert(
-            arguments
-                .iter()
-                .position(Value::is_kwargs)
-                .unwrap_or(arguments.len()),
-            name,
-        );
+        let keywords_at = arguments.iter().position(Value::is_kwargs);
+        arguments.insert(keywords_at.unwrap_or(arguments.len()), name);
     }
     Ok(())
 }

@@ -42,7 +42,7 @@ impl Template {
     /// Every template sees these, unless a parameter has the name.
     pub const MACHINE_NAMES: [&str; 2] = ["arch", "os"];
 
-    /// One that gives exactly `text`.
+    /// A template that gives exactly `text`.
     pub fn literal(text: &str) -> Self {
         Self(text.replace('{', "{{ '{' }}"))
     }
@@ -226,8 +226,10 @@ fn whole_expression(text: &str) -> Option<&str> {
     let inside = inside.strip_prefix('-').unwrap_or(inside);
     let inside = inside.strip_suffix('-').unwrap_or(inside);
     // Braces inside may belong to a map literal, or to a second expression.
-    (!inside.contains("}}") || Expression(inside.to_owned()).names().is_ok())
-        .then_some(inside.trim())
+    if inside.contains("}}") && Expression(inside.to_owned()).names().is_err() {
+        return None;
+    }
+    Some(inside.trim())
 }
 
 fn without_globals(names: impl IntoIterator<Item = String>) -> BTreeSet<String> {
@@ -236,7 +238,7 @@ fn without_globals(names: impl IntoIterator<Item = String>) -> BTreeSet<String> 
             .globals()
             .any(|(global, _)| Some(global) == name.split('.').next())
     };
-    // These may be parameters, of which the caller must hear.
+    // `os` and `arch` are globals, but a parameter may have either name, so the caller must learn that they are read.
     let may_be_parameter =
         |name: &str| Template::MACHINE_NAMES.contains(&name.split('.').next().unwrap_or(name));
     names

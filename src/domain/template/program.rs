@@ -12,7 +12,7 @@ use super::guard;
 use super::size::ValueSize;
 
 const NAME: &str = "<string>";
-/// In place of a slot in the engine's cache of filters and tests.
+/// The cache index that tells minijinja to look a filter or a test up each time.
 const UNCACHED: u8 = !0;
 /// The fuel runs out before pieces of plain text this short add up to much.
 const SHORT_TEXT: usize = 8;
@@ -25,13 +25,15 @@ pub fn render(environment: &Environment, source: &str, context: Value) -> Result
         environment.syntax().clone(),
     )?);
     let (text, _) = run(environment, generator, context)?;
-    ValueSize::text(text.len()).check().map(|()| text)
+    ValueSize::text(text.len()).check()?;
+    Ok(text)
 }
 
 pub fn evaluate(environment: &Environment, source: &str, context: Value) -> Result<Value, Error> {
     let mut generator = CodeGenerator::new(NAME, source);
     generator.compile_expr(&machinery::parse_expr(source)?);
-    Ok(run(environment, generator, context)?.1.unwrap_or_default())
+    let (_, value) = run(environment, generator, context)?;
+    Ok(value.unwrap_or_default())
 }
 
 fn run<'a>(
@@ -39,11 +41,9 @@ fn run<'a>(
     generator: CodeGenerator<'a>,
     context: Value,
 ) -> Result<(String, Option<Value>), Error> {
-    let (code, blocks, mut text) = (
-        guarded(&generator.finish().0),
-        BTreeMap::new(),
-        String::new(),
-    );
+    let code = guarded(&generator.finish().0);
+    let blocks = BTreeMap::new();
+    let mut text = String::new();
     let mut output = machinery::make_string_output(&mut text);
     let (value, _) = machinery::eval(
         environment,
@@ -57,11 +57,14 @@ fn run<'a>(
     Ok((text, value))
 }
 
+/// Copies the instructions with their checks, and moves each jump to where its target now is.
 fn guarded<'a>(plain: &Instructions<'a>) -> Instructions<'a> {
     let instructions = || (0..).map_while(|index| Some((index, plain.get(index)?)));
-    let has_namespace = instructions().any(|(_, it)| matches!(it, Instruction::SetAttr(_)));
-    let (mut code, mut moved_to, mut length) =
-        (Instructions::new(NAME, plain.source()), Vec::new(), 0);
+    let has_namespace =
+        instructions().any(|(_, instruction)| matches!(instruction, Instruction::SetAttr(_)));
+    let mut code = Instructions::new(NAME, plain.source());
+    let mut moved_to = Vec::new();
+    let mut length = 0;
     for (index, instruction) in instructions() {
         moved_to.push(length);
         for step in with_checks(instruction.clone(), has_namespace) {
@@ -88,6 +91,7 @@ fn guarded<'a>(plain: &Instructions<'a>) -> Instructions<'a> {
     code
 }
 
+/// The instructions that replace one instruction.
 fn with_checks(instruction: Instruction, has_namespace: bool) -> Vec<Instruction> {
     use Instruction::*;
     let look = |test| vec![DupTop, PerformTest(test, Some(1), UNCACHED), DiscardTop];

@@ -10,7 +10,7 @@ use crate::limits;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ValueSize {
-    /// With the keys of maps.
+    /// The number of values, counting the keys of maps.
     pub values: usize,
     pub bytes: usize,
 }
@@ -20,10 +20,11 @@ impl ValueSize {
         Self::indented(value, 1)
     }
 
-    /// With each part on a line of its own, `indent` further in than the one that holds it.
+    /// The size of a value with each part on a line of its own, `indent` further in than the one that holds it.
     pub fn indented(value: &Value, indent: usize) -> Result<Self, Error> {
         let mut size = Self::default();
-        size.count(value, 0, indent).map(|()| size)
+        size.count(value, 0, indent)?;
+        Ok(size)
     }
 
     pub fn of_json(value: &serde_json::Value) -> Self {
@@ -89,8 +90,11 @@ impl ValueSize {
         }
         let mut count = |part: Value| self.count(&part, depth + 1, indent);
         if value.kind() == ValueKind::Map {
-            let mut entries = object.try_iter_pairs().into_iter().flatten();
-            return entries.try_for_each(|(key, entry)| count(key).and_then(|()| count(entry)));
+            for (key, entry) in object.try_iter_pairs().into_iter().flatten() {
+                count(key)?;
+                count(entry)?;
+            }
+            return Ok(());
         }
         Self::list(value.len().unwrap_or(0)).check()?;
         object.try_iter().into_iter().flatten().try_for_each(count)
@@ -105,7 +109,7 @@ pub fn can_change(value: &Value) -> bool {
         .is_some_and(|object| changes(object.type_name()))
 }
 
-/// Inside another value, one that changes could grow unseen, or come to hold itself.
+/// Refuses a value that can change. Inside another value it could grow unseen, or come to hold itself.
 pub fn check_storable(value: &Value) -> Result<(), Error> {
     if !can_change(value) {
         return Ok(());

@@ -19,9 +19,11 @@ pub fn prepare<'a>(
     is_expression: bool,
     syntax: &SyntaxConfig,
 ) -> Result<Cow<'a, str>, Error> {
-    let (mut tag, mut products) = (Tag::default(), Vec::new());
+    let mut tag = Tag::default();
+    let mut products = Vec::new();
     // Each `elif` nests in the one before it. These are the counts at which the open `if`s began.
-    let (mut branches, mut open_ifs) = (0, Vec::new());
+    let mut open_ifs = Vec::new();
+    let mut branches = 0;
     let mut previous = Token::VariableStart;
     for (token, span) in tokenize(source, is_expression, syntax.clone()).map_while(Result::ok) {
         match (&previous, &token) {
@@ -52,15 +54,16 @@ pub fn prepare<'a>(
     if products.is_empty() {
         return Ok(source.into());
     }
-    let (starts, ends) = (
-        [0].iter().chain(&products),
-        products.iter().copied().chain([source.len()]),
-    );
-    let pieces: Vec<&str> = starts
-        .zip(ends)
-        .map(|(start, end)| &source[*start..end])
-        .collect();
-    Ok(pieces.join(&format!("{ONE}*")).into())
+    let mut prepared = String::new();
+    let mut copied = 0;
+    for end in products {
+        prepared += &source[copied..end];
+        prepared += ONE;
+        prepared.push('*');
+        copied = end;
+    }
+    prepared += &source[copied..];
+    Ok(prepared.into())
 }
 
 /// A part of the prepared text as its author wrote it.
@@ -123,9 +126,11 @@ impl Tag {
         }
     }
 
-    /// Gives the products that may repeat a list.
+    /// Checks the tag's length, and returns the end of each `*` that may repeat a list.
     fn finish(mut self) -> Result<Vec<usize>, Error> {
-        (0..self.outer.len()).for_each(|_| self.close());
+        while !self.outer.is_empty() {
+            self.close();
+        }
         for (what, length, limit) in [
             (
                 "a chain of operations is longer",

@@ -17,7 +17,8 @@ pub fn strftime(time: &str, format: &str) -> Result<String, Error> {
         (_, Ok(date)) => write!(text, "{}", date.and_time(NaiveTime::MIN).format(format)),
         _ => return Err(refuse(format!("`{time}` is not a date or a time"))),
     };
-    written
-        .map(|()| text)
-        .map_err(|_| refuse(format!("`{format}` is not a format for `{time}`")))
+    if written.is_err() {
+        return Err(refuse(format!("`{format}` is not a format for `{time}`")));
+    }
+    Ok(text)
 }

@@ -14,17 +14,19 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'_')
     .remove(b'~');
-/// Stands on both sides of each value in the rendered text. Encoding keeps it out of the values.
+/// The character on both sides of each value in the rendered text. Encoding keeps it out of the values.
 const MARK: char = '\u{1}';
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = engine::environment();
     environment.set_formatter(|out, state, value| {
         let text = engine::printed(state, value)?;
-        Ok(match value.is_safe() {
-            true => out.write_str(&text.replace(MARK, "%01")),
-            false => write!(out, "{MARK}{}{MARK}", url_encoded(&text)),
-        }?)
+        if value.is_safe() {
+            out.write_str(&text.replace(MARK, "%01"))?;
+        } else {
+            write!(out, "{MARK}{}{MARK}", url_encoded(&text))?;
+        }
+        Ok(())
     });
     // What its author has encoded must not be encoded again.
     environment.add_filter("urlencode", |value: &minijinja::Value| {
@@ -53,11 +55,15 @@ impl Template {
     }
 }
 
+/// Joins the author's text and the marked values, checking each value for the part of the URL that it lands in.
 fn assemble(marked: &str) -> Result<String> {
     let pieces: Vec<&str> = marked.split(MARK).collect();
-    let (mut url, mut in_path) = (pieces[0].to_owned(), Vec::new());
+    let mut url = pieces[0].to_owned();
+    // Where each value that lies in the path starts.
+    let mut in_path = Vec::new();
     for (index, pair) in pieces[1..].chunks(2).enumerate() {
-        let (encoded, following) = (pair[0], pair.get(1).copied().unwrap_or_default());
+        let encoded = pair[0];
+        let following = pair.get(1).copied().unwrap_or_default();
         let value = percent_decode_str(encoded).decode_utf8_lossy();
         let is_before_path = url
             .split_once("://")
@@ -77,7 +83,9 @@ fn assemble(marked: &str) -> Result<String> {
         } else if is_before_path && !is_credential() {
             url.push_str(host_part(&value, url.ends_with(['/', '@']))?);
         } else {
-            in_path.extend((!url.contains(['?', '#'])).then_some(url.len()));
+            if !url.contains(['?', '#']) {
+                in_path.push(url.len());
+            }
             url.push_str(encoded);
         }
         url.push_str(following);

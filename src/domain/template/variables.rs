@@ -40,15 +40,17 @@ impl Variables {
             .insert("vars".to_owned(), minijinja::Value::from_object(view));
     }
 
-    /// For the same call, with more variables in `env`, unless a parameter has that name.
+    /// A copy for the same call, with more variables in `env`. A parameter that is named `env` is left alone.
     pub(super) fn with_env_variables(
         &self,
         more: impl Iterator<Item = (String, Option<String>)>,
     ) -> Self {
         let mut variables = self.clone();
         variables.allowance = self.allowance.clone();
-        let env = self.values.get("env");
-        if let Some(mut view) = env.and_then(|it| it.downcast_object_ref::<EnvView>().cloned()) {
+        if let Some(env) = self.values.get("env")
+            && let Some(view) = env.downcast_object_ref::<EnvView>()
+        {
+            let mut view = view.clone();
             view.set.extend(more);
             variables.set_env(view);
         }

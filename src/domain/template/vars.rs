@@ -12,7 +12,7 @@ use crate::error::Result;
 pub type Compute = Arc<dyn Fn(&str) -> Result<String> + Send + Sync>;
 
 pub struct VarsView {
-    /// These win.
+    /// The values that are written out. They override computed ones of the same name.
     pub plain: Object,
     pub computed: Vec<String>,
     pub compute: Compute,
@@ -35,8 +35,10 @@ impl minijinja::value::Object for VarsView {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        let computed = self.computed.iter();
-        let computed = computed.filter(|name| !self.plain.contains_key(*name));
+        let computed = self
+            .computed
+            .iter()
+            .filter(|name| !self.plain.contains_key(*name));
         let names = self.plain.keys().chain(computed);
         Enumerator::Values(names.map(|name| name.as_str().into()).collect())
     }

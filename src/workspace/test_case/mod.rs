@@ -18,7 +18,7 @@ pub const FOLDER: &str = "tests.d";
 pub struct Test {
     pub start: TestStart,
     pub world: World,
-    /// In the file's order.
+    /// The mocks, in the file's order.
     pub mocks: Vec<Mock>,
     /// The tools that may have their effects.
     pub run: Vec<ToolMention>,
@@ -34,11 +34,11 @@ pub enum TestStart {
         tool: Name,
         input: Object,
     },
-    /// The schedules that are due at the test's time, or only that one.
+    /// The schedules that are due at the test's time, or only that of `trigger`.
     Slot {
         trigger: Option<Name>,
     },
-    /// Without a name it is sent to the trigger's webhook.
+    /// An event. One without a name is sent to the trigger's webhook.
     Event {
         name: Option<String>,
         trigger: Option<Name>,
@@ -47,16 +47,16 @@ pub enum TestStart {
     },
 }
 
-/// What a run finds round it.
+/// The clock, the settings and the data that a test sets up for its runs.
 #[derive(Debug)]
 pub struct World {
     pub now: Option<TestTime>,
-    /// Where that is not the day of `now`, as in a backfill.
+    /// The date that runs take for today, where that is not the day of `now`, as in a backfill.
     pub today: Option<chrono::NaiveDate>,
     pub timezone: Option<Zone>,
     pub vars: Object,
     pub env: EnvEntries,
-    /// By path. With these, a scratch folder is the workspace's.
+    /// The content of each file, by its path. A test with files runs in a scratch folder.
     pub files: Option<BTreeMap<String, String>>,
     pub notes: Vec<TestNote>,
     pub sql: Option<String>,
@@ -81,7 +81,7 @@ pub struct ToolMention {
     pub place: Place,
 }
 
-/// What a call goes by.
+/// The names by which a test can refer to a call.
 #[derive(Debug, Clone)]
 pub struct Callee {
     pub name: Name,
@@ -93,14 +93,14 @@ pub struct Callee {
 pub struct Mock {
     pub tool: ToolMention,
     pub with: Object,
-    /// Its tool's `deps`, `context`, checks and `finally` still run.
+    /// The mock replaces only the tool's own work: its `deps`, `context`, checks and `finally` still run.
     pub is_own_work: bool,
     pub act: MockAction,
 }
 
 #[derive(Debug)]
 pub enum MockAction {
-    /// With the output as YAML typed it, and as it was spelt.
+    /// The call ends at once. `output` has the value as YAML typed it, and the text as it was spelt.
     End {
         output: Option<(Value, Option<String>)>,
         error: Option<String>,
@@ -114,7 +114,7 @@ pub enum MockAction {
         headers: Object,
         body: Value,
     },
-    /// `rows` stand for a transform's database.
+    /// A model's replies. `rows` stand for a transform's database.
     Converse {
         replies: Vec<MockReply>,
         rows: Option<Vec<Object>>,
@@ -127,7 +127,7 @@ pub struct MockReply {
     /// Each tool as the model would write it, with its arguments.
     pub calls: Vec<(String, Value)>,
     pub finish: Option<Finish>,
-    /// The service fails instead.
+    /// An error with which the service fails instead of replying.
     pub error: Option<String>,
 }
 
@@ -160,16 +160,16 @@ pub struct ExpectedCall {
 
 #[derive(Debug, Default)]
 pub struct Expectations {
-    /// Of the tool under test.
+    /// What is expected of the tool under test.
     pub own: Aspects,
-    /// Of the triggers' tools.
+    /// What is expected of the runs that triggers start.
     pub runs: Vec<ExpectedCall>,
     pub calls: Option<Vec<ExpectedCall>>,
     pub called: Vec<ExpectedCall>,
     pub never: Vec<ExpectedCall>,
     pub parked: Option<Vec<ExpectedCall>>,
     pub notes: Option<Value>,
-    /// By path. Null is a file that must not be there.
+    /// The expected content of each file, by its path. Null is a file that must not be there.
     pub files: Object,
 }
 
@@ -184,7 +184,7 @@ impl ToolMention {
 }
 
 impl Test {
-    /// The tool or trigger that it names.
+    /// The tool or trigger that the test names.
     pub fn subject(&self) -> Option<&Name> {
         match &self.start {
             TestStart::Tool { tool, .. } => Some(tool),
@@ -196,7 +196,7 @@ impl Test {
         !matches!(self.start, TestStart::Tool { .. })
     }
 
-    /// It asks only which tools the triggers start, so those do no work.
+    /// Whether the test asks only which tools the triggers start, so that those tools need do no work.
     pub fn stops_at_gate(&self) -> bool {
         let Expectations {
             calls,

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::domain::{Object, plain_text};
 
-/// The same value, or one that passes `{contains: …}`, `{lacks: …}` or `{matches: …}` in its place.
+/// Whether `got` is the wanted value, or passes a `{contains: …}`, `{lacks: …}` or `{matches: …}` in its place.
 pub fn fits(wanted: &Value, got: &Value) -> bool {
     match (wanted, got) {
         _ if wanted == got => true,
@@ -35,14 +35,15 @@ pub fn fits(wanted: &Value, got: &Value) -> bool {
     }
 }
 
-/// Each of the wanted keys fits. One that is absent counts as null.
+/// Whether each of the wanted keys fits. A key that is absent counts as null.
 pub fn has(wanted: &Object, got: &Object) -> bool {
     wanted
         .iter()
         .all(|(key, wanted)| fits(wanted, got.get(key).unwrap_or(&Value::Null)))
 }
 
-/// A part of a text, an item of a list, or some of a map's keys. A list stands for several of these.
+/// Whether `part` is in `got`: as a part of a text, an item of a list, or some of a map's keys. A list stands for
+/// several of these.
 pub fn contains(part: &Value, got: &Value) -> bool {
     match (part, got) {
         (Value::Array(parts), _) => parts.iter().all(|part| contains(part, got)),
