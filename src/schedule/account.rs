@@ -11,7 +11,7 @@ use crate::store::{Cursor, UndoneDay};
 use crate::workspace::DOTENV_FILE;
 use crate::{limits, text};
 
-/// Days that a concern names. It counts the rest.
+/// How many undone days a concern lists by name.
 const DAYS_NAMED: usize = 3;
 
 words! {
@@ -20,20 +20,20 @@ words! {
         Disabled = "disabled",
         LostTool = "lost_tool",
         DisabledTool = "disabled_tool",
-        /// With no end set.
+        /// The schedules are paused, with no end set.
         Paused = "paused",
-        /// Its next run is still given: that is when a scheduler would start it.
+        /// The trigger's next run is still shown, at the time when a scheduler would start it.
         NoScheduler = "no_scheduler",
     }
 }
 
 pub struct Account {
-    /// The kind of its gravest concern, else `disabled`, `paused` or `ok`.
+    /// The kind of the trigger's gravest concern, else `disabled`, `paused` or `ok`.
     pub health: &'static str,
-    /// The gravest first. A disabled trigger has none but a broken file.
+    /// The trigger's concerns, the gravest first. A disabled trigger can have only one: a broken file.
     pub concerns: Vec<Concern>,
     pub obstacle: Option<Obstacle>,
-    /// The soonest first, and as many as were asked for.
+    /// The trigger's next runs, the soonest first, and as many as were asked for.
     pub coming: Vec<PlannedStart>,
     pub overdue: Option<Overdue>,
 }
@@ -105,7 +105,10 @@ fn lacks_scheduler(facts: &Facts) -> bool {
 
 fn obstacle(facts: &Facts) -> Option<Obstacle> {
     let has_schedule = facts.rules.is_some() && !facts.trigger.is_check_in();
-    let is_paused = facts.pause.as_ref().is_some_and(|it| it.until.is_none());
+    let is_paused = facts
+        .pause
+        .as_ref()
+        .is_some_and(|pause| pause.until.is_none());
     if !facts.trigger.enabled {
         Some(Obstacle::Disabled)
     } else if facts.tool == ToolState::Missing {
@@ -121,7 +124,7 @@ fn obstacle(facts: &Facts) -> Option<Obstacle> {
     }
 }
 
-/// The slots up to this time have had their turn.
+/// The time up to which the trigger's slots have been planned.
 fn planned_until(cursor: &Cursor, now: Timestamp) -> Timestamp {
     let planned = cursor.planned_at.unwrap_or(before_minute(cursor.since));
     // A schedule waits for a clock that was set back, but not for one that was far ahead.
@@ -179,8 +182,8 @@ fn overdue(facts: &Facts) -> Option<Overdue> {
             });
         }
     }
-    deadlines.retain(|it| it.deadline < facts.now);
-    deadlines.into_iter().min_by_key(|it| it.deadline)
+    deadlines.retain(|overdue| overdue.deadline < facts.now);
+    deadlines.into_iter().min_by_key(|overdue| overdue.deadline)
 }
 
 /// The time after which the schedule, and not the ledger, says what its slots are.
@@ -254,16 +257,16 @@ fn about_failures(facts: &Facts) -> Option<Concern> {
 fn about_overdue(facts: &Facts, overdue: Overdue) -> Concern {
     let trigger = &facts.trigger;
     let minute = |time: Timestamp| time.with_timezone(&facts.zone).format("%Y-%m-%d %H:%M");
-    let message = match (
-        overdue.slot.zip(trigger.expect_success_within),
-        trigger.expect_success_every,
-    ) {
-        (Some((slot, within)), _) => format!(
+    let message = match (overdue.slot, trigger.expect_success_within) {
+        (Some(slot), Some(within)) => format!(
             "a success is expected within {within} of each slot, and that of {} has had none",
             minute(slot)
         ),
-        (None, every) => {
-            let every = every.map(String::from).unwrap_or_default();
+        _ => {
+            let every = trigger
+                .expect_success_every
+                .map(String::from)
+                .unwrap_or_default();
             let last = match facts.standing.succeeded_at {
                 Some(last) => format!("the last was at {}", minute(last)),
                 None => "it has had none".into(),
@@ -301,7 +304,7 @@ fn about_slow_run(facts: &Facts) -> Option<Concern> {
 }
 
 fn about_undone_days(facts: &Facts) -> Option<Concern> {
-    // While the trigger is failing, that concern stands for the days of those failures.
+    // While the trigger is failing, the concern about its failures covers the days of those failures.
     let failing_since = facts.standing.failures.map(|failures| failures.since);
     let is_told = |day: &UndoneDay| failing_since.is_some() && day.failed_at >= failing_since;
     let days: Vec<&UndoneDay> = facts

@@ -12,15 +12,15 @@ use crate::pipeline::{self, check_in};
 use crate::sql::Durability;
 use crate::workspace::Session;
 
-/// What has not been told of one trigger.
+/// The events that are due for one trigger and have not been fired.
 struct PendingAlerts {
     trigger: Name,
     is_overdue: bool,
     events: Vec<(&'static str, Object)>,
 }
 
-/// One transaction queues the handlers and notes that it has, so each episode is told once. It only reads while all
-/// is well.
+/// Fires the alerts that are due. One transaction queues the handlers and records that it did, so each episode is
+/// reported once. While all is well this writes nothing.
 pub fn raise(session: &Session) -> Result<()> {
     check_in::give_up_on_silent(session)?;
     for slow in session.store.slow_runs(None)? {
@@ -28,24 +28,24 @@ pub fn raise(session: &Session) -> Result<()> {
             pipeline::tell_of_slow(session, &slow)?;
         }
     }
-    if untold(session)?.is_empty() {
+    if pending_alerts(session)?.is_empty() {
         return Ok(());
     }
     let mask = Mask::of(session)?;
     session.store.write(Durability::Full, |tx| {
-        // Another scheduler may have told of it meanwhile.
-        for news in untold(session)? {
-            for (name, payload) in news.events {
+        // The alerts are read again, because another scheduler may have fired them meanwhile.
+        for alerts in pending_alerts(session)? {
+            for (name, payload) in alerts.events {
                 let event = Event::new(name, payload, Causes::default(), tx.now());
                 events::enqueue(tx, session, &mask, &event)?;
             }
-            tx.note_told(&news.trigger, news.is_overdue)?;
+            tx.note_told(&alerts.trigger, alerts.is_overdue)?;
         }
         Ok(())
     })
 }
 
-fn untold(session: &Session) -> Result<Vec<PendingAlerts>> {
+fn pending_alerts(session: &Session) -> Result<Vec<PendingAlerts>> {
     let mut all = Vec::new();
     for trigger in session
         .store
@@ -62,13 +62,13 @@ fn untold(session: &Session) -> Result<Vec<PendingAlerts>> {
             payload.extend(details.as_object().cloned().unwrap_or_default());
             payload
         };
-        let mut news = PendingAlerts {
+        let mut alerts = PendingAlerts {
             trigger: trigger.name.clone(),
             is_overdue: false,
             events: Vec::new(),
         };
         if let Some(miss) = &standing.untold_miss {
-            news.events.push((TRIGGER_MISSED, payload(json!(miss))));
+            alerts.events.push((TRIGGER_MISSED, payload(json!(miss))));
         }
         if standing.overdue_told_at < standing.enabled_at
             && let Some(overdue) = Account::of(&facts, 0).overdue
@@ -79,11 +79,11 @@ fn untold(session: &Session) -> Result<Vec<PendingAlerts>> {
                 "expect_success_within": trigger.expect_success_within,
                 "scheduled_for": overdue.slot,
             });
-            news.is_overdue = true;
-            news.events.push((TRIGGER_OVERDUE, payload(details)));
+            alerts.is_overdue = true;
+            alerts.events.push((TRIGGER_OVERDUE, payload(details)));
         }
-        if !news.events.is_empty() {
-            all.push(news);
+        if !alerts.events.is_empty() {
+            all.push(alerts);
         }
     }
     Ok(all)

@@ -9,8 +9,10 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Rules;
+use crate::clock::{self, Timestamp};
 use crate::domain::{Name, Object, Run, RunId, RunPeriod, Tool, Trigger, Word, input};
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::mask::Mask;
 use crate::pipeline::{self, Request};
 use crate::queue::days::{DayJob, DayOrSlot, Series, SeriesProgress, SlotJob, date_parameter};
@@ -18,25 +20,24 @@ use crate::queue::stale::outdated_cards;
 use crate::queue::{Duty, Firing, Notice, Observer, Shutdown, Worker};
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{JobKind, NewJob, Owner};
+use crate::store::{JobKind, NewJob, Owner, UndoneDay};
 use crate::workspace::{Catalog, Session};
-use crate::{clock, limits};
 
-/// How often the days that another backfill has are looked at.
+/// How often a backfill checks on the days that another backfill is running.
 const OTHERS_POLL: Duration = Duration::from_millis(250);
 
 pub struct Backfill {
-    /// Everything but the date.
+    /// The request for each run, without its date.
     request: Request,
     target: BackfillTarget,
     is_forced: bool,
     /// The days that are left out because another run did them, each with a trigger that may not know that.
     found_done: Vec<(Name, Object)>,
-    /// What it goes through, in a word.
+    /// What messages call one of the moments: `day`, `week`, `month` or `slot`.
     pub unit: &'static str,
-    /// Oldest first.
+    /// The days or slots to run, oldest first.
     pub moments: Vec<DayOrSlot>,
-    /// Those of the range that are left out.
+    /// How many days or slots of the range are left out because they are done.
     pub completed_before: usize,
 }
 
@@ -47,11 +48,12 @@ enum BackfillTarget {
     Slots(Name),
 }
 
-/// Each day or slot that has had its turn, with its run; with none if another completed it meanwhile.
+/// Each day or slot that has had its turn, with its run. The run is `None` if another process completed it meanwhile.
 pub type Outcomes = BTreeMap<DayOrSlot, Option<Run>>;
 
 impl Backfill {
-    /// Checks the tool and its input once, so that a mistake is one error and not a failed run for each day.
+    /// A backfill of each day in `range`. It checks the tool and its input once, so that a mistake is one error and not
+    /// a failed run for each day.
     pub fn of_days(
         session: &Session,
         mut request: Request,
@@ -69,27 +71,7 @@ impl Backfill {
                 "`{parameter}` is set by --from and --to"
             )));
         }
-        let mut days = within_limit(
-            range
-                .start()
-                .iter_days()
-                .take_while(|day| range.contains(day)),
-            &range,
-            "days",
-        )?;
-        if let Some(period) = tool.period {
-            // A period that is not over is run as far as it was asked for, so that it does not count as done.
-            let today = session.workspace.today();
-            for day in &mut days {
-                let last = period.last_day(*day);
-                *day = if last <= today {
-                    last
-                } else {
-                    last.min(*range.end())
-                };
-            }
-            days.dedup();
-        }
+        let mut days = days_to_run(&tool, &range, session.workspace.today())?;
         let last = days.last().copied().unwrap_or(*range.end());
         let mut first = request.clone();
         first
@@ -97,10 +79,8 @@ impl Backfill {
             .insert(parameter.clone(), range.start().to_string().into());
         let resolved =
             Mask::of(session)?.object(pipeline::prepare_with(session, catalog, first)?.input());
-        let (series, all) = (
-            series_of(&tool, parameter, resolved, &request.input),
-            days.len(),
-        );
+        let series = series_of(&tool, parameter, resolved, &request.input);
+        let all = days.len();
         request.origin.stands_in.triggers = schedules_of(session, &series)?;
         let mut found_done = Vec::new();
         if !is_forced {
@@ -126,7 +106,8 @@ impl Backfill {
         })
     }
 
-    /// The slots that have fallen on these days, in the trigger's zone. Only the tool and the grants of `request` count.
+    /// A backfill of the trigger's past slots on these days, in the trigger's zone. Only the tool and the grants of
+    /// `request` count.
     pub fn of_slots(
         session: &Session,
         mut request: Request,
@@ -134,104 +115,47 @@ impl Backfill {
         range: RangeInclusive<NaiveDate>,
         is_forced: bool,
     ) -> Result<Self> {
-        let (name, tool) = (
-            &trigger.name,
-            load(session, &mut request, &range)?.root.clone(),
-        );
-        if trigger.is_check_in() {
-            return Err(Error::usage(format!(
-                "{name} is a check-in, so it has no tool to run"
-            )));
-        }
-        if trigger.invokes != tool.name {
-            return Err(Error::usage(format!(
-                "{name} invokes {}, not {}",
-                trigger.invokes, tool.name
-            )));
-        }
-        let rules = Rules::of(session, trigger).filter(|rules| rules.schedule.names_times());
-        let Rules {
-            schedule,
-            zone,
-            dating,
-            ..
-        } = rules.ok_or_else(|| {
-            Error::usage(format!("{name} names no times to make up"))
-                .hint(format!("`tools triggers fire {name}` runs it"))
-        })?;
-        let (start, now) = (
-            clock::start_of_day(*range.start(), zone) - TimeDelta::seconds(1),
-            session.workspace.now(),
-        );
-        let day_of = |slot: &clock::Timestamp| slot.with_timezone(&zone).date_naive();
-        let passed = schedule
-            .after(start, zone)
-            .take_while(|slot| *slot <= now && range.contains(&day_of(slot)));
-        let mut slots = within_limit(passed, &range, "slots")?;
-        // A day that was left undone under an earlier schedule may have no slot in this one.
-        let mut undone = session.store.undone_days(name)?;
-        undone.retain(|day| range.contains(&day_of(&day.slot)));
-        for day in &undone {
-            let mut is_covered = false;
-            for slot in slots
-                .iter()
-                .filter(|slot| day_of(slot) == day_of(&day.slot))
-            {
-                is_covered |= !session.store.is_slot_done(name, *slot)?;
-            }
-            if !is_covered {
-                slots.push(day.slot);
-            }
-        }
-        slots.sort();
-        let firing = Firing::Slot(slots.first().copied().unwrap_or(now));
-        let (resolved, mut given) = (
-            firing.rehearse(session, trigger)?,
-            firing.request(session, trigger)?.input,
-        );
+        let name = &trigger.name;
+        let tool = load(session, &mut request, &range)?.root.clone();
+        let rules = rules_to_follow(session, trigger, &tool)?;
 
-        // A slot that is the only one about its day is also done by any other run about that day.
-        let mut done_days = BTreeMap::new();
-        if let Some(parameter) = date_parameter(&tool).filter(|_| !is_forced) {
+        let now = session.workspace.now();
+        let start = clock::start_of_day(*range.start(), rules.zone) - TimeDelta::seconds(1);
+        let passed = rules
+            .schedule
+            .after(start, rules.zone)
+            .take_while(|slot| *slot <= now && range.contains(&rules.day_of(*slot)));
+        let mut slots = within_limit(passed, &range, "slots")?;
+        let mut undone = session.store.undone_days(name)?;
+        undone.retain(|day| range.contains(&rules.day_of(day.slot)));
+        add_undone_slots(session, name, &rules, &undone, &mut slots)?;
+
+        let firing = Firing::Slot(slots.first().copied().unwrap_or(now));
+        let resolved = firing.rehearse(session, trigger)?;
+        let mut given = firing.request(session, trigger)?.input;
+        let mut done_by_day = Vec::new();
+        if !is_forced && let Some(parameter) = date_parameter(&tool) {
             input::convert_typed(&tool, &mut given);
-            let about = |slot| {
-                input::resolve(&tool, given.clone(), day_of(slot))
-                    .ok()?
-                    .get(&parameter)?
-                    .as_str()?
-                    .parse()
-                    .ok()
-            };
-            let completed = SeriesProgress::of(
-                session,
-                &series_of(&tool, parameter.clone(), resolved, &given),
-            )?
-            .completed;
-            for (slot, day) in slots.iter().filter_map(|slot| {
-                Some((*slot, about(slot).filter(|day| completed.contains(day))?))
-            }) {
-                done_days
-                    .entry(day)
-                    .and_modify(|only| *only = None)
-                    .or_insert(Some(slot));
-            }
+            let series = series_of(&tool, parameter, resolved, &given);
+            done_by_day = slots_done_by_day(session, &tool, &series, &given, &rules, &slots)?;
         }
-        let (done_by_day, mut moments): (Vec<_>, _) =
-            (done_days.into_values().flatten().collect(), Vec::new());
-        for slot in &slots {
+
+        let dates_of = |slot: Timestamp| rules.dating.dates_on(rules.day_of(slot));
+        let mut moments = Vec::new();
+        for &slot in &slots {
             let has_other_dates = undone
                 .iter()
-                .any(|day| day.slot == *slot && day.dates != dating.dates_on(day_of(slot)));
+                .any(|day| day.slot == slot && day.dates != dates_of(slot));
             if is_forced
                 || has_other_dates
-                || !(done_by_day.contains(slot) || session.store.is_slot_done(name, *slot)?)
+                || !(done_by_day.contains(&slot) || session.store.is_slot_done(name, slot)?)
             {
-                moments.push(DayOrSlot::Slot(*slot));
+                moments.push(DayOrSlot::Slot(slot));
             }
         }
         let mut found_done = Vec::new();
         for slot in done_by_day {
-            found_done.push((name.clone(), dating.dates_on(day_of(&slot))));
+            found_done.push((name.clone(), dates_of(slot)));
         }
         Ok(Self {
             request,
@@ -251,8 +175,8 @@ impl Backfill {
         }
     }
 
-    /// A day that fails does not stop the rest. One that another backfill has is waited for, and run here
-    /// unless that completes it. `stop` takes the days that have not started out of the queue.
+    /// Runs the backfill. A day that fails does not stop the rest. A day that another backfill has queued is waited
+    /// for, and run here unless that completes it. `stop` takes the days that have not started out of the queue.
     pub fn run(
         &self,
         session: &Session,
@@ -279,28 +203,33 @@ impl Backfill {
             while !left.is_empty() {
                 left = self.enqueue(session, &left, jobs)?;
                 worker.work(&mut || true)?;
-                if stop
-                    .sleep(if left.is_empty() {
-                        Duration::ZERO
-                    } else {
-                        OTHERS_POLL
-                    })
-                    .is_err()
-                {
+                let pause = if left.is_empty() {
+                    Duration::ZERO
+                } else {
+                    OTHERS_POLL
+                };
+                if stop.sleep(pause).is_err() {
                     break;
                 }
                 pipeline::recover(session)?;
             }
             Ok(())
         };
-        let (outcome, (kind, name)): (Result<()>, _) = (work(), self.lane());
+        let outcome: Result<()> = work();
+        let withdrawn = self.withdraw_unstarted(session);
+        outcome?;
+        withdrawn?;
+        Ok(done.into_inner())
+    }
+
+    fn withdraw_unstarted(&self, session: &Session) -> Result<()> {
         // A day that was claimed as the stop came is put back first.
-        let withdrawn = pipeline::recover(session).and_then(|_| {
-            session
-                .store
-                .write(Durability::Normal, |tx| tx.withdraw_jobs(kind, name))
-        });
-        outcome.and(withdrawn).map(|()| done.into_inner())
+        pipeline::recover(session)?;
+        let (kind, name) = self.lane();
+        session
+            .store
+            .write(Durability::Normal, |tx| tx.withdraw_jobs(kind, name))?;
+        Ok(())
     }
 
     /// A run by hand is not a trigger's, so the trigger learns here that such a run did one of its days.
@@ -316,19 +245,18 @@ impl Backfill {
         })
     }
 
-    /// Gives the days that a live backfill has already. Those that a dead one left are taken over.
+    /// Queues the moments, and returns those that another live backfill has already queued. Those that a dead one left
+    /// are taken over.
     fn enqueue(
         &self,
         session: &Session,
         moments: &[DayOrSlot],
         jobs: u32,
     ) -> Result<Vec<DayOrSlot>> {
-        let (store, input, mut held) = (
-            &session.store,
-            Mask::of(session)?.seal(&self.request.input),
-            Vec::new(),
-        );
-        let ((kind, name), origin, is_forced) = (self.lane(), &self.request.origin, self.is_forced);
+        let input = Mask::of(session)?.seal(&self.request.input);
+        let (kind, name) = self.lane();
+        let origin = &self.request.origin;
+        let is_forced = self.is_forced;
         let target_key = match &self.target {
             _ if is_forced => RunId::generate().to_string(),
             BackfillTarget::Days(series) => series.key(),
@@ -351,7 +279,8 @@ impl Backfill {
             }),
             (DayOrSlot::Day(_), BackfillTarget::Slots(_)) => Value::Null,
         };
-        store.write(Durability::Full, |tx| {
+        let mut held = Vec::new();
+        session.store.write(Durability::Full, |tx| {
             for &moment in moments {
                 let key = &format!("{target_key} {moment}");
                 match tx.job_with_key(kind, name, key)? {
@@ -364,15 +293,14 @@ impl Backfill {
                     }
                     None => {}
                 }
-                let (width, run_id, work) = (Some(jobs), RunId::generate(), work_of(moment));
                 tx.enqueue(NewJob {
                     kind,
                     name,
                     key,
                     is_kept: true,
-                    width,
-                    run_id,
-                    work,
+                    width: Some(jobs),
+                    run_id: RunId::generate(),
+                    work: work_of(moment),
                 })?;
             }
             Ok(())
@@ -381,13 +309,16 @@ impl Backfill {
     }
 }
 
+/// Loads the tool, puts its full name in `request`, and refuses a disabled tool or a reversed range.
 fn load(
     session: &Session,
     request: &mut Request,
     range: &RangeInclusive<NaiveDate>,
 ) -> Result<Catalog> {
     let catalog = Catalog::load_typed(session, &request.tool, request.origin.options.when_broken)?;
-    let (Tool { name, enabled, .. }, from, to) = (&*catalog.root, range.start(), range.end());
+    let Tool { name, enabled, .. } = &*catalog.root;
+    let from = range.start();
+    let to = range.end();
     request.tool.clone_from(name);
     if !enabled {
         return Err(Error::denied(format!("{name} is disabled"))
@@ -400,21 +331,127 @@ fn load(
     Ok(catalog)
 }
 
+/// The days of `range`, or for a tool with a `period`, one day for each period.
+fn days_to_run(
+    tool: &Tool,
+    range: &RangeInclusive<NaiveDate>,
+    today: NaiveDate,
+) -> Result<Vec<NaiveDate>> {
+    let in_range = range
+        .start()
+        .iter_days()
+        .take_while(|day| range.contains(day));
+    let mut days = within_limit(in_range, range, "days")?;
+    if let Some(period) = tool.period {
+        // A period that is not over is run as far as it was asked for, so that it does not count as done.
+        for day in &mut days {
+            let last = period.last_day(*day);
+            *day = if last <= today {
+                last
+            } else {
+                last.min(*range.end())
+            };
+        }
+        days.dedup();
+    }
+    Ok(days)
+}
+
+/// The trigger's rules, if it runs `tool` at times that can be made up.
+fn rules_to_follow(session: &Session, trigger: &Trigger, tool: &Tool) -> Result<Rules> {
+    let name = &trigger.name;
+    if trigger.is_check_in() {
+        return Err(Error::usage(format!(
+            "{name} is a check-in, so it has no tool to run"
+        )));
+    }
+    if trigger.invokes != tool.name {
+        return Err(Error::usage(format!(
+            "{name} invokes {}, not {}",
+            trigger.invokes, tool.name
+        )));
+    }
+    match Rules::of(session, trigger) {
+        Some(rules) if rules.schedule.names_times() => Ok(rules),
+        _ => Err(Error::usage(format!("{name} names no times to make up"))
+            .hint(format!("`tools triggers fire {name}` runs it"))),
+    }
+}
+
+/// A day that was left undone under an earlier schedule may have no slot to run in this one. It then gets its old slot.
+fn add_undone_slots(
+    session: &Session,
+    trigger: &Name,
+    rules: &Rules,
+    undone: &[UndoneDay],
+    slots: &mut Vec<Timestamp>,
+) -> Result<()> {
+    for day in undone {
+        let mut is_covered = false;
+        for &slot in slots.iter() {
+            if rules.day_of(slot) == rules.day_of(day.slot)
+                && !session.store.is_slot_done(trigger, slot)?
+            {
+                is_covered = true;
+            }
+        }
+        if !is_covered {
+            slots.push(day.slot);
+        }
+    }
+    slots.sort();
+    Ok(())
+}
+
+/// The slots whose day some run of the series has completed. That counts only for a slot that is the only one about
+/// its day.
+fn slots_done_by_day(
+    session: &Session,
+    tool: &Tool,
+    series: &Series,
+    given: &Object,
+    rules: &Rules,
+    slots: &[Timestamp],
+) -> Result<Vec<Timestamp>> {
+    let day_about = |slot: Timestamp| -> Option<NaiveDate> {
+        let resolved = input::resolve(tool, given.clone(), rules.day_of(slot)).ok()?;
+        resolved.get(&series.parameter)?.as_str()?.parse().ok()
+    };
+    let completed = SeriesProgress::of(session, series)?.completed;
+    let mut by_day: BTreeMap<NaiveDate, Vec<Timestamp>> = BTreeMap::new();
+    for &slot in slots {
+        if let Some(day) = day_about(slot)
+            && completed.contains(&day)
+        {
+            by_day.entry(day).or_default().push(slot);
+        }
+    }
+    Ok(by_day
+        .into_values()
+        .filter(|slots| slots.len() == 1)
+        .flatten()
+        .collect())
+}
+
 fn within_limit<T>(
     all: impl Iterator<Item = T>,
     range: &RangeInclusive<NaiveDate>,
     unit: &str,
 ) -> Result<Vec<T>> {
-    let (most, from, to) = (limits::BACKFILL_DAYS, range.start(), range.end());
-    let taken = Some(Vec::from_iter(all.take(most + 1))).filter(|taken| taken.len() <= most);
-    taken.ok_or_else(|| {
-        Error::usage(format!(
-            "{from} to {to} is more than the limit of {most} {unit}"
-        ))
-    })
+    let most = limits::BACKFILL_DAYS;
+    let taken: Vec<T> = all.take(most + 1).collect();
+    if taken.len() > most {
+        return Err(Error::usage(format!(
+            "{} to {} is more than the limit of {most} {unit}",
+            range.start(),
+            range.end()
+        )));
+    }
+    Ok(taken)
 }
 
-/// A run is about its scope keys, and whatever else it was given.
+/// The series that a run belongs to. Its subject is the run's scope keys and whatever else it was given, apart from the
+/// date.
 fn series_of(tool: &Tool, parameter: String, mut resolved: Object, given: &Object) -> Series {
     resolved.retain(|key, _| {
         *key != parameter && (tool.scope_keys.contains(key) || given.contains_key(key))
@@ -431,17 +468,14 @@ fn schedules_of(session: &Session, series: &Series) -> Result<Vec<Name>> {
     let mut names = Vec::new();
     session.sync_kinds(&[crate::domain::Kind::Trigger])?;
     for name in session.store.triggers_of(&series.tool)? {
-        let trigger = session
-            .store
-            .trigger(&name)?
-            .map(|entry| entry.definition)
-            .filter(|it| !it.is_for_events());
-        let input = trigger.and_then(|trigger| {
-            Firing::Slot(session.workspace.now())
-                .rehearse(session, &trigger)
-                .ok()
-        });
-        names.extend(input.filter(|input| series.includes(input)).map(|_| name));
+        if let Some(entry) = session.store.trigger(&name)?
+            && !entry.definition.is_for_events()
+            && let Ok(input) =
+                Firing::Slot(session.workspace.now()).rehearse(session, &entry.definition)
+            && series.includes(&input)
+        {
+            names.push(name);
+        }
     }
     Ok(names)
 }

@@ -8,28 +8,22 @@ use crate::store::{Slot, SlotState, Store};
 /// The kernel's name for this boot.
 #[cfg(target_os = "linux")]
 pub fn id() -> Result<String> {
-    let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id");
-    Ok(id
-        .context(|| "cannot tell one boot from another".into())?
-        .trim()
-        .to_owned())
+    let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
+        .context(|| "cannot tell one boot from another".into())?;
+    Ok(id.trim().to_owned())
 }
 
 #[cfg(not(target_os = "linux"))]
 pub fn id() -> Result<String> {
-    let said = crate::process::helper("/usr/sbin/sysctl")
+    let output = crate::process::helper("/usr/sbin/sysctl")
         .args(["-n", "kern.bootsessionuuid"])
-        .output();
-    Ok(String::from_utf8_lossy(
-        &said
-            .context(|| "cannot tell one boot from another".into())?
-            .stdout,
-    )
-    .trim()
-    .to_owned())
+        .output()
+        .context(|| "cannot tell one boot from another".into())?;
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
-/// The slot's time is when a scheduler first sees the trigger in this boot, so it is never late.
+/// Queues a slot for each `@reboot` trigger that has had none in this boot. The slot's time is when a scheduler first
+/// sees the trigger in this boot, so it is never late.
 pub fn queue_due(store: &Store, now: Timestamp) -> Result<()> {
     let mut triggers = store.triggers_at_boot()?;
     if triggers.is_empty() {

@@ -19,11 +19,11 @@ words! {
         Completed = "completed",
         Failed = "failed",
         Skipped = "skipped",
-        /// Completed or skipped, but its notes or chats have changed since.
+        /// The day was completed or skipped, but its notes or chats have changed since.
         Stale = "stale",
         Cancelled = "cancelled",
         Denied = "denied",
-        /// Running, or awaiting approval.
+        /// A run is going, or awaiting approval.
         Open = "open",
         Missing = "missing",
     }
@@ -34,39 +34,70 @@ pub struct CalendarDay {
     pub date: NaiveDate,
     pub status: DayStatus,
     pub runs: usize,
-    /// Of those, how many failed, timed out or were interrupted.
+    /// How many of the runs failed, timed out or were interrupted.
     #[serde(skip_serializing_if = "is_zero")]
     pub failures: usize,
+}
+
+impl CalendarDay {
+    fn without_runs(date: NaiveDate, status: DayStatus) -> Self {
+        Self {
+            date,
+            status,
+            runs: 0,
+            failures: 0,
+        }
+    }
 }
 
 fn is_zero(count: &usize) -> bool {
     *count == 0
 }
 
-/// From `from`, or the tool's first run. A run counts for the day that it is about, else for the day of its slot.
+/// The tool's days from `from`, or from its first run. A run counts for the day that it is about, else for the day of
+/// its slot.
 pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<Vec<CalendarDay>> {
-    let zone = session.workspace.zone;
     let tool = session.store.tool(name)?.map(|entry| entry.definition);
     let parameter = tool.as_ref().and_then(date_parameter);
-    let mut days: BTreeMap<NaiveDate, CalendarDay> = BTreeMap::new();
-    for date in session
-        .store
-        .done_days(name)?
-        .iter()
-        .filter_map(|removed| removed.day(parameter.as_ref()?))
+    let mut days = recorded_days(session, name, parameter.as_deref())?;
+    let Some(first) = from.or(days.keys().next().copied()) else {
+        return Ok(Vec::new());
+    };
+
+    if let Some(parameter) = &parameter
+        && let Some(last) = days.keys().next_back().copied()
     {
-        days.insert(
-            date,
-            CalendarDay {
-                date,
-                status: DayStatus::Completed,
-                runs: 0,
-                failures: 0,
-            },
-        );
+        for date in stale_days(session, name, parameter, first, last)? {
+            if let Some(day) = days.get_mut(&date)
+                && matches!(day.status, DayStatus::Completed | DayStatus::Skipped)
+            {
+                day.status = DayStatus::Stale;
+            }
+        }
     }
-    let local = LocalDays::new(zone);
-    let about = |total: &Total| total.day(parameter.as_ref()?);
+    for date in missing(session, name, tool.as_ref(), first, &days)? {
+        days.insert(date, CalendarDay::without_runs(date, DayStatus::Missing));
+    }
+    Ok(days.split_off(&first).into_values().collect())
+}
+
+/// The days that have runs in history, or that were completed by runs which have since been pruned.
+fn recorded_days(
+    session: &Session,
+    name: &Name,
+    parameter: Option<&str>,
+) -> Result<BTreeMap<NaiveDate, CalendarDay>> {
+    let mut days = BTreeMap::new();
+    for pruned in session.store.done_days(name)? {
+        if let Some(parameter) = parameter
+            && let Some(date) = pruned.day(parameter)
+        {
+            days.insert(date, CalendarDay::without_runs(date, DayStatus::Completed));
+        }
+    }
+
+    let local = LocalDays::new(session.workspace.zone);
+    let about = |total: &Total| total.day(parameter?);
     let mut newest = BTreeMap::new();
     let mut done = BTreeSet::from_iter(days.keys().copied());
     session.store.each_total(
@@ -76,12 +107,9 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
         |total| {
             let about = about(total);
             let date = about.unwrap_or_else(|| local.of(total.due.first));
-            let day = days.entry(date).or_insert(CalendarDay {
-                date,
-                status: DayStatus::Missing,
-                runs: 0,
-                failures: 0,
-            });
+            let day = days
+                .entry(date)
+                .or_insert(CalendarDay::without_runs(date, DayStatus::Missing));
             day.runs += total.runs as usize;
             if total.status.is_failure() {
                 day.failures += total.runs as usize;
@@ -90,7 +118,7 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
                 done.insert(date);
             }
             let newest = newest.entry(date).or_insert(0);
-            // A day's work stays done, but for a tool that is about no day, the last run is the news.
+            // A day's work stays done, but for a tool that is about no day, the last run decides.
             if done.contains(&date) {
                 day.status = DayStatus::Completed;
             } else if total.last_seq > *newest {
@@ -99,30 +127,7 @@ pub fn days(session: &Session, name: &Name, from: Option<NaiveDate>) -> Result<V
             *newest = total.last_seq.max(*newest);
         },
     )?;
-    let Some(first) = from.or(days.keys().next().copied()) else {
-        return Ok(Vec::new());
-    };
-    if let Some((parameter, last)) = parameter.zip(days.keys().next_back().copied()) {
-        for date in stale_days(session, name, &parameter, first, last)? {
-            let done = days
-                .get_mut(&date)
-                .filter(|day| matches!(day.status, DayStatus::Completed | DayStatus::Skipped));
-            done.into_iter()
-                .for_each(|day| day.status = DayStatus::Stale);
-        }
-    }
-    for date in missing(session, name, tool.as_ref(), first, &days)? {
-        days.insert(
-            date,
-            CalendarDay {
-                date,
-                status: DayStatus::Missing,
-                runs: 0,
-                failures: 0,
-            },
-        );
-    }
-    Ok(days.split_off(&first).into_values().collect())
+    Ok(days)
 }
 
 /// The runs that count for one day, newest first.
@@ -132,7 +137,7 @@ pub fn runs_of(session: &Session, name: &Name, date: NaiveDate) -> Result<Vec<(R
         .tool(name)?
         .and_then(|entry| date_parameter(&entry.definition));
     let local = LocalDays::new(session.workspace.zone);
-    let may_count = |total: &Total| match parameter.as_ref().and_then(|it| total.day(it)) {
+    let may_count = |total: &Total| match parameter.as_ref().and_then(|name| total.day(name)) {
         Some(about) => about == date,
         None => (local.of(total.due.first)..=local.of(total.due.last)).contains(&date),
     };
@@ -170,20 +175,17 @@ fn missing(
     known: &BTreeMap<NaiveDate, CalendarDay>,
 ) -> Result<Vec<NaiveDate>> {
     let now = session.workspace.now();
-    let triggers = session
-        .store
-        .triggers()?
-        .into_iter()
-        .map(|entry| entry.definition);
-    let schedules: Vec<(Rules, TimeDelta)> = triggers
-        .filter_map(|trigger| {
-            if !trigger.enabled || trigger.invokes != *name {
-                return None;
-            }
+    let mut schedules: Vec<(Rules, TimeDelta)> = Vec::new();
+    for entry in session.store.triggers()? {
+        let trigger = entry.definition;
+        if trigger.enabled
+            && trigger.invokes == *name
+            && let Some(rules) = Rules::of(session, &trigger)
+        {
             let lag = tool.and_then(|tool| lag(tool, &trigger, now.date_naive()));
-            Some((Rules::of(session, &trigger)?, lag.unwrap_or_default()))
-        })
-        .collect();
+            schedules.push((rules, lag.unwrap_or_default()));
+        }
+    }
     let was_due = |day: NaiveDate, rules: &Rules| {
         let first = rules.first_slot(clock::start_of_day(day, rules.zone));
         first.is_some_and(|slot| rules.day_of(slot) == day && slot + rules.delay <= now)

@@ -10,12 +10,12 @@ use crate::store::TimedRun;
 #[derive(Serialize)]
 pub struct Coming {
     pub scheduled_for: Timestamp,
-    /// Later than that because of jitter or a pause.
+    /// When the run starts, which may be later than its slot because of jitter or a pause.
     pub starts_at: Timestamp,
     #[serde(serialize_with = "serialize_trigger")]
     pub trigger_name: Option<Name>,
     pub tool_name: Name,
-    /// Of a run that is on record already.
+    /// The id of a run that `run --at` has recorded already.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<RunId>,
 }

@@ -7,7 +7,7 @@ use crate::domain::{Name, Problem, RunId, words};
 use crate::workspace::include;
 
 words! {
-    /// The gravest first.
+    /// The kinds of concern, the gravest first.
     pub enum ConcernKind {
         FullDisk = "full_disk",
         NoScheduler = "no_scheduler",
@@ -20,7 +20,7 @@ words! {
         Overdue = "overdue",
         Slow = "slow",
         Missed = "missed",
-Held = "held",
+        Held = "held",
         AwaitingApproval = "awaiting_approval",
     }
 }
@@ -39,15 +39,14 @@ pub struct Concern {
 
 impl Concern {
     pub fn new(kind: ConcernKind, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        let (message, hint) = (message.into(), hint.into());
         Self {
             kind,
             trigger_name: None,
             tool_name: None,
             run_id: None,
             since: None,
-            message,
-            hint,
+            message: message.into(),
+            hint: hint.into(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The scheduler that stays.
+//! `tools daemon`, the scheduler that keeps running.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -18,7 +18,7 @@ pub const DEFAULT_GRACE: Span = Span::seconds(10);
 struct Daemon<'a> {
     observer: Observer<'a>,
     scanner: FileScanner<'a>,
-    /// These two as they have been told.
+    /// The triggers' versions, and below them the problems, as they were last reported to the observer.
     triggers: BTreeMap<Name, String>,
     problems: Vec<Problem>,
     last_upkeep: Option<Instant>,
@@ -28,10 +28,8 @@ struct Daemon<'a> {
 /// when its state has been moved or replaced.
 pub fn run(session: &Session, shutdown: &Shutdown, observer: Observer) -> Result<()> {
     session.sync_kinds(&[Kind::Trigger])?;
-    let (triggers, scanner) = (
-        session.store.trigger_versions()?,
-        FileScanner::new(observer),
-    );
+    let triggers = session.store.trigger_versions()?;
+    let scanner = FileScanner::new(observer);
     observer(Notice::Started(triggers.len()));
     let mut daemon = Daemon {
         observer,
@@ -59,8 +57,8 @@ impl Producer for Daemon<'_> {
     fn pass(&mut self, session: &Session) -> Result<Option<Duration>> {
         let until_next = ledger::queue_due_now(session, self.observer)?;
         self.scanner.collect();
-        self.scanner.look_if_due(session);
-        self.tell_changes(session)?;
+        self.scanner.scan_if_due(session);
+        self.report_changes(session)?;
         if self
             .last_upkeep
             .is_none_or(|last| last.elapsed() >= heartbeat::INTERVAL)
@@ -81,28 +79,32 @@ impl Producer for Daemon<'_> {
 }
 
 impl Daemon<'_> {
-    fn tell_changes(&mut self, session: &Session) -> Result<()> {
-        let (observer, now) = (self.observer, session.store.trigger_versions()?);
-        for (name, _) in now
-            .iter()
-            .filter(|(name, version)| self.triggers.get(name) != Some(version))
-        {
-            let change = if self.triggers.contains_key(name) {
-                SyncChange::Changed
-            } else {
-                SyncChange::Added
-            };
-            observer(Notice::Trigger(name, change));
+    fn report_changes(&mut self, session: &Session) -> Result<()> {
+        let observer = self.observer;
+        let current = session.store.trigger_versions()?;
+        for (name, version) in &current {
+            match self.triggers.get(name) {
+                None => observer(Notice::Trigger(name, SyncChange::Added)),
+                Some(known) if known != version => {
+                    observer(Notice::Trigger(name, SyncChange::Changed))
+                }
+                Some(_) => {}
+            }
         }
-        for name in self.triggers.keys().filter(|name| !now.contains_key(name)) {
-            observer(Notice::Trigger(name, SyncChange::Removed));
+        for name in self.triggers.keys() {
+            if !current.contains_key(name) {
+                observer(Notice::Trigger(name, SyncChange::Removed));
+            }
         }
-        self.triggers = now;
-        let before = std::mem::replace(&mut self.problems, tick::problems(session)?);
-        self.problems
-            .iter()
-            .filter(|problem| !before.contains(problem))
-            .for_each(|it| observer(Notice::Broken(it)));
+        self.triggers = current;
+
+        let problems = tick::problems(session)?;
+        for problem in &problems {
+            if !self.problems.contains(problem) {
+                observer(Notice::Broken(problem));
+            }
+        }
+        self.problems = problems;
         Ok(())
     }
 }

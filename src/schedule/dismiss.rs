@@ -10,13 +10,13 @@ use crate::workspace::{Session, WhenBroken};
 #[derive(Serialize)]
 pub struct Dismissed {
     pub trigger_name: Name,
-    /// Each as the parameters that name it.
+    /// The days that were given up, each as the parameters that name it.
     pub days: Vec<Object>,
     /// Whether there was anything to give up.
     pub changed: bool,
 }
 
-/// A failure stays: only a success shows that the job works.
+/// Forgets the trigger's undone days and missed slots. A failure stays: only a success shows that the job works.
 pub fn dismiss(session: &Session, name: &Name) -> Result<Dismissed> {
     session.trigger(name, WhenBroken::UseLastGood)?;
     session.store.write(Durability::Full, |tx| {

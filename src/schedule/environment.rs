@@ -9,7 +9,7 @@ use crate::llm;
 use crate::surroundings::Surroundings;
 use crate::workspace::{Catalog, Session, WhenBroken, Workspace};
 
-/// Set by cron or by any shell, or carried along.
+/// The variables that cron or any shell sets, or that `Invocation` passes on.
 const ALWAYS_THERE: [&str; 12] = [
     "HOME", "LANG", "LC_ALL", "LOGNAME", "OLDPWD", "PATH", "PWD", "SHELL", "SHLVL", "TZ", "USER",
     "_",
@@ -25,20 +25,18 @@ pub struct Invocation {
 impl Invocation {
     pub fn of(workspace: &Workspace) -> Result<Self> {
         let surroundings = &workspace.surroundings;
-        let from_shell =
-            |name: &str| Some((name.to_owned(), surroundings.non_empty(name)?.to_owned()));
-        let mut variables =
-            Vec::from_iter(from_shell("PATH").map(|(name, path)| (name, without_repeats(&path))));
-        variables.push((
-            "TZ".into(),
-            surroundings.zone().unwrap_or(workspace.zone).name().into(),
-        ));
-        variables.extend(
-            ["TZDIR", "LANG", "LC_ALL"]
-                .into_iter()
-                .filter_map(from_shell),
-        );
-        if from_shell("TOOLS_STATE_DIR").is_some() {
+        let mut variables = Vec::new();
+        if let Some(path) = surroundings.non_empty("PATH") {
+            variables.push(("PATH".into(), without_repeats(path)));
+        }
+        let zone = surroundings.zone().unwrap_or(workspace.zone);
+        variables.push(("TZ".into(), zone.name().into()));
+        for name in ["TZDIR", "LANG", "LC_ALL"] {
+            if let Some(value) = surroundings.non_empty(name) {
+                variables.push((name.into(), value.into()));
+            }
+        }
+        if surroundings.non_empty("TOOLS_STATE_DIR").is_some() {
             variables.push(("TOOLS_STATE_DIR".into(), text_of(&workspace.state_dir)?));
         }
         Ok(Self {
@@ -49,7 +47,8 @@ impl Invocation {
     }
 }
 
-/// The name on PATH where that leads here, because a package manager keeps it while the real file moves.
+/// This program's path. Its name on PATH is preferred, because a package manager keeps that name while the real file
+/// moves.
 fn program(surroundings: &Surroundings) -> Result<std::path::PathBuf> {
     let real = std::env::current_exe().context(|| "cannot find this program's own path".into())?;
     let on_path = crate::process::find_program("tools", surroundings).filter(|link| {
@@ -74,17 +73,17 @@ fn without_repeats(path: &str) -> String {
 
 /// Variables that triggered tools use, that this shell has and a scheduler will not, each with a tool that uses it.
 pub fn shell_only_variables(session: &Session) -> Result<BTreeMap<String, Name>> {
-    let (mut used, dotenv) = (BTreeMap::new(), session.workspace.dotenv()?);
-    let triggers = session
-        .store
-        .triggers()?
-        .into_iter()
-        .map(|entry| entry.definition);
-    for root in triggers
-        .filter(|trigger| trigger.enabled && !trigger.is_check_in())
-        .map(|trigger| trigger.invokes)
-        .collect::<BTreeSet<_>>()
-    {
+    let dotenv = session.workspace.dotenv()?;
+    let mut roots = BTreeSet::new();
+    for entry in session.store.triggers()? {
+        let trigger = entry.definition;
+        if trigger.enabled && !trigger.is_check_in() {
+            roots.insert(trigger.invokes);
+        }
+    }
+
+    let mut used = BTreeMap::new();
+    for root in roots {
         let Ok(catalog) = Catalog::load(session, &root, WhenBroken::UseLastGood) else {
             continue;
         };
@@ -92,11 +91,9 @@ pub fn shell_only_variables(session: &Session) -> Result<BTreeMap<String, Name>>
             let declared = declared_variables(&session.workspace, tool)
                 .into_iter()
                 .filter(|name| !dotenv.contains_key(name));
-            used.extend(
-                declared
-                    .chain(script_variables(tool))
-                    .map(|name| (name, tool.name.clone())),
-            );
+            for name in declared.chain(script_variables(tool)) {
+                used.insert(name, tool.name.clone());
+            }
         }
     }
     let surroundings = &session.workspace.surroundings;
@@ -115,13 +112,11 @@ fn declared_variables(workspace: &Workspace, tool: &Tool) -> Vec<String> {
         Action::Agent(_) | Action::Transform(_) if settings.model.is_some() => {
             names.extend(llm::key_variables(settings))
         }
-        Action::Mcp(action) => names.extend(
-            settings
-                .mcp_servers
-                .get(&action.server_name)
-                .into_iter()
-                .flat_map(|server| server.secrets.clone()),
-        ),
+        Action::Mcp(action) => {
+            if let Some(server) = settings.mcp_servers.get(&action.server_name) {
+                names.extend(server.secrets.clone());
+            }
+        }
         _ => {}
     }
     names

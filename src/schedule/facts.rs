@@ -11,27 +11,27 @@ use crate::workspace::{Session, WhenBroken};
 pub struct Facts {
     pub trigger: Trigger,
     pub rules: Option<Rules>,
-    /// Absent while it is disabled, or has no schedule.
+    /// `None` while the trigger is disabled, or has no schedule.
     pub cursor: Option<Cursor>,
     pub standing: Standing,
     pub undone_days: Vec<UndoneDay>,
-    /// The latest, while it is failing and history has that run.
+    /// The latest failed run, while the trigger is failing and history still has that run.
     pub failed_run: Option<Run>,
-    /// The oldest of its slots whose run is going on.
+    /// The oldest of the trigger's slots whose run is going on.
     pub going: Option<GoingSlot>,
-    /// The oldest of its runs that take far longer than usual.
+    /// The oldest of the trigger's runs that take far longer than usual.
     pub slow: Option<SlowRun>,
-    /// The first slot of the ledger since it was enabled, and since it last showed that it was not overdue.
+    /// The first slot in the ledger since the trigger was enabled, and since it last showed that it was not overdue.
     pub unanswered_slot: Option<Timestamp>,
-    /// The first error in its own file, and in its tool's.
+    /// The first error in the trigger's own file, and in its tool's.
     pub own_problem: Option<Problem>,
     pub tool_problem: Option<Problem>,
     pub tool: ToolState,
-    /// The secret of its webhook or its pings, if that is not set.
+    /// The secret of the trigger's webhook or its pings, if that is not set.
     pub unset_secret: Option<String>,
     pub has_scheduler: bool,
     pub pause: Option<Pause>,
-    /// The workspace's.
+    /// The workspace's zone.
     pub zone: Zone,
     pub now: Timestamp,
 }
@@ -40,7 +40,7 @@ pub struct Facts {
 pub enum ToolState {
     Enabled,
     Disabled,
-    /// There is no good definition of it.
+    /// The tool has no valid definition.
     Missing,
 }
 

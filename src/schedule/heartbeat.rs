@@ -12,9 +12,9 @@ use crate::error::{Context, Result};
 use crate::text;
 use crate::workspace::Workspace;
 
-/// How often a scheduler that stays says so.
+/// How often a running scheduler records that it is alive.
 pub const INTERVAL: std::time::Duration = std::time::Duration::from_secs(20);
-/// Two missed ticks, and some slack.
+/// A scheduler counts as alive for this long after its last beat: two missed ticks, and some slack.
 const LONGEST_SILENCE: Span = Span::seconds(150);
 
 const STOPPED_DAEMON: &str = "stopped-daemon";
@@ -57,9 +57,10 @@ fn read(path: PathBuf, source: SchedulerKind) -> Option<Beat> {
 
 /// The latest sign of life from any scheduler that has not said that it stopped.
 pub fn last(workspace: &Workspace) -> Option<Beat> {
-    let sources = SchedulerKind::ALL.iter();
-    let beats = sources.filter_map(|&source| read(path(workspace, source), source));
-    beats.max_by_key(|beat| beat.at)
+    SchedulerKind::ALL
+        .iter()
+        .filter_map(|&source| read(path(workspace, source), source))
+        .max_by_key(|beat| beat.at)
 }
 
 /// When any scheduler was last at work.
@@ -68,8 +69,10 @@ pub fn last_seen(workspace: &Workspace) -> Option<Beat> {
         workspace.state_dir.join(STOPPED_DAEMON),
         SchedulerKind::Daemon,
     );
-    let beats = stopped.into_iter().chain(last(workspace));
-    beats.max_by_key(|beat| beat.at)
+    stopped
+        .into_iter()
+        .chain(last(workspace))
+        .max_by_key(|beat| beat.at)
 }
 
 /// Whether these differ from the problems of the last call, so that cron mails a broken file only once.
@@ -80,11 +83,11 @@ pub fn problems_have_changed(workspace: &Workspace, problems: &[Problem]) -> boo
         return false;
     }
     let digest = text::digest(&problems.iter().map(Problem::to_string).collect::<String>());
-    let are_news = std::fs::read_to_string(&path).ok().as_ref() != Some(&digest);
-    if are_news {
-        let _ = std::fs::write(path, digest);
+    if std::fs::read_to_string(&path).is_ok_and(|reported| reported == digest) {
+        return false;
     }
-    are_news
+    let _ = std::fs::write(path, digest);
+    true
 }
 
 /// A daemon that stops on request no longer counts as alive, though it is remembered.

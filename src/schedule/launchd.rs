@@ -10,7 +10,7 @@ use crate::text::escape_xml;
 use crate::workspace::Workspace;
 
 pub struct Agent {
-    /// Differs from workspace to workspace. launchd expects the file to be named after it.
+    /// The agent's name, which is unique to the workspace. launchd expects the file to be named after it.
     pub label: String,
     pub plist: String,
 }
@@ -27,30 +27,25 @@ pub fn agent(workspace: &Workspace, grace: Span) -> Result<Agent> {
         .home()
         .ok_or_else(|| Error::usage("there is no home folder for the agent's log"))?;
     // launchd does not make the folder of a log, and this one is always there.
-    let log = escape_xml(
-        &home
-            .join(format!("Library/Logs/{label}.log"))
-            .to_string_lossy(),
-    );
-    let arguments: String = [
+    let log_path = home.join(format!("Library/Logs/{label}.log"));
+    let log = escape_xml(&log_path.to_string_lossy());
+
+    let mut arguments = String::new();
+    for word in [
         &program,
         "-C",
         &root,
         "daemon",
         "--grace",
         &grace.to_string(),
-    ]
-    .map(|word| format!("    <string>{}</string>\n", escape_xml(word)))
-    .concat();
-    let environment: String = variables
-        .iter()
-        .map(|(name, value)| {
-            format!(
-                "    <key>{name}</key><string>{}</string>\n",
-                escape_xml(value)
-            )
-        })
-        .collect();
+    ] {
+        arguments += &format!("    <string>{}</string>\n", escape_xml(word));
+    }
+    let mut environment = String::new();
+    for (name, value) in &variables {
+        let value = escape_xml(value);
+        environment += &format!("    <key>{name}</key><string>{value}</string>\n");
+    }
     // Without a `ProcessType`, launchd throttles the agent and all that it starts.
     let plist = format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>

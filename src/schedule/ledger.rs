@@ -17,25 +17,28 @@ use crate::sql::Durability;
 use crate::store::{Cursor, JobKind, Miss, Slot, SlotState, Store, Transaction, UndoneDay};
 use crate::workspace::Session;
 
-/// Tells of the slots that will not run, and says how long it is until the next of any trigger.
+/// Queues what is due, and reports the slots that will not run. Returns the time until the next slot of any trigger.
 pub fn queue_due_now(session: &Session, observer: Observer) -> Result<Option<Duration>> {
     session.store.queue_timed_runs(session.workspace.now())?;
     let added = queue_due(session, session.workspace.now())?;
-    added
-        .iter()
-        .filter(|slot| slot.state != SlotState::Waiting)
-        .for_each(|slot| observer(Notice::NotRun(slot)));
+    for slot in &added {
+        if slot.state != SlotState::Waiting {
+            observer(Notice::NotRun(slot));
+        }
+    }
     alerts::raise(session)?;
     let is_paused = session.store.pause_at(session.workspace.now())?.is_some();
-    let next = session.store.earliest_start()?.filter(|_| !is_paused);
-    Ok(next.map(|slot| {
-        (slot - session.workspace.now())
-            .to_std()
-            .unwrap_or_default()
-    }))
+    match session.store.earliest_start()? {
+        Some(next) if !is_paused => {
+            let until_next = next - session.workspace.now();
+            Ok(Some(until_next.to_std().unwrap_or_default()))
+        }
+        _ => Ok(None),
+    }
 }
 
-/// Gives the slots that it added, oldest first: those that now wait, and those that will not run.
+/// Plans every trigger's due slots. Returns the slots that it added, oldest first: those that now wait, and those that
+/// will not run.
 pub fn queue_due(session: &Session, now: Timestamp) -> Result<Vec<Slot>> {
     let store = &session.store;
     let zone = session.workspace.zone;
@@ -63,10 +66,12 @@ pub fn queue_due(session: &Session, now: Timestamp) -> Result<Vec<Slot>> {
                 Some(slot) => rules.plan(slot, backlog(tx, name)?, now),
                 None => Due::default(),
             };
-            due.accepted.extend(stranded.map(|slot| Accepted {
-                slot,
-                is_catch_up: true,
-            }));
+            if let Some(slot) = stranded {
+                due.accepted.push(Accepted {
+                    slot,
+                    is_catch_up: true,
+                });
+            }
             advance(&mut cursor, due.next_slot, zone, now);
             tx.move_cursor(&cursor, rules.delay, &rules.dating)?;
             added.extend(record(tx, name, &rules, &due)?);
@@ -81,7 +86,8 @@ pub fn queue_due(session: &Session, now: Timestamp) -> Result<Vec<Slot>> {
     })
 }
 
-/// An edit, or another zone, can move a dated trigger's next slot into the past. That day's work is still wanted.
+/// An edit, or another zone, can move a dated trigger's next slot into the past. That day's work is still wanted, so
+/// this returns the slot to catch up.
 fn stranded_slot(
     tx: &Transaction,
     cursor: &Cursor,
@@ -119,8 +125,8 @@ fn stranded_slot(
     Ok(last.filter(|slot| *slot < before_minute(now)))
 }
 
-/// A cursor only moves forward, so a clock that is set back repeats nothing. The exception is a clock that
-/// goes back so far that waiting for it would silence the schedule.
+/// The oldest slot that has not been planned. A cursor only moves forward, so a clock that is set back repeats nothing.
+/// The exception is a clock that goes back so far that waiting for it would silence the schedule.
 fn oldest_unplanned(
     tx: &Transaction,
     cursor: &mut Cursor,
@@ -166,13 +172,11 @@ fn oldest_unplanned(
         }
     } else {
         // New rules for the zone move a slot. The search starts near it, so as not to find the last one again.
-        let moved = |slot: Timestamp| after(planned_at.max(slot - limits::ZONE_SHIFT.delta()));
-        cursor.next_slot.and_then(|slot| {
-            rules
-                .first_slot(slot)
-                .filter(|it| *it == slot)
-                .or_else(|| moved(slot))
-        })
+        match cursor.next_slot {
+            Some(slot) if rules.first_slot(slot) == Some(slot) => Some(slot),
+            Some(slot) => after(planned_at.max(slot - limits::ZONE_SHIFT.delta())),
+            None => None,
+        }
     };
     let is_before_trigger =
         cursor.since <= now && next_slot.is_some_and(|slot| slot < cursor.since);
@@ -183,6 +187,7 @@ fn oldest_unplanned(
     })
 }
 
+/// Moves the cursor past the slots that have just been planned.
 fn advance(cursor: &mut Cursor, next_slot: Option<Timestamp>, zone: Zone, now: Timestamp) {
     // A slot that waits out its jitter has passed, and is still to be planned.
     let planned_at = next_slot.map_or(now, |slot| now.min(slot - TimeDelta::milliseconds(1)));
@@ -204,6 +209,7 @@ fn backlog(store: &Store, trigger: &Name) -> Result<Backlog> {
     })
 }
 
+/// Writes a plan to the ledger, and returns the rows that are new.
 fn record(tx: &Transaction, trigger: &Name, rules: &Rules, due: &Due) -> Result<Vec<Slot>> {
     let owner = tx.keeper()?;
     let waiting = |slot: Timestamp, is_catch_up| Slot {
@@ -245,8 +251,8 @@ fn record(tx: &Transaction, trigger: &Name, rules: &Rules, due: &Due) -> Result<
         )?;
     }
     let mut accepted = Vec::new();
-    for it in &due.accepted {
-        let slot = waiting(it.slot, it.is_catch_up);
+    for planned in &due.accepted {
+        let slot = waiting(planned.slot, planned.is_catch_up);
         if tx.add_slot(&slot)? {
             accepted.push(slot);
         }
@@ -260,8 +266,9 @@ fn record(tx: &Transaction, trigger: &Name, rules: &Rules, due: &Due) -> Result<
 
 /// Whether a backfill has done every slot of the stretch.
 fn is_made_up(tx: &Transaction, rules: &Rules, stretch: &Slot) -> Result<bool> {
-    let later = rules.after(stretch.scheduled_for);
-    let later = later.take_while(|slot| *slot <= stretch.through);
+    let later = rules
+        .after(stretch.scheduled_for)
+        .take_while(|slot| *slot <= stretch.through);
     for slot in std::iter::once(stretch.scheduled_for).chain(later) {
         if !tx.is_slot_done(&stretch.trigger_name, slot)? {
             return Ok(false);
@@ -310,7 +317,8 @@ fn reason_for_miss(
     Ok(why_missed(rules.catch_up))
 }
 
-/// A long run under a frequent schedule leaves one row for all that it overlapped.
+/// Merges skipped slots into the ledger's last row if that was skipped for the same reason, and returns whether it did.
+/// So a long run under a frequent schedule leaves one row for all that it overlapped.
 fn extends_last_stretch(tx: &Transaction, slot: &Slot) -> Result<bool> {
     if slot.state != SlotState::Skipped {
         return Ok(false);
@@ -323,8 +331,8 @@ fn extends_last_stretch(tx: &Transaction, slot: &Slot) -> Result<bool> {
         through: slot.through,
         count: last.count + slot.count,
         ..last
-    })
-    .map(|()| true)
+    })?;
+    Ok(true)
 }
 
 fn why_skipped(overlap: Overlap) -> String {

@@ -41,7 +41,8 @@ impl Exposition {
 }
 
 pub fn text(session: &Session, overview: &Overview) -> Result<String> {
-    let (mut text, scheduler) = (Exposition::default(), &overview.scheduler);
+    let mut text = Exposition::default();
+    let scheduler = &overview.scheduler;
     text.single(
         "ok",
         "Whether nothing needs a person.",
@@ -88,21 +89,7 @@ pub fn text(session: &Session, overview: &Overview) -> Result<String> {
 
 fn add_tools(text: &mut Exposition, totals: &[Total], overview: &Overview) {
     let of_tool = |tool: &Name| format!("tool=\"{tool}\"");
-    let in_history = totals.iter().filter_map(|it| {
-        Some((
-            &it.tool_name,
-            Timestamp::from_timestamp_millis(it.last_success?),
-        ))
-    });
-    let remembered = overview
-        .triggers
-        .iter()
-        .map(|view| (&view.trigger.invokes, view.last_success_at));
-    let mut successes: BTreeMap<&Name, Option<Timestamp>> = BTreeMap::new();
-    for (tool, time) in in_history.chain(remembered) {
-        successes.insert(tool, time.max(successes.get(tool).copied().flatten()));
-    }
-    let successes = successes
+    let successes = last_successes(totals, overview)
         .into_iter()
         .map(|(tool, time)| (of_tool(tool), time.map_or(0.0, seconds)));
     text.gauge(
@@ -111,29 +98,33 @@ fn add_tools(text: &mut Exposition, totals: &[Total], overview: &Overview) {
         successes,
     );
 
-    let runs = totals.iter().map(|it| {
+    let runs = totals.iter().map(|total| {
         (
-            format!("{},status=\"{}\"", of_tool(&it.tool_name), it.status),
-            it.runs,
+            format!("{},status=\"{}\"", of_tool(&total.tool_name), total.status),
+            total.runs,
         )
     });
     text.gauge("runs", "The tool's runs in history, calls included.", runs);
     let by_tool = totals.chunk_by(|a, b| a.tool_name == b.tool_name);
-    let last = by_tool.filter_map(|its| {
-        let ends = its.iter().filter_map(|it| it.last_ended);
+    let last = by_tool.filter_map(|totals| {
+        let ends = totals.iter().filter_map(|total| total.last_ended);
         let (_, seconds) = ends.max_by_key(|(time, _)| *time)?;
-        Some((of_tool(&its[0].tool_name), seconds))
+        Some((of_tool(&totals[0].tool_name), seconds))
     });
     text.gauge(
         "last_run_duration_seconds",
         "How long the tool's last run took.",
         last,
     );
-    let completed = || totals.iter().filter(|it| it.status == Status::Completed);
-    let mean = completed().map(|it| {
+    let completed = || {
+        totals
+            .iter()
+            .filter(|total| total.status == Status::Completed)
+    };
+    let mean = completed().map(|total| {
         (
-            of_tool(&it.tool_name),
-            it.seconds / it.timed_runs.max(1) as f64,
+            of_tool(&total.tool_name),
+            total.seconds / total.timed_runs.max(1) as f64,
         )
     });
     text.gauge(
@@ -141,12 +132,33 @@ fn add_tools(text: &mut Exposition, totals: &[Total], overview: &Overview) {
         "The mean time of the tool's completed runs.",
         mean,
     );
-    let longest = completed().map(|it| (of_tool(&it.tool_name), it.longest));
+    let longest = completed().map(|total| (of_tool(&total.tool_name), total.longest));
     text.gauge(
         "max_run_duration_seconds",
         "The longest of the tool's completed runs.",
         longest,
     );
+}
+
+/// When each tool last succeeded. A trigger remembers its last success even after history has been pruned.
+fn last_successes<'a>(
+    totals: &'a [Total],
+    overview: &'a Overview,
+) -> BTreeMap<&'a Name, Option<Timestamp>> {
+    let mut successes = BTreeMap::new();
+    let mut note = |tool: &'a Name, time: Option<Timestamp>| {
+        let latest = successes.entry(tool).or_insert(time);
+        *latest = time.max(*latest);
+    };
+    for total in totals {
+        if let Some(millis) = total.last_success {
+            note(&total.tool_name, Timestamp::from_timestamp_millis(millis));
+        }
+    }
+    for view in &overview.triggers {
+        note(&view.trigger.invokes, view.last_success_at);
+    }
+    successes
 }
 
 fn add_triggers(text: &mut Exposition, overview: &Overview) {
@@ -196,7 +208,7 @@ fn add_triggers(text: &mut Exposition, overview: &Overview) {
         let samples = enabled().map(|(labels, view)| {
             (
                 labels,
-                u8::from(view.concerns.iter().any(|it| it.kind == kind)),
+                u8::from(view.concerns.iter().any(|concern| concern.kind == kind)),
             )
         });
         text.gauge(&format!("trigger_{kind}"), help, samples);

@@ -7,34 +7,37 @@ use crate::error::Result;
 use crate::sql::Durability;
 use crate::store::{Pause, Store};
 
-/// A pause that is going on keeps its start, and its reason unless there is a new one.
+/// Pauses the schedules. A pause that is going on already keeps its start, and its reason unless there is a new one.
 pub fn begin(store: &Store, length: Option<Span>, reason: Option<String>) -> Result<Pause> {
-    // As it will be stored.
+    // Times are stored to the millisecond, and the result must equal what is read back.
     let now = store.now().trunc_subsecs(3);
     store.write(Durability::Full, |tx| {
-        let (since, earlier) = tx
-            .pause_at(now)?
-            .map_or((now, None), |going| (going.since, going.reason));
+        let (since, earlier) = match tx.pause_at(now)? {
+            Some(going) => (going.since, going.reason),
+            None => (now, None),
+        };
         let until = length.map(|length| now + length.delta());
         let pause = Pause {
             since,
             until,
             reason: reason.or(earlier),
         };
-        tx.put_pause(&pause).map(|()| pause)
+        tx.put_pause(&pause)?;
+        Ok(pause)
     })
 }
 
-/// Tells whether there was one.
+/// Ends the pause, and returns whether there was one.
 pub fn end(store: &Store) -> Result<bool> {
     let now = store.now();
     store.write(Durability::Full, |tx| {
-        let ended = tx.pause_at(now)?.map(|going| {
-            tx.put_pause(&Pause {
-                until: Some(now),
-                ..going
-            })
-        });
-        Ok(ended.transpose()?.is_some())
+        let Some(going) = tx.pause_at(now)? else {
+            return Ok(false);
+        };
+        tx.put_pause(&Pause {
+            until: Some(now),
+            ..going
+        })?;
+        Ok(true)
     })
 }

@@ -28,7 +28,7 @@ pub struct Stretch {
     pub first: Timestamp,
     pub last: Timestamp,
     pub count: u64,
-    /// For a dated trigger, the first of each day.
+    /// For a dated trigger, the first slot of each day.
     pub days: Vec<Timestamp>,
 }
 
@@ -36,9 +36,9 @@ pub struct Stretch {
 #[derive(Debug, Default, PartialEq)]
 pub struct Due {
     pub missed: Option<Stretch>,
-    /// Oldest first.
+    /// The slots that will run, oldest first.
     pub accepted: Vec<Accepted>,
-    /// Given up because earlier runs have not finished.
+    /// The slots that are given up because earlier runs have not finished.
     pub skipped: Option<Stretch>,
     pub next_slot: Option<Timestamp>,
     /// So much time seems to have passed that a clock must have been wrong.
@@ -71,7 +71,9 @@ impl Rules {
                 break;
             }
             kept.push_back(slot);
-            if let Some(oldest) = (kept.len() > most_kept).then(|| kept.pop_front()).flatten() {
+            if kept.len() > most_kept
+                && let Some(oldest) = kept.pop_front()
+            {
                 self.extend(&mut due.missed, oldest);
             }
         }
@@ -91,6 +93,7 @@ impl Rules {
         due
     }
 
+    /// Adds a slot to the end of a stretch, or starts one with it.
     fn extend(&self, stretch: &mut Option<Stretch>, slot: Timestamp) {
         let stretch = stretch.get_or_insert(Stretch {
             first: slot,

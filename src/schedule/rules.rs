@@ -15,7 +15,7 @@ pub struct Rules {
     pub zone: Zone,
     pub catch_up: CatchUp,
     pub overlap: Overlap,
-    /// What `jitter` comes to.
+    /// How long after each slot its run starts, because of `jitter`.
     pub delay: TimeDelta,
     pub dating: Dating,
     /// The schedules before an edit, oldest first, while slots of theirs are still to be planned.
@@ -32,7 +32,7 @@ struct FormerSchedule {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct PlannedStart {
     pub slot: Timestamp,
-    /// Later than the slot because of jitter or a pause.
+    /// When the run starts, which may be later than the slot because of jitter or a pause.
     pub at: Timestamp,
 }
 
@@ -55,7 +55,7 @@ impl Rules {
         })
     }
 
-    /// With the slots that were due when the schedule was edited.
+    /// Adds the former schedules in the cursor, whose slots were due when the schedule was edited.
     pub fn with_earlier(mut self, cursor: &Cursor, workspace_zone: Zone, now: Timestamp) -> Self {
         for earlier in &cursor.earlier {
             if let Ok(schedule) = earlier.timing.schedule() {
@@ -70,7 +70,7 @@ impl Rules {
         self
     }
 
-    /// Names the zone where it is not the workspace's.
+    /// The schedule in words, with its zone where it is not the workspace's.
     pub fn in_words(&self, workspace_zone: Zone) -> String {
         let words = self.schedule.in_words();
         if self.zone == workspace_zone {
@@ -88,10 +88,10 @@ impl Rules {
     pub fn after(&self, start: Timestamp) -> impl Iterator<Item = Timestamp> + '_ {
         let mut stretches: Vec<Box<dyn Iterator<Item = Timestamp> + '_>> = Vec::new();
         let mut from = start;
-        for era in &self.earlier {
-            let slots = era.schedule.after(from, era.zone);
-            stretches.push(Box::new(slots.take_while(|slot| *slot <= era.until)));
-            from = from.max(before_minute(era.until));
+        for former in &self.earlier {
+            let slots = former.schedule.after(from, former.zone);
+            stretches.push(Box::new(slots.take_while(|slot| *slot <= former.until)));
+            from = from.max(before_minute(former.until));
         }
         stretches.push(Box::new(self.schedule.after(from, self.zone)));
         let mut previous = start;
@@ -131,6 +131,7 @@ impl Rules {
     ) -> impl Iterator<Item = PlannedStart> + '_ {
         let (from, resumed) = match pause.map(|pause| pause.until) {
             None => (Some(planned.max(now - self.delay)), now),
+            // A pause without an end leaves no run to come.
             Some(None) => (None, now),
             Some(Some(until)) => (Some(self.caught_up_after(planned, until)), until),
         };
@@ -151,7 +152,8 @@ impl Rules {
         horizon.map_or(planned, |horizon| planned.max(horizon - SECOND))
     }
 
-    /// It looks back from `until` in growing steps, as there may be a year of minutes to walk.
+    /// The last slot between two times. The search looks back from `until` in growing steps, as there may be a year of
+    /// minutes to walk.
     fn last_slot(&self, after: Timestamp, until: Timestamp) -> Option<Timestamp> {
         let mut step = TimeDelta::minutes(1);
         loop {
@@ -165,7 +167,7 @@ impl Rules {
     }
 }
 
-/// A time after which comes the slot of this minute, and no earlier one.
+/// One second before the minute of `time`, so that the slots after it start with that minute's.
 pub fn before_minute(time: Timestamp) -> Timestamp {
     let minute = Timestamp::from_timestamp(time.timestamp().div_euclid(60) * 60, 0);
     minute.unwrap_or(time) - SECOND

@@ -1,11 +1,11 @@
-//! Looks for watched files, and for events left in the journal. It has a thread of its own, so that a large or
+//! Looks for watched files, and for events left in the journal. Each scan has a thread of its own, so that a large or
 //! slow folder delays no slot.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::{Duration, Instant};
 
-use crate::error::{Context, Error};
+use crate::error::Context;
 use crate::events::watch;
 use crate::journal::Pool;
 use crate::limits;
@@ -24,8 +24,8 @@ pub struct FileScanner<'a> {
     journal: Option<Arc<Pool>>,
 }
 
-/// A look that has ended.
-pub struct Look {
+/// A scan that has ended.
+pub struct FinishedScan {
     pub began: Instant,
     pub has_unsettled: bool,
 }
@@ -41,26 +41,27 @@ impl<'a> FileScanner<'a> {
         }
     }
 
-    pub fn is_looking(&self) -> bool {
+    pub fn is_scanning(&self) -> bool {
         self.going.is_some()
     }
 
-    pub fn look_if_due(&mut self, session: &Session) {
+    pub fn scan_if_due(&mut self, session: &Session) {
         if Instant::now() >= self.next {
-            self.look(session);
+            self.start_scan(session);
         }
     }
 
-    /// The store's bell rings when it ends.
-    pub fn look(&mut self, session: &Session) {
-        if self.is_looking() {
+    /// Starts a scan, unless one is going. The store's bell rings when it ends.
+    pub fn start_scan(&mut self, session: &Session) {
+        if self.is_scanning() {
             return;
         }
         let pool = || Arc::new(Pool::new(&session.workspace));
         let journal = Arc::clone(self.journal.get_or_insert_with(pool));
-        let (session, began, (sender, receiver)) =
-            (session.clone(), Instant::now(), mpsc::channel());
-        let look = move || {
+        let session = session.clone();
+        let began = Instant::now();
+        let (sender, receiver) = mpsc::channel();
+        let work = move || {
             let mut scan = watch::scan(&session).unwrap_or_else(|fault| watch::Scan {
                 faults: vec![fault],
                 ..Default::default()
@@ -74,32 +75,30 @@ impl<'a> FileScanner<'a> {
         };
         let thread = std::thread::Builder::new()
             .stack_size(limits::RUN_STACK_BYTES)
-            .spawn(look);
-        self.told_of(thread.context(|| "cannot look for files".into()).err());
+            .spawn(work);
+        if let Err(fault) = thread.context(|| "cannot look for files".into()) {
+            (self.observer)(Notice::Fault(&fault));
+        }
         self.going = Some((began, receiver));
     }
 
-    /// Tells what the look found, if it has ended.
-    pub fn collect(&mut self) -> Option<Look> {
+    /// If the scan has ended, reports what it found to the observer.
+    pub fn collect(&mut self) -> Option<FinishedScan> {
         let (began, receiver) = self.going.as_ref()?;
-        let (began, (scan, took)) = match receiver.try_recv() {
+        let began = *began;
+        let (scan, took) = match receiver.try_recv() {
             Err(TryRecvError::Empty) => return None,
-            ended => (*began, ended.unwrap_or_default()),
+            ended => ended.unwrap_or_default(),
         };
-        (self.going, self.next) = (None, began + SHORTEST_PAUSE.max(took * SCANNING_SHARE));
-        scan.passed_over
-            .iter()
-            .for_each(|file| (self.observer)(Notice::PassedOver(file)));
+        self.going = None;
+        self.next = began + SHORTEST_PAUSE.max(took * SCANNING_SHARE);
+        for file in &scan.passed_over {
+            (self.observer)(Notice::PassedOver(file));
+        }
         self.told.report_new(scan.faults, self.observer);
-        Some(Look {
+        Some(FinishedScan {
             began,
             has_unsettled: scan.has_unsettled,
         })
-    }
-
-    fn told_of(&self, fault: Option<Error>) {
-        fault
-            .iter()
-            .for_each(|fault| (self.observer)(Notice::Fault(fault)));
     }
 }

@@ -20,12 +20,12 @@ pub struct Overview {
     /// Nothing needs a person.
     pub ok: bool,
     pub now: Timestamp,
-    /// The gravest first.
+    /// What needs a person, the gravest first.
     pub concerns: Vec<Concern>,
     pub scheduler: Scheduler,
     pub paused: Option<Pause>,
     pub running: Vec<OpenRun>,
-    /// For approval, or for a place.
+    /// The runs that wait for approval, or for their turn.
     pub waiting: Vec<OpenRun>,
     pub queued: Vec<Queued>,
     pub retries: Vec<Retry>,
@@ -44,7 +44,8 @@ pub struct Scheduler {
 }
 
 impl Overview {
-    /// On a full disk it works out what the files and the dead processes would change, and then takes that back.
+    /// On a full disk nothing can be committed, so the sync and the recovery of dead runs happen in a transaction that
+    /// is rolled back.
     pub fn of(session: &Session) -> Result<Self> {
         let state_dir = &session.workspace.state_dir;
         if !Store::is_disk_full(state_dir) {
@@ -70,7 +71,8 @@ impl Overview {
         let triggers = TriggerReport::all(session)?;
         let timed = store.timed_runs()?;
         let beat = heartbeat::last_seen(workspace);
-        let needs_one = |it: &TriggerReport| it.trigger.enabled && it.trigger.needs_scheduler();
+        let needs_one =
+            |report: &TriggerReport| report.trigger.enabled && report.trigger.needs_scheduler();
         let scheduler = Scheduler {
             alive: heartbeat::are_ticks_arriving(workspace),
             needed: !timed.is_empty() || triggers.iter().any(needs_one),
@@ -82,12 +84,12 @@ impl Overview {
             .into_iter()
             .partition(|run| run.status == Status::Running);
 
-        let of_triggers = triggers.iter().flat_map(|view| &view.concerns);
-        concerns.extend(
-            of_triggers
-                .filter(|it| it.kind != ConcernKind::NoScheduler)
-                .cloned(),
-        );
+        // A missing scheduler is reported once, below, and not for each trigger.
+        for concern in triggers.iter().flat_map(|report| &report.concerns) {
+            if concern.kind != ConcernKind::NoScheduler {
+                concerns.push(concern.clone());
+            }
+        }
         if scheduler.needed && !scheduler.alive {
             concerns.push(Concern {
                 since: scheduler.last_seen_at,
@@ -103,7 +105,12 @@ impl Overview {
         );
         concerns.extend(store.owed_cleanups()?.iter().map(owed));
         let allowances = store.allowances(&workspace.settings.budget, workspace.today())?;
-        concerns.extend(allowances.iter().rfind(|it| it.is_used_up()).map(used_up));
+        concerns.extend(
+            allowances
+                .iter()
+                .rfind(|allowance| allowance.is_used_up())
+                .map(used_up),
+        );
         concerns.sort_by_key(|concern| concern.kind);
 
         let mut next: Vec<Coming> = triggers.iter().filter_map(coming).collect();
@@ -127,7 +134,7 @@ impl Overview {
     }
 }
 
-/// One for each file that no trigger has named. A trigger that was never whole is among them.
+/// A concern for each broken file that `known` does not cover, such as that of a trigger which has never been valid.
 fn other_broken_files(session: &Session, known: &[Concern]) -> Result<Vec<Concern>> {
     let mut concerns = Vec::new();
     for &kind in Kind::ALL {
@@ -144,22 +151,17 @@ fn other_broken_files(session: &Session, known: &[Concern]) -> Result<Vec<Concer
                 tool_name,
                 ..Concern::broken(&problem)
             };
-            concerns.extend(
-                known
-                    .iter()
-                    .all(|other| other.message != concern.message)
-                    .then_some(concern),
-            );
+            if known.iter().all(|other| other.message != concern.message) {
+                concerns.push(concern);
+            }
         }
     }
     Ok(concerns)
 }
 
 fn parked(run: &OpenRun) -> Concern {
-    let (id, message) = (
-        run.run_id.short(),
-        format!("{} waits for a decision", run.tool_name),
-    );
+    let id = run.run_id.short();
+    let message = format!("{} waits for a decision", run.tool_name);
     Concern {
         trigger_name: run.trigger_name.clone(),
         tool_name: Some(run.tool_name.clone()),

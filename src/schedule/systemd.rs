@@ -5,19 +5,19 @@ use crate::domain::Span;
 use crate::error::Result;
 use crate::workspace::Workspace;
 
-/// In seconds. Runs need time to end after the daemon's grace period has passed and it has cancelled them.
+/// The seconds that a service manager should wait for the daemon to stop. Runs need time to end after the daemon's
+/// grace period has passed and it has cancelled them.
 pub(super) fn stop_timeout(grace: Span) -> u64 {
     grace.duration().as_secs() + 20
 }
 
 pub fn unit(workspace: &Workspace, grace: Span) -> Result<String> {
-    Invocation::of(workspace).map(
-        |Invocation {
-             program,
-             root,
-             variables,
-         }| text(&program, &root, &variables, grace),
-    )
+    let Invocation {
+        program,
+        root,
+        variables,
+    } = Invocation::of(workspace)?;
+    Ok(text(&program, &root, &variables, grace))
 }
 
 fn text(program: &str, root: &str, variables: &[(String, String)], grace: Span) -> String {

@@ -15,7 +15,7 @@ use crate::store::{Slot, SlotState, Transaction};
 use crate::workspace::Session;
 use crate::{limits, pipeline};
 
-/// How long another scheduler's sign of life is trusted: past cron's next minute.
+/// How long another scheduler's sign of life is trusted. This reaches past cron's next minute.
 const RELIEF: Duration = Duration::from_secs(75);
 
 struct Tick<'a> {
@@ -23,22 +23,22 @@ struct Tick<'a> {
     /// A tick that a person typed is no sign that schedules are looked after.
     is_by_hand: bool,
     scanner: FileScanner<'a>,
-    /// It does not end before a look for files that begins at this time or later.
-    owes_look: Option<Instant>,
-    has_looked: bool,
+    /// The tick does not end before a scan for files that begins at this time or later.
+    owes_scan: Option<Instant>,
+    has_scanned: bool,
     /// The latest sign of life from any scheduler, and when it was noticed. Absent before the first pass.
     last_beat: Option<(Option<Beat>, Instant)>,
+    /// Another scheduler has shown a sign of life, so this one plans no more.
     is_relieved: bool,
 }
 
 pub fn run(session: &Session, stop: &Stop, is_by_hand: bool, observer: Observer) -> Result<()> {
-    let (scanner, owes_look) = (FileScanner::new(observer), Some(Instant::now()));
     let mut tick = Tick {
         observer,
         is_by_hand,
-        scanner,
-        owes_look,
-        has_looked: false,
+        scanner: FileScanner::new(observer),
+        owes_scan: Some(Instant::now()),
+        has_scanned: false,
         last_beat: None,
         is_relieved: false,
     };
@@ -57,40 +57,41 @@ pub fn run(session: &Session, stop: &Stop, is_by_hand: bool, observer: Observer)
 }
 
 impl Producer for Tick<'_> {
-    /// While it waits for a run it goes on planning, as some crons start no second tick meanwhile. Once it
+    /// While a tick waits for a run it goes on planning, as some crons start no second tick meanwhile. Once it
     /// sees that another scheduler does, it leaves that to them, so that it ends and its mail goes out.
     fn pass(&mut self, session: &Session) -> Result<Option<Duration>> {
         let latest = heartbeat::last(&session.workspace);
         match self.last_beat {
-            // What is queued already goes before the look for files.
+            // On the first pass, what is queued already goes before the scan for files.
             None => self.last_beat = Some((latest, Instant::now())),
             Some((known, noticed)) => {
+                let patience = if self.is_relieved {
+                    RELIEF
+                } else {
+                    heartbeat::INTERVAL
+                };
                 if latest != known {
-                    (self.last_beat, self.is_relieved) = (Some((latest, Instant::now())), true);
-                } else if noticed.elapsed()
-                    >= if self.is_relieved {
-                        RELIEF
-                    } else {
-                        heartbeat::INTERVAL
-                    }
-                {
+                    self.last_beat = Some((latest, Instant::now()));
+                    self.is_relieved = true;
+                } else if noticed.elapsed() >= patience {
                     self.beat(session)?;
                 }
-                self.see_to_files(session);
+                self.scan_files(session);
                 if self.is_relieved {
                     return Ok(None);
                 }
-                self.scanner.look_if_due(session);
+                self.scanner.scan_if_due(session);
             }
         }
         ledger::queue_due_now(session, self.observer)
     }
 
     fn is_done(&mut self, session: &Session) -> bool {
-        self.see_to_files(session);
-        // A run that has just been skipped for a lock is told of now. The next pass reports a fault here.
+        self.scan_files(session);
+        // This raises the alert for a run that has just been skipped for a lock. If it fails, the next pass reports
+        // that.
         let _ = alerts::raise(session);
-        self.owes_look.is_none() && !self.scanner.is_looking()
+        self.owes_scan.is_none() && !self.scanner.is_scanning()
     }
 }
 
@@ -99,26 +100,26 @@ impl Tick<'_> {
         if !self.is_by_hand {
             heartbeat::beat(&session.workspace, SchedulerKind::Tick)?;
         }
-        (self.last_beat, self.is_relieved) = (
-            Some((heartbeat::last(&session.workspace), Instant::now())),
-            false,
-        );
+        self.last_beat = Some((heartbeat::last(&session.workspace), Instant::now()));
+        self.is_relieved = false;
         Ok(())
     }
 
-    /// A file that was written a moment ago gets one second look, rather than a wait for the next tick.
-    fn see_to_files(&mut self, session: &Session) {
-        if let Some(look) = self
-            .scanner
-            .collect()
-            .filter(|look| self.owes_look.is_some_and(|time| look.began >= time))
+    /// Collects a scan that has ended, and starts one that is owed. A file that was written a moment ago gets one more
+    /// scan, so that it need not wait for the next tick.
+    fn scan_files(&mut self, session: &Session) {
+        if let Some(scan) = self.scanner.collect()
+            && self.owes_scan.is_some_and(|time| scan.began >= time)
         {
-            let is_first = !std::mem::replace(&mut self.has_looked, true);
-            self.owes_look = (is_first && look.has_unsettled)
-                .then(|| Instant::now() + limits::FILE_SETTLING.duration());
+            self.owes_scan = if scan.has_unsettled && !self.has_scanned {
+                Some(Instant::now() + limits::FILE_SETTLING.duration())
+            } else {
+                None
+            };
+            self.has_scanned = true;
         }
-        if self.owes_look.is_some_and(|time| Instant::now() >= time) {
-            self.scanner.look(session);
+        if self.owes_scan.is_some_and(|time| Instant::now() >= time) {
+            self.scanner.start_scan(session);
         }
     }
 }
@@ -142,11 +143,12 @@ pub struct Rehearsed {
     pub slot: Slot,
     pub tool_name: Name,
     pub scope: Option<Object>,
-    /// Why its run would fail before it started.
+    /// Why the slot's run would fail before it started.
     pub error: Option<String>,
 }
 
-/// Call it within `Store::rehearse`, which takes back its claims and the time at which triggers were first seen.
+/// What a tick would do now. Call it within `Store::rehearse`, which takes back its claims and the time at which
+/// triggers were first seen.
 pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<Rehearsed>> {
     let store = &session.store;
     session.sync_kinds(&[Kind::Trigger])?;
@@ -157,26 +159,29 @@ pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<Rehearsed>> {
     slots.sort_by_key(|slot| (slot.scheduled_for, slot.trigger_name.clone()));
     let mut rehearsed = Vec::new();
     for mut slot in slots {
-        let Some(trigger) = store
-            .trigger(&slot.trigger_name)?
-            .map(|entry| entry.definition)
-            .filter(|it| it.enabled)
-        else {
-            continue;
+        let trigger = match store.trigger(&slot.trigger_name)? {
+            Some(entry) if entry.definition.enabled => entry.definition,
+            _ => continue,
         };
-        if let Some(reason) =
-            disabled_tool(session, &trigger).filter(|_| slot.state == SlotState::Waiting)
+        if let Some(reason) = disabled_tool(session, &trigger)
+            && slot.state == SlotState::Waiting
         {
-            (slot.state, slot.reason) = (SlotState::Skipped, Some(reason));
+            slot.state = SlotState::Skipped;
+            slot.reason = Some(reason);
         }
-        let input = (slot.state == SlotState::Waiting)
-            .then(|| Firing::Slot(slot.scheduled_for).rehearse(session, &trigger))
-            .transpose();
-        let error = input.as_ref().err().map(|error| error.message.clone());
+
+        let mut scope = None;
+        let mut error = None;
+        if slot.state == SlotState::Waiting {
+            match Firing::Slot(slot.scheduled_for).rehearse(session, &trigger) {
+                Ok(input) => scope = Some(input),
+                Err(fault) => error = Some(fault.message),
+            }
+        }
         rehearsed.push(Rehearsed {
             slot,
             tool_name: trigger.invokes,
-            scope: input.ok().flatten(),
+            scope,
             error,
         });
     }

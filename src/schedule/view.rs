@@ -9,6 +9,7 @@ use super::account::{Account, Obstacle};
 use super::concern::Concern;
 use super::facts::Facts;
 use crate::clock::Timestamp;
+use crate::domain::builtin_events::{FILE_CHANGED, FILE_CREATED};
 use crate::domain::{Cause, Name, Object, Run, Status, Trigger, input};
 use crate::error::Result;
 use crate::events::BUILT_IN;
@@ -19,11 +20,11 @@ const RECENT_SLOTS: u32 = 10;
 
 #[derive(Serialize)]
 pub struct TriggerReport {
-    /// With the `catch_up` that is in force.
+    /// The trigger, with the `catch_up` that is in force.
     #[serde(flatten)]
     pub trigger: Trigger,
     pub file: String,
-    /// When it fires, in words.
+    /// When the trigger fires, in words.
     pub when: String,
     pub next_slot: Option<String>,
     pub next_run_at: Option<Timestamp>,
@@ -31,15 +32,15 @@ pub struct TriggerReport {
     pub next: Option<PlannedStart>,
     pub obstacle: Option<Obstacle>,
     pub last_status: Option<Status>,
-    /// Its own, or the retry or backfill that has since made up for that.
+    /// The trigger's last run, or the retry or backfill that has since made up for it.
     pub last_run: Option<Run>,
     pub last_success_at: Option<Timestamp>,
-    /// The kind of its gravest concern, else `disabled`, `paused` or `ok`.
+    /// The kind of the trigger's gravest concern, else `disabled`, `paused` or `ok`.
     pub health: &'static str,
     pub concerns: Vec<Concern>,
-    /// Oldest first, each as the parameters that name it.
+    /// The days that are not done, oldest first, each as the parameters that name it.
     pub undone_days: Vec<Object>,
-    /// Newest first.
+    /// The latest slots, newest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slots: Option<Vec<Slot>>,
 }
@@ -118,6 +119,7 @@ impl TriggerReport {
     }
 }
 
+/// When a trigger for events fires, in words. It is empty for any other trigger.
 fn occasion(trigger: &Trigger) -> String {
     let Cause::Event {
         event,
@@ -127,71 +129,71 @@ fn occasion(trigger: &Trigger) -> String {
     else {
         return String::new();
     };
-    let place = watch
-        .as_ref()
-        .map(|pattern| format!(" in {pattern}"))
-        .unwrap_or_default();
-    let filter = if event_filter.is_empty() {
-        String::new()
-    } else {
-        format!(" with {}", input::in_brief(event_filter, 80))
-    };
-    let hook = trigger
-        .webhook
-        .as_ref()
-        .map(|_| format!("a request to /hooks/{}", trigger.name));
-    let file = watch.as_ref().map(|_| "a new or changed file".to_owned());
-    let causes: Vec<String> = event.clone().or(file).into_iter().chain(hook).collect();
-    format!("on {}{place}{filter}", causes.join(" or "))
+    let mut causes = Vec::new();
+    if let Some(event) = event {
+        causes.push(event.clone());
+    } else if watch.is_some() {
+        causes.push("a new or changed file".to_owned());
+    }
+    if trigger.webhook.is_some() {
+        causes.push(format!("a request to /hooks/{}", trigger.name));
+    }
+
+    let mut words = format!("on {}", causes.join(" or "));
+    if let Some(pattern) = watch {
+        words += &format!(" in {pattern}");
+    }
+    if !event_filter.is_empty() {
+        words += &format!(" with {}", input::in_brief(event_filter, 80));
+    }
+    words
 }
 
 impl EventView {
     /// The built-in events, then the others that a trigger listens for.
     pub fn all(session: &Session) -> Result<Vec<Self>> {
         let mut listeners: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        for Entry {
-            definition: trigger,
-            ..
-        } in session
-            .store
-            .triggers()?
-            .into_iter()
-            .filter(|entry| entry.definition.enabled)
-        {
-            let Cause::Event { event, watch, .. } = trigger.cause else {
+        for entry in session.store.triggers()? {
+            let trigger = entry.definition;
+            if !trigger.enabled {
                 continue;
+            }
+            let heard = match trigger.cause {
+                Cause::Event {
+                    event: Some(event), ..
+                } => vec![event],
+                Cause::Event { watch: Some(_), .. } => {
+                    vec![FILE_CREATED.to_owned(), FILE_CHANGED.to_owned()]
+                }
+                _ => continue,
             };
-            let of_files = || {
-                BUILT_IN
-                    .iter()
-                    .map(|event| event.name.to_owned())
-                    .filter(|name| watch.is_some() && name.starts_with("file."))
-                    .collect()
-            };
-            for event in event.map_or_else(of_files, |event| vec![event]) {
+            for event in heard {
                 listeners
                     .entry(event)
                     .or_default()
                     .push(trigger.name.to_string());
             }
         }
-        let built_in = BUILT_IN.iter().map(|it| Self {
-            name: it.name.to_owned(),
-            builtin: true,
-            description: it.when,
-            payload: it.payload,
-            triggers: listeners.remove(it.name).unwrap_or_default(),
-        });
-        let mut events: Vec<Self> = built_in.collect();
-        let description = "`tools emit` or a webhook sent it";
-        let custom = |(name, triggers)| Self {
-            name,
-            builtin: false,
-            description,
-            payload: &[],
-            triggers,
-        };
-        events.extend(listeners.into_iter().map(custom));
+
+        let mut events = Vec::new();
+        for event in BUILT_IN {
+            events.push(Self {
+                name: event.name.to_owned(),
+                builtin: true,
+                description: event.when,
+                payload: event.payload,
+                triggers: listeners.remove(event.name).unwrap_or_default(),
+            });
+        }
+        for (name, triggers) in listeners {
+            events.push(Self {
+                name,
+                builtin: false,
+                description: "`tools emit` or a webhook sent it",
+                payload: &[],
+                triggers,
+            });
+        }
         Ok(events)
     }
 }

@@ -71,12 +71,13 @@ fn live_a_year(seed: u64) {
             .unwrap();
     }
     // A fixed start makes the year the same each time; to the ledger, it is a clock being corrected.
-    let (mut now, end) = (START, START + TimeDelta::days(366));
+    let mut now = START;
+    let end = START + TimeDelta::days(366);
     let mut going: Vec<(Job, Claim)> = Vec::new();
     let mut fired: BTreeMap<Name, Vec<Timestamp>> = BTreeMap::new();
     loop {
         let competitors = random.usize(1..=stores.len());
-        let taken: Vec<(Job, Claim)> = std::thread::scope(|scope| {
+        let mut taken: Vec<(Job, Claim)> = std::thread::scope(|scope| {
             let pass = |session: &Session| {
                 let store = &session.store;
                 store.write(Durability::Normal, recover_jobs).unwrap();
@@ -102,7 +103,7 @@ fn live_a_year(seed: u64) {
                 .collect()
         });
         // The others are dropped, as when a process dies before the run is recorded.
-        let mut taken: Vec<_> = taken.into_iter().filter(|_| random.u32(..10) > 0).collect();
+        taken.retain(|_| random.u32(..10) > 0);
         taken.sort_by_key(|(job, _)| job.id);
         for (job, claim) in taken {
             let may_overlap = job.name.as_str().ends_with("allow");
@@ -146,10 +147,8 @@ fn live_a_year(seed: u64) {
 
 /// The ledger covers each slot of the year exactly once, and agrees with what fired.
 fn audit(store: &Store, trigger: &Trigger, mut fired: Vec<Timestamp>, now: Timestamp, seed: u64) {
-    let (rules, label) = (
-        Rules::new(trigger, Zone::UTC, Default::default()).unwrap(),
-        format!("{} with seed {seed}", trigger.name),
-    );
+    let rules = Rules::new(trigger, Zone::UTC, Default::default()).unwrap();
+    let label = format!("{} with seed {seed}", trigger.name);
     let first = rules.first_slot(START).unwrap();
     let mut slots = std::iter::once(first)
         .chain(rules.schedule.after(first, rules.zone))

@@ -89,7 +89,7 @@ fn without(text: &str, unwanted: &[RegionKind]) -> String {
 
 /// The regions of code and markup, in the order of their starts. They may overlap.
 fn regions(text: &str) -> Vec<(Range<usize>, RegionKind)> {
-    let mut parts = Vec::new();
+    let mut regions = Vec::new();
     let mut code = Vec::new();
     // Parsing is the slow part, and most notes have none of the signs that start code or HTML.
     let needs_parsing = ["`", "<", "\t", "~~~", "    "]
@@ -97,7 +97,7 @@ fn regions(text: &str) -> Vec<(Range<usize>, RegionKind)> {
         .any(|sign| text.contains(sign));
     let to_parse = if needs_parsing { text } else { "" };
     for (event, range) in Parser::new(to_parse).into_offset_iter() {
-        let part = match event {
+        let kind = match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
                 let is_query = QUERY_LANGUAGES
                     .split_whitespace()
@@ -124,12 +124,12 @@ fn regions(text: &str) -> Vec<(Range<usize>, RegionKind)> {
             }
             Event::Code(_) => RegionKind::InlineCode,
             Event::InlineHtml(_) => {
-                parts.push((range, RegionKind::Markup));
+                regions.push((range, RegionKind::Markup));
                 continue;
             }
             Event::Start(Tag::HtmlBlock) => {
                 let tags = between(&text[range.clone()], "<", ">");
-                parts.extend(tags.map(|tag| {
+                regions.extend(tags.map(|tag| {
                     (
                         range.start + tag.start..range.start + tag.end,
                         RegionKind::Markup,
@@ -140,17 +140,17 @@ fn regions(text: &str) -> Vec<(Range<usize>, RegionKind)> {
             _ => continue,
         };
         code.push(range.clone());
-        parts.push((range, part));
+        regions.push((range, kind));
     }
-    for (open, close, part) in ENCLOSED {
-        parts.extend(
+    for (open, close, kind) in ENCLOSED {
+        regions.extend(
             between(text, open, close)
                 .filter(|found| !lies_in(&code, found.start))
-                .map(|found| (found, part)),
+                .map(|found| (found, kind)),
         );
     }
-    parts.sort_by_key(|(range, _)| range.start);
-    parts
+    regions.sort_by_key(|(range, _)| range.start);
+    regions
 }
 
 /// Each stretch from `open` through the next `close`.

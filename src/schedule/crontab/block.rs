@@ -27,14 +27,13 @@ impl Block {
 
     /// The block's job line, unless the block is absent or the line was commented out.
     pub fn entry(&self, crontab: &[u8]) -> Result<Option<String>> {
-        let mut lines = self
-            .cut(crontab)?
-            .inside
-            .into_iter()
-            .map(<[u8]>::trim_ascii);
-        Ok(lines
-            .find(|line| is_tick(line) && !line.starts_with(b"#"))
-            .map(|line| String::from_utf8_lossy(line).into()))
+        for line in self.cut(crontab)?.inside {
+            let line = line.trim_ascii();
+            if is_tick(line) && !line.starts_with(b"#") {
+                return Ok(Some(String::from_utf8_lossy(line).into()));
+            }
+        }
+        Ok(None)
     }
 
     /// Puts the block where it was, else at the end.
@@ -49,26 +48,29 @@ impl Block {
     }
 
     pub fn uninstall(&self, crontab: &[u8]) -> Result<Vec<u8>> {
-        self.cut(crontab)
-            .map(|parts| [parts.before, parts.after].concat())
+        let parts = self.cut(crontab)?;
+        Ok([parts.before, parts.after].concat())
     }
 
     pub fn text(&self, entry: &str) -> String {
         format!("{}\n{entry}\n{}\n", self.begin, self.end)
     }
 
-    /// A line that somebody added between the markers is theirs, and ends up after the block.
+    /// Splits a crontab around this block. A line that somebody added between the markers is theirs, and ends up after
+    /// the block.
     fn cut<'a>(&self, crontab: &'a [u8]) -> Result<SplitCrontab<'a>> {
         let mut parts = SplitCrontab {
             before: Vec::new(),
             inside: Vec::new(),
             after: Vec::new(),
         };
-        let (mut opened_at, mut was_seen) = (None, false);
+        let mut opened_at = None;
+        let mut was_seen = false;
         for (index, line) in crontab.split_inclusive(|byte| *byte == b'\n').enumerate() {
             let text = line.trim_ascii();
             if text == self.begin.as_bytes() {
-                (opened_at, was_seen) = (opened_at.or(Some(index + 1)), true);
+                opened_at.get_or_insert(index + 1);
+                was_seen = true;
             } else if text == self.end.as_bytes() {
                 opened_at = None;
             } else if opened_at.is_some() && is_tick(text) {
@@ -104,7 +106,8 @@ mod tests {
 
     #[test]
     fn each_workspace_has_one_entry_and_other_bytes_stay() {
-        let (first, second) = (Block::of("/a"), Block::of("/a/b"));
+        let first = Block::of("/a");
+        let second = Block::of("/a/b");
         let both = second
             .install(&first.install(OTHERS, OLD).unwrap(), OLD)
             .unwrap();

@@ -32,21 +32,16 @@ const WRAPPERS: [&str; 23] = [
     "{",
     "(",
 ];
+/// Commands that only prepare for the one that does the work.
 const PREAMBLES: [&str; 8] = [".", "[", "[[", "cd", "export", "sleep", "source", "test"];
 
 impl CrontabJob {
-    /// From its comment, else from its command.
+    /// A name for the job, from its comment or else from its command.
     pub fn natural_name(&self) -> Option<Name> {
         let shorten = |text: &str| {
             let name = Name::from_words(&text.to_lowercase().replace('\'', ""))?;
-            Name::from_words(
-                &name
-                    .as_str()
-                    .split('-')
-                    .take(MOST_NAME_WORDS)
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            )
+            let words: Vec<&str> = name.as_str().split('-').take(MOST_NAME_WORDS).collect();
+            Name::from_words(&words.join(" "))
         };
         self.comment
             .as_deref()
@@ -71,37 +66,30 @@ impl CrontabJob {
             .comment
             .clone()
             .unwrap_or_else(|| format!("Runs `{}`", self.script.trim()));
+        let shell = if shell.contains([',', ':']) {
+            quoted(&shell)
+        } else {
+            scalar(&shell)
+        };
+        let home = variables.get("HOME").map_or("~", String::as_str);
+
         let mut lines = vec![
             format!("name: {}", scalar(name.as_str())),
             format!("description: {}", scalar(&description)),
             "tags: [cron]".into(),
             "mode: command".into(),
-            format!(
-                "shell: [{}, -c]",
-                if shell.contains([',', ':']) {
-                    quoted(&shell)
-                } else {
-                    scalar(&shell)
-                }
-            ),
-            format!(
-                "cwd: {}",
-                literal(variables.get("HOME").map_or("~", String::as_str))
-            ),
+            format!("shell: [{shell}, -c]"),
+            format!("cwd: {}", literal(home)),
         ];
         if !variables.is_empty() {
             lines.push("env:".into());
-            lines.extend(
-                variables
-                    .iter()
-                    .map(|(name, value)| format!("  {}: {}", scalar(name), literal(value))),
-            );
+            for (name, value) in &variables {
+                lines.push(format!("  {}: {}", scalar(name), literal(value)));
+            }
         }
-        lines.extend(
-            self.input
-                .as_deref()
-                .map(|input| format!("stdin: {}", literal(input))),
-        );
+        if let Some(input) = &self.input {
+            lines.push(format!("stdin: {}", literal(input)));
+        }
         lines.push(if self.script.contains(|c| needs_escape(c) && c != '\t') {
             format!("script: {}", quoted(&self.script))
         } else {
@@ -110,14 +98,13 @@ impl CrontabJob {
         format!("{}{}\n", self.origin(), lines.join("\n"))
     }
 
-    /// `cron_zone` is the machine's zone, where the workspace has another.
+    /// The text of the trigger's file. `cron_zone` is the machine's zone, where the workspace has another.
     pub fn trigger_file(&self, name: &Name, cron_zone: Option<Zone>) -> String {
         let name = scalar(name.as_str());
-        let zone = self
-            .zone
-            .or(cron_zone)
-            .map(|zone| format!("timezone: {zone}\n"))
-            .unwrap_or_default();
+        let zone = match self.zone.or(cron_zone) {
+            Some(zone) => format!("timezone: {zone}\n"),
+            None => String::new(),
+        };
         format!(
             "{}name: {name}\nenabled: false\ncron: {}\n{zone}invokes: {name}\ncatch_up: none\noverlap: {}\n",
             self.origin(),
@@ -129,47 +116,51 @@ impl CrontabJob {
 
 /// The program that does the work and its subcommand: `cd /srv && nice git pull -q` gives `git pull`.
 fn main_words(script: &str) -> Option<String> {
-    script.split(['&', '|', ';']).find_map(|part| {
-        let is_noise = |word: &str| {
-            WRAPPERS.contains(&file_name(word))
-                || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-                || word.contains('=')
-                || word.ends_with(".lock")
-        };
-        let words =
-            shlex::split(part).unwrap_or_else(|| part.split_whitespace().map(Into::into).collect());
-        let mut words = words.iter().skip_while(|word| is_noise(word));
-        let program = file_name(
-            words
-                .next()
-                .filter(|word| !PREAMBLES.contains(&word.as_str()))?,
-        );
-        // A longer ending, as in `cron.daily`, is part of the name.
-        let stem = program
-            .rsplit_once('.')
-            .filter(|(_, end)| end.len() <= LONGEST_EXTENSION)
-            .map_or(program, |(stem, _)| stem);
-        let is_subcommand = |word: &&String| {
-            !word.starts_with('-')
-                && word
-                    .chars()
-                    .all(|c| c.is_ascii_lowercase() || "-_:".contains(c))
-        };
-        Some(format!(
-            "{stem} {}",
-            words
-                .next()
-                .filter(is_subcommand)
-                .map_or("", String::as_str)
-        ))
-    })
+    script
+        .split(['&', '|', ';'])
+        .find_map(program_and_subcommand)
+}
+
+/// `None` for a simple command that does no work of its own.
+fn program_and_subcommand(command: &str) -> Option<String> {
+    let is_noise = |word: &str| {
+        WRAPPERS.contains(&file_name(word))
+            || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+            || word.contains('=')
+            || word.ends_with(".lock")
+    };
+    let is_subcommand = |word: &str| {
+        !word.starts_with('-')
+            && word
+                .chars()
+                .all(|c| c.is_ascii_lowercase() || "-_:".contains(c))
+    };
+
+    let words = shlex::split(command)
+        .unwrap_or_else(|| command.split_whitespace().map(Into::into).collect());
+    let mut words = words.iter().skip_while(|word| is_noise(word));
+    let path = words.next()?;
+    if PREAMBLES.contains(&path.as_str()) {
+        return None;
+    }
+    let program = file_name(path);
+    // A longer ending, as in `cron.daily`, is part of the name.
+    let stem = match program.rsplit_once('.') {
+        Some((stem, ending)) if ending.len() <= LONGEST_EXTENSION => stem,
+        _ => program,
+    };
+    let subcommand = match words.next() {
+        Some(word) if is_subcommand(word) => word.as_str(),
+        _ => "",
+    };
+    Some(format!("{stem} {subcommand}"))
 }
 
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// For a field that is a template: one that renders as `text`.
+/// The YAML for a template that renders as exactly `text`.
 pub fn literal(text: &str) -> String {
     // A bare `$HOME` would look like a mistake to `validate`, and cron does not expand it either.
     let text = if Template::new(text).is_plain() && !text.contains('$') {
@@ -180,7 +171,7 @@ pub fn literal(text: &str) -> String {
     scalar(&text.replace('$', "{{ '$' }}"))
 }
 
-/// Quoted unless YAML can only read it as this text.
+/// `text` as a YAML scalar. It is quoted unless YAML could read it in no other way.
 pub fn scalar(text: &str) -> String {
     let is_keyword =
         ["true", "false", "null", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());

@@ -1,4 +1,4 @@
-//! Where the crons read one line differently.
+//! The ways in which implementations of cron read a line differently.
 
 use crate::domain::words;
 
@@ -30,20 +30,18 @@ pub fn split_input(command: &str, dialect: CronDialect) -> (String, Option<Strin
         }
     }
     let script = parts.remove(0);
-    let input = Some(parts.join("\n")).filter(|input| !input.is_empty());
-    (
-        script,
-        input.map(|input| {
-            if input.ends_with('\n') {
-                input
-            } else {
-                input + "\n"
-            }
-        }),
-    )
+    let mut input = parts.join("\n");
+    if input.is_empty() {
+        return (script, None);
+    }
+    if !input.ends_with('\n') {
+        input.push('\n');
+    }
+    (script, Some(input))
 }
 
-/// What a person should look at in a job. With no `dialect`, that includes all that another cron would read otherwise.
+/// What a person should look at in a job. With no `dialect`, that includes everything that another cron would read
+/// otherwise.
 pub fn warnings(command: &str, has_zone: bool, dialect: Option<CronDialect>) -> Vec<String> {
     let (script, input) = split_input(command, dialect.unwrap_or(CronDialect::Debian));
     let mut warnings = Vec::new();
@@ -57,6 +55,10 @@ pub fn warnings(command: &str, has_zone: bool, dialect: Option<CronDialect>) -> 
             "a bare % ends the command after `{script}`, and the rest is its standard input{other}"
         ));
     }
+    if dialect.is_some() {
+        return warnings;
+    }
+
     let differences = [
         (
             split_input(command, CronDialect::Cronie).0 != script,
@@ -71,11 +73,11 @@ pub fn warnings(command: &str, has_zone: bool, dialect: Option<CronDialect>) -> 
             "CRON_TZ became its timezone, as under cronie. Debian's cron and BusyBox ignore it, and ran the job by the machine's clock",
         ),
     ];
-    let unsettled = differences
-        .into_iter()
-        .filter(|(applies, _)| *applies && dialect.is_none());
-    warnings
-        .extend(unsettled.map(|(_, words)| format!("{words}: say which you have with --dialect")));
+    for (applies, words) in differences {
+        if applies {
+            warnings.push(format!("{words}: say which you have with --dialect"));
+        }
+    }
     warnings
 }
 
@@ -87,9 +89,10 @@ pub fn without_options(mut command: &str) -> Result<(&str, bool), String> {
         let (word, rest) = command.split_once([' ', '\t']).unwrap_or((command, ""));
         match word.strip_prefix('-') {
             Some(letters)
-                if !letters.is_empty() && letters.chars().all(|it| "nqs".contains(it)) =>
+                if !letters.is_empty() && letters.chars().all(|letter| "nqs".contains(letter)) =>
             {
-                (command, is_single) = (rest.trim_start(), is_single || letters.contains('s'));
+                command = rest.trim_start();
+                is_single |= letters.contains('s');
             }
             None if !word.starts_with('@') => return Ok((command, is_single)),
             _ => {

@@ -7,11 +7,12 @@ pub const LONGEST_COMMAND: usize = 998;
 
 pub enum VariableValue {
     Text(String),
-    /// For a value that is too long for a crontab line.
+    /// The content of this file, for a value that is too long for a crontab line.
     ContentOf(String),
 }
 
-/// Variables go before the program, because a line of their own would change other people's jobs.
+/// The command of the entry. Variables go before the program, because a line of their own would change other people's
+/// jobs.
 pub fn command(variables: &[(String, VariableValue)], program: &str, root: &str) -> Result<String> {
     let mut words = Vec::new();
     for (name, setting) in variables {
@@ -24,7 +25,7 @@ pub fn command(variables: &[(String, VariableValue)], program: &str, root: &str)
     Ok(words.join(" "))
 }
 
-/// One word for cron and then the shell. Crons disagree about `\\`, so a backslash is spelt in octal.
+/// Quotes `text` as one word for cron and then the shell. Crons disagree about `\\`, so a backslash is spelt in octal.
 fn quote(text: &str) -> Result<String> {
     if text.contains(['\n', '\r']) {
         return Err(Error::usage(format!(

@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use chrono::TimeDelta;
 use serde::Serialize;
 
+use super::change::user_name;
 use super::location::SYSTEM_FOLDER;
 use super::mail::MailAlert;
 use super::table::{self, CrontabJob, Omission, ParsedCrontab, RETIRED};
-use super::{CronDialect, Edit, Location, status, user_name};
+use super::{CronDialect, Edit, Location, status};
+use crate::clock::{self, Zone};
 use crate::domain::{Kind, Name, Word};
 use crate::error::{Error, Result};
+use crate::schedule::heartbeat::SchedulerKind;
 use crate::schedule::{Rules, boot};
 use crate::sql::Durability;
 use crate::store::{Owner, Slot, SlotState};
@@ -28,7 +31,7 @@ pub enum CrontabSource {
 }
 
 pub struct CronImportOptions {
-    /// Lines have a user column, whatever they look like.
+    /// The lines have a user column, whatever they look like.
     pub is_system: bool,
     pub dialect: Option<CronDialect>,
     pub take_over: bool,
@@ -67,98 +70,116 @@ pub fn import(
     options: &CronImportOptions,
 ) -> Result<CronImportReport> {
     let workspace = &session.workspace;
-    let (crontab, text) = read(source, &session.workspace)?;
-    let has_users = options.is_system || has_user_column(source, &text, &session.workspace);
-    let user = has_users
-        .then(|| user_name(nix::unistd::geteuid().as_raw()))
-        .transpose()?;
+    let (crontab, text) = read(source, workspace)?;
+    let has_users = options.is_system || has_user_column(source, &text, workspace);
+    let mut user = None;
+    if has_users {
+        user = Some(user_name(nix::unistd::geteuid().as_raw())?);
+    }
     let ParsedCrontab { jobs, omissions } =
         ParsedCrontab::read(&text, user.as_deref(), options.dialect);
+
     session.sync()?;
+    let imported = name_all(session, &jobs)?;
     let mut report = CronImportReport {
-        imported: name_all(session, &jobs)?,
+        alerts: mail_alerts(session, &jobs, &imported),
+        imported,
         skipped: omissions,
         ..CronImportReport::default()
     };
-    let is_free = |name: &Name| {
-        let is_imported = report.imported.iter().any(|job| job.name == *name);
-        !is_imported
-            && has_no_file(&workspace.root, name)
-            && Kind::ALL
-                .iter()
-                .all(|kind| matches!(session.store.home_of(*kind, name), Ok(None)))
-    };
-    report.alerts = MailAlert::all(
-        jobs.iter().zip(report.imported.iter().map(|job| &job.name)),
-        is_free,
-    );
 
     let mut edits = Vec::new();
     if options.take_over && !jobs.is_empty() {
-        let refusal = || {
-            Error::usage("--take-over cannot comment out lines that come from a pipe")
-                .hint("name the file, or leave it out for your crontab")
+        let Some(crontab) = crontab else {
+            return Err(
+                Error::usage("--take-over cannot comment out lines that come from a pipe")
+                    .hint("name the file, or leave it out for your crontab"),
+            );
         };
-        (edits, report.installed) =
-            take_over(session, crontab.ok_or_else(refusal)?, &jobs, has_users)?;
-        report
-            .imported
-            .iter_mut()
-            .for_each(|job| job.enabled = true);
+        (edits, report.installed) = take_over(session, crontab, &jobs, has_users)?;
+        for job in &mut report.imported {
+            job.enabled = true;
+        }
     }
     if options.dry_run {
         return Ok(report);
     }
 
     // The files are written disabled, then the old lines go, and only then are the triggers enabled.
-    let cron_zone = workspace
-        .surroundings
-        .zone()
-        .ok()
-        .filter(|zone| *zone != workspace.zone);
-    if let Some(zone) = cron_zone
-        && crate::clock::parse_zone(zone.name()).is_err()
-    {
-        let message = format!("TZ is `{zone}`, which a trigger's `timezone` cannot be");
-        return Err(
-            Error::usage(message).hint("import with TZ unset, or set to a name such as Asia/Tokyo")
-        );
-    }
-    for (job, imported) in jobs
-        .iter()
-        .zip(&report.imported)
-        .filter(|(_, imported)| imported.is_new)
-    {
-        text::write_atomically(
-            &workspace.root.join(&imported.tool_file),
-            &job.tool_file(&imported.name),
-        )?;
-        text::write_atomically(
-            &workspace.root.join(&imported.trigger_file),
-            &job.trigger_file(&imported.name, cron_zone),
-        )?;
-    }
-    report
-        .alerts
-        .iter()
-        .filter(|alert| alert.is_new)
-        .try_for_each(|alert| alert.write(&workspace.root))?;
+    write_new_files(workspace, &jobs, &report)?;
     for edit in &edits {
         report.backups.extend(edit.apply(workspace)?);
     }
     if edits.iter().any(|edit| is_read_by_cron(&edit.location)) {
         leave_this_minute_to_cron(session, &report.imported)?;
     }
-    for imported in report.imported.iter().filter(|_| options.take_over) {
-        let trigger = edit::Located::open(
-            &workspace.root,
-            Kind::Trigger,
-            &imported.name,
-            &imported.trigger_file,
-        )?;
-        trigger.replace(&edit::with_enabled(&trigger.reading.document.text, true)?)?;
+    if options.take_over {
+        for imported in &report.imported {
+            enable_trigger(workspace, imported)?;
+        }
     }
     Ok(report)
+}
+
+fn mail_alerts(session: &Session, jobs: &[CrontabJob], imported: &[ImportedJob]) -> Vec<MailAlert> {
+    let is_free = |name: &Name| {
+        imported.iter().all(|job| job.name != *name)
+            && has_no_file(&session.workspace.root, name)
+            && Kind::ALL
+                .iter()
+                .all(|kind| matches!(session.store.home_of(*kind, name), Ok(None)))
+    };
+    let names = imported.iter().map(|job| &job.name);
+    MailAlert::all(jobs.iter().zip(names), is_free)
+}
+
+fn write_new_files(
+    workspace: &Workspace,
+    jobs: &[CrontabJob],
+    report: &CronImportReport,
+) -> Result<()> {
+    let root = &workspace.root;
+    let cron_zone = zone_of_cron(workspace)?;
+    for (job, imported) in jobs.iter().zip(&report.imported) {
+        if imported.is_new {
+            let tool = job.tool_file(&imported.name);
+            text::write_atomically(&root.join(&imported.tool_file), &tool)?;
+            let trigger = job.trigger_file(&imported.name, cron_zone);
+            text::write_atomically(&root.join(&imported.trigger_file), &trigger)?;
+        }
+    }
+    for alert in &report.alerts {
+        if alert.is_new {
+            alert.write(root)?;
+        }
+    }
+    Ok(())
+}
+
+/// The machine's zone, by which cron ran the jobs, if the workspace has another.
+fn zone_of_cron(workspace: &Workspace) -> Result<Option<Zone>> {
+    let zone = match workspace.surroundings.zone() {
+        Ok(zone) if zone != workspace.zone => zone,
+        _ => return Ok(None),
+    };
+    if clock::parse_zone(zone.name()).is_err() {
+        let message = format!("TZ is `{zone}`, which a trigger's `timezone` cannot be");
+        return Err(
+            Error::usage(message).hint("import with TZ unset, or set to a name such as Asia/Tokyo")
+        );
+    }
+    Ok(Some(zone))
+}
+
+fn enable_trigger(workspace: &Workspace, imported: &ImportedJob) -> Result<()> {
+    let trigger = edit::Located::open(
+        &workspace.root,
+        Kind::Trigger,
+        &imported.name,
+        &imported.trigger_file,
+    )?;
+    trigger.replace(&edit::with_enabled(&trigger.reading.document.text, true)?)?;
+    Ok(())
 }
 
 fn is_read_by_cron(location: &Location) -> bool {
@@ -179,22 +200,21 @@ fn leave_this_minute_to_cron(session: &Session, jobs: &[ImportedJob]) -> Result<
     session.sync_kinds(&[Kind::Trigger])?;
     let ledger = Session::open(Workspace::clone(&session.workspace))?.store;
     for job in jobs {
-        let rules = session
-            .store
-            .trigger(&job.name)?
-            .and_then(|entry| Rules::of(session, &entry.definition));
-        if rules
-            .as_ref()
-            .is_some_and(|rules| rules.schedule.is_at_boot)
-        {
+        let Some(entry) = session.store.trigger(&job.name)? else {
+            continue;
+        };
+        let Some(rules) = Rules::of(session, &entry.definition) else {
+            continue;
+        };
+        if rules.schedule.is_at_boot {
             ledger.write(Durability::Normal, |tx| {
                 tx.note_boot(&job.name, &boot::id()?)
             })?;
         }
-        let slot = rules
-            .and_then(|rules| rules.first_slot(now))
-            .filter(|slot| *slot + CRON_WAKES <= now);
-        let Some(scheduled_for) = slot else { continue };
+        let scheduled_for = match rules.first_slot(now) {
+            Some(slot) if slot + CRON_WAKES <= now => slot,
+            _ => continue,
+        };
         let skipped = Slot {
             trigger_name: job.name.clone(),
             scheduled_for,
@@ -211,6 +231,7 @@ fn leave_this_minute_to_cron(session: &Session, jobs: &[ImportedJob]) -> Result<
     Ok(())
 }
 
+/// The source as text, with an `Edit` of it unless it came from a pipe.
 fn read(source: &CrontabSource, workspace: &Workspace) -> Result<(Option<Edit>, String)> {
     let location = match source {
         CrontabSource::Text(text) => return Ok((None, text.clone())),
@@ -233,6 +254,7 @@ fn read(source: &CrontabSource, workspace: &Workspace) -> Result<(Option<Edit>, 
     Ok((Some(crontab), text))
 }
 
+/// Guesses whether each line names a user before its command, as in a system crontab.
 fn has_user_column(source: &CrontabSource, text: &str, workspace: &Workspace) -> bool {
     let could_be_user = |word: &&str| {
         word.chars()
@@ -264,17 +286,15 @@ fn has_no_file(root: &Path, name: &Name) -> bool {
 
 /// Gives each job a free name, or the one that an earlier import gave it.
 fn name_all(session: &Session, jobs: &[CrontabJob]) -> Result<Vec<ImportedJob>> {
-    let (store, root) = (&session.store, &session.workspace.root);
-    let mut earlier: Vec<_> = store
-        .triggers()?
-        .into_iter()
-        .filter_map(|entry| {
-            Some((
-                text::read(&root.join(&entry.file), limits::FILE_BYTES).ok()?,
-                entry,
-            ))
-        })
-        .collect();
+    let store = &session.store;
+    let root = &session.workspace.root;
+    // Each existing trigger with the text of its file, whose first line says which job it came from.
+    let mut earlier = Vec::new();
+    for entry in store.triggers()? {
+        if let Ok(text) = text::read(&root.join(&entry.file), limits::FILE_BYTES) {
+            earlier.push((text, entry));
+        }
+    }
     let mut taken: BTreeSet<Name> = [store.homes(Kind::Tool)?, store.homes(Kind::Trigger)?]
         .concat()
         .into_iter()
@@ -289,21 +309,7 @@ fn name_all(session: &Session, jobs: &[CrontabJob]) -> Result<Vec<ImportedJob>> 
             .map(|index| earlier.remove(index).1);
         let name = match &known {
             Some(entry) => entry.definition.name.clone(),
-            None => {
-                let stem = job
-                    .natural_name()
-                    .map_or("cron-job".into(), |name| text::shorten(name.as_str(), 60));
-                let mut names = (1..).filter_map(|n| {
-                    Name::from_words(&if n == 1 {
-                        stem.clone()
-                    } else {
-                        format!("{stem}-{n}")
-                    })
-                });
-                names
-                    .find(|name| has_no_file(root, name) && taken.insert(name.clone()))
-                    .ok_or_else(|| Error::failed("no name is free"))?
-            }
+            None => take_free_name(job, root, &mut taken)?,
         };
         let looks_secret = |name: &&String| {
             ["PASS", "SECRET", "TOKEN", "_KEY"]
@@ -328,6 +334,28 @@ fn name_all(session: &Session, jobs: &[CrontabJob]) -> Result<Vec<ImportedJob>> 
     Ok(imported)
 }
 
+/// The job's natural name, with a number after it if that name is in use. The result is added to `taken`.
+fn take_free_name(job: &CrontabJob, root: &Path, taken: &mut BTreeSet<Name>) -> Result<Name> {
+    let stem = match job.natural_name() {
+        Some(name) => text::shorten(name.as_str(), 60),
+        None => "cron-job".to_owned(),
+    };
+    for number in 1..u32::MAX {
+        let words = if number == 1 {
+            stem.clone()
+        } else {
+            format!("{stem}-{number}")
+        };
+        if let Some(name) = Name::from_words(&words)
+            && has_no_file(root, &name)
+            && taken.insert(name.clone())
+        {
+            return Ok(name);
+        }
+    }
+    Err(Error::failed("no name is free"))
+}
+
 /// The edits that retire the jobs, and whether one of them also installs the entry that will now run them.
 fn take_over(
     session: &Session,
@@ -341,29 +369,26 @@ fn take_over(
         && !has_users
         && process::find_program("crontab", &session.workspace.surroundings).is_some()
     {
-        edits.extend(
-            Some(retire(Edit::of(Location::User, &session.workspace)?, jobs))
-                .filter(Edit::changes_anything),
-        );
+        let own = retire(Edit::of(Location::User, &session.workspace)?, jobs);
+        if own.changes_anything() {
+            edits.push(own);
+        }
     }
-    let Some(own) = edits.pop_if(|edit| edit.location == Location::User) else {
+    let Some(mut own) = edits.pop_if(|edit| edit.location == Location::User) else {
         return Ok((edits, false));
     };
     let status = status(&session.workspace)?;
-    let has_daemon = status.ticks_arriving
-        && status.last_tick_source == Some(super::heartbeat::SchedulerKind::Daemon);
+    let has_daemon =
+        status.ticks_arriving && status.last_tick_source == Some(SchedulerKind::Daemon);
     let needs_entry = !status.installed && !has_daemon;
-    edits.insert(
-        0,
-        if needs_entry {
-            own.with_entry(&session.workspace)?
-        } else {
-            own
-        },
-    );
+    if needs_entry {
+        own = own.with_entry(&session.workspace)?;
+    }
+    edits.insert(0, own);
     Ok((edits, needs_entry))
 }
 
+/// Comments out the lines of these jobs.
 fn retire(crontab: Edit, jobs: &[CrontabJob]) -> Edit {
     let is_job = |line: &[u8]| {
         jobs.iter()
@@ -373,24 +398,18 @@ fn retire(crontab: Edit, jobs: &[CrontabJob]) -> Edit {
     let has_mark = [&b"\xef\xbb\xbf"[..], b"\xff\xfe", b"\xfe\xff"]
         .iter()
         .any(|mark| crontab.old.starts_with(mark));
-    let plain = has_mark
-        .then(|| text::decode(&crontab.old).ok())
-        .flatten()
-        .map_or_else(|| crontab.old.clone(), String::into_bytes);
-    let lines = plain.split_inclusive(|byte| *byte == b'\n');
-    let new = lines
-        .flat_map(|line| {
-            [
-                if is_job(line) {
-                    RETIRED.as_bytes()
-                } else {
-                    &[]
-                },
-                line,
-            ]
-        })
-        .flatten()
-        .copied()
-        .collect();
+    let plain = if has_mark && let Ok(text) = text::decode(&crontab.old) {
+        text.into_bytes()
+    } else {
+        crontab.old.clone()
+    };
+
+    let mut new = Vec::new();
+    for line in plain.split_inclusive(|byte| *byte == b'\n') {
+        if is_job(line) {
+            new.extend(RETIRED.as_bytes());
+        }
+        new.extend(line);
+    }
     Edit { new, ..crontab }
 }

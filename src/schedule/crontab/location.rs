@@ -17,13 +17,13 @@ pub const SYSTEM_FOLDER: &str = "/etc/cron.d";
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Location {
-    /// The current user's, through the `crontab` on PATH.
+    /// The current user's crontab, through the `crontab` on PATH.
     User,
     File(PathBuf),
 }
 
 impl Location {
-    /// The workspace's own file. Cron ignores a name with anything but letters, digits, `-` and `_`.
+    /// The workspace's own file in /etc/cron.d. Cron ignores a name with anything but letters, digits, `-` and `_`.
     pub fn system(root: &Path) -> Self {
         let unique = &text::digest(&root.to_string_lossy())[..8];
         let folder = root
@@ -33,7 +33,8 @@ impl Location {
         Self::File(Path::new(SYSTEM_FOLDER).join(format!("tools-{readable}{unique}")))
     }
 
-    /// Empty only where there is known to be none: any other failure must stop a write.
+    /// The crontab's bytes. They are empty only if it is known that there is no crontab: any other failure must stop a
+    /// write.
     pub fn read(&self, surroundings: &Surroundings) -> Result<Vec<u8>> {
         match self {
             Self::File(path) => match fs::File::open(path) {
@@ -46,13 +47,15 @@ impl Location {
             Self::User => {
                 let output = crontab("-l", None, surroundings)?;
                 let said = String::from_utf8_lossy(&output.stderr).to_lowercase();
-                // The second is how BusyBox says it.
+                // BusyBox says "can't open" where the others say "no crontab".
                 let has_none = said.contains("no crontab")
                     || (said.contains("can't open") && said.contains("no such file"));
-                match output.status.success() {
-                    true => Ok(without_header(&output.stdout).to_vec()),
-                    false if has_none => Ok(Vec::new()),
-                    false => Err(failure("crontab -l", &output)),
+                if output.status.success() {
+                    Ok(without_header(&output.stdout).to_vec())
+                } else if has_none {
+                    Ok(Vec::new())
+                } else {
+                    Err(failure("crontab -l", &output))
                 }
             }
         }
@@ -69,11 +72,12 @@ impl Location {
         if old == new {
             return Ok(None);
         }
-        let backup = (!old.is_empty())
-            .then(|| back_up(old, backups, surroundings.clock.now()))
-            .transpose();
-        let backup =
-            backup.context(|| format!("cannot back up {self} in {}", backups.display()))?;
+        let mut backup = None;
+        if !old.is_empty() {
+            let copy = back_up(old, backups, surroundings.clock.now())
+                .context(|| format!("cannot back up {self} in {}", backups.display()))?;
+            backup = Some(copy);
+        }
         match self {
             Self::User => {
                 let output = crontab("-", Some(new), surroundings)?;
@@ -82,9 +86,11 @@ impl Location {
                 }
             }
             Self::File(path) => write_file(path, new).map_err(|error| {
-                let hint = (error.kind() == ErrorKind::PermissionDenied)
-                    .then(|| "run it with sudo".into());
-                Error::failed(format!("cannot write {self}: {error}")).maybe_hint(hint)
+                let failure = Error::failed(format!("cannot write {self}: {error}"));
+                match error.kind() {
+                    ErrorKind::PermissionDenied => failure.hint("run it with sudo"),
+                    _ => failure,
+                }
             })?,
         }
         Ok(backup)
@@ -105,24 +111,25 @@ fn crontab(argument: &str, input: Option<&[u8]>, surroundings: &Surroundings) ->
         Error::failed("there is no `crontab` on PATH")
             .hint("install cron, or keep `tools daemon` running instead")
     })?;
-    let run = || {
+    let run = || -> std::io::Result<Output> {
         let mut command = process::helper(&program);
-        // In English, so that "no crontab" can be told from a failure.
+        // The messages must be in English, so that "no crontab" can be told from a failure.
         command.arg(argument).env("LC_ALL", "C");
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let written = child.stdin.take().map_or(Ok(()), |mut stdin| {
-            stdin.write_all(input.unwrap_or_default())
-        });
+        let written = match child.stdin.take() {
+            Some(mut stdin) => stdin.write_all(input.unwrap_or_default()),
+            None => Ok(()),
+        };
         let output = child.wait_with_output()?;
+        // If `crontab` failed, its own message says more than a broken pipe would.
         if output.status.success() {
-            written.map(|()| output)
-        } else {
-            Ok(output)
+            written?;
         }
+        Ok(output)
     };
     run().context(|| format!("cannot run {}", program.display()))
 }
@@ -158,10 +165,11 @@ fn back_up(content: &[u8], folder: &Path, now: Timestamp) -> std::io::Result<Pat
         .tempfile_in(folder)?
         .keep()?;
     file.write_all(content)?;
-    file.sync_all().map(|()| path)
+    file.sync_all()?;
+    Ok(path)
 }
 
-/// In one step, because cron may read it at any moment. An emptied file is removed.
+/// Replaces the file in one step, because cron may read it at any moment. An emptied file is removed.
 fn write_file(path: &Path, content: &[u8]) -> std::io::Result<()> {
     if content.is_empty() {
         return fs::remove_file(path);
@@ -176,5 +184,6 @@ fn write_file(path: &Path, content: &[u8]) -> std::io::Result<()> {
     file.as_file()
         .set_permissions(old.map_or(fs::Permissions::from_mode(0o644), |old| old.permissions()))?;
     file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    file.persist(path).map_err(|error| error.error)?;
+    Ok(())
 }

@@ -13,19 +13,19 @@ use crate::text;
 
 #[derive(Debug, Serialize)]
 pub struct MailAlert {
-    /// Of both its tool and its trigger.
+    /// The name of both the alert's tool and its trigger.
     pub name: Name,
     pub to: String,
-    /// The imported jobs that it tells of.
+    /// The imported jobs whose failures the alert reports.
     pub triggers: Vec<Name>,
-    /// False when there is one of that name already, which is left as it is.
+    /// False when there is a definition of that name already, which is left as it is.
     pub is_new: bool,
     #[serde(skip)]
     from: Option<String>,
 }
 
 impl MailAlert {
-    /// One for each value of `MAILTO` that a job had.
+    /// One alert for each value of `MAILTO` that a job had.
     pub fn all<'a>(
         jobs: impl Iterator<Item = (&'a CrontabJob, &'a Name)>,
         is_free: impl Fn(&Name) -> bool,
@@ -61,11 +61,10 @@ impl MailAlert {
         let about = scalar(&format!(
             "Mails {to} about a job that failed, as MAILTO did."
         ));
-        let from = self
-            .from
-            .as_ref()
-            .map(|from| format!("  SENDER: {}\n", literal(from)))
-            .unwrap_or_default();
+        let from = match &self.from {
+            Some(from) => format!("  SENDER: {}\n", literal(from)),
+            None => String::new(),
+        };
         let tool = format!(
             r#"name: {name}
 description: {about}
@@ -103,15 +102,8 @@ retry_for: 12h
 "#,
             jobs.join(", ")
         );
-        text::write_atomically(
-            &root.join(Kind::Tool.folder()).join(format!("{name}.yaml")),
-            &tool,
-        )?;
-        text::write_atomically(
-            &root
-                .join(Kind::Trigger.folder())
-                .join(format!("{name}.yaml")),
-            &trigger,
-        )
+        let path = |kind: Kind| root.join(kind.folder()).join(format!("{name}.yaml"));
+        text::write_atomically(&path(Kind::Tool), &tool)?;
+        text::write_atomically(&path(Kind::Trigger), &trigger)
     }
 }

@@ -9,21 +9,21 @@ use super::dialect::{self, CronDialect};
 use crate::clock::{self, Zone};
 use crate::domain::Schedule;
 
-/// Put before a line that `--take-over` retires.
+/// The text that is put before a line that `--take-over` retires.
 pub const RETIRED: &str = "# moved to tools: ";
 
 #[derive(Debug, Clone)]
 pub struct CrontabJob {
     pub line: usize,
     pub text: String,
-    /// The comment just above it.
+    /// The comment just above the job.
     pub comment: Option<String>,
     pub cron: String,
     pub zone: Option<Zone>,
     pub script: String,
     pub input: Option<String>,
     pub variables: BTreeMap<String, String>,
-    /// Cron ran one of it at a time.
+    /// The line had `-s`, so cron ran only one instance at a time.
     pub is_single: bool,
     pub mail_to: Option<String>,
     pub mail_from: Option<String>,
@@ -49,7 +49,8 @@ impl ParsedCrontab {
     pub fn read(text: &str, only_user: Option<&str>, dialect: Option<CronDialect>) -> Self {
         let mut table = Self::default();
         let mut variables = BTreeMap::new();
-        let (mut comment, mut is_in_block) = (None, false);
+        let mut comment = None;
+        let mut is_in_block = false;
         for (line, text) in (1..).zip(text.lines().map(str::trim)) {
             let above = comment.take();
             is_in_block = text.starts_with(BEGIN) || (is_in_block && !text.starts_with(END));
@@ -87,11 +88,10 @@ impl ParsedCrontab {
 
 /// The word after the schedule on each job line: a user in a system crontab, else a program.
 pub fn first_words(text: &str) -> Vec<&str> {
-    let jobs = text
-        .lines()
+    text.lines()
         .map(str::trim)
-        .filter(|line| !line.starts_with('#') && assignment(line).is_none());
-    jobs.filter_map(|line| split_schedule(line).1.split_whitespace().next())
+        .filter(|line| !line.starts_with('#') && assignment(line).is_none())
+        .filter_map(|line| split_schedule(line).1.split_whitespace().next())
         .collect()
 }
 
@@ -111,8 +111,8 @@ fn job(
         return Err("it has more than five fields: leave out those for seconds and years".into());
     }
     if let Some(me) = only_user {
-        let user;
-        (user, command) = split_word(command);
+        let (user, rest) = split_word(command);
+        command = rest;
         if user != me && !command.is_empty() {
             return Err(format!("it runs as {user}, and tools would run it as {me}"));
         }
@@ -123,14 +123,18 @@ fn job(
         return Err("it has no command".into());
     }
     let mut variables = variables.clone();
-    let [zone, mail_to, mail_from] = ["CRON_TZ", "MAILTO", "MAILFROM"]
-        .map(|name| variables.remove(name).filter(|it| !it.is_empty()));
-    let zone = zone.filter(|_| dialect.is_none_or(|it| it == CronDialect::Cronie));
+    let mut take = |name: &str| variables.remove(name).filter(|value| !value.is_empty());
+    let zone_name = take("CRON_TZ");
+    let mail_to = take("MAILTO");
+    let mail_from = take("MAILFROM");
+    let mut zone = None;
+    // Only cronie obeys CRON_TZ.
+    if let Some(name) = zone_name
+        && matches!(dialect, None | Some(CronDialect::Cronie))
+    {
+        zone = Some(clock::parse_zone(&name).map_err(|error| format!("CRON_TZ: {error}"))?);
+    }
     let warnings = dialect::warnings(command, zone.is_some(), dialect);
-    let zone = zone
-        .map(|name| clock::parse_zone(&name))
-        .transpose()
-        .map_err(|error| format!("CRON_TZ: {error}"))?;
     Ok(CrontabJob {
         line: 0,
         text: text.into(),
@@ -153,8 +157,10 @@ fn split_word(text: &str) -> (&str, &str) {
 }
 
 fn split_schedule(text: &str) -> (String, &str) {
-    let (mut fields, mut rest) = (Vec::new(), text);
-    for _ in 0..if text.starts_with('@') { 1 } else { 5 } {
+    let count = if text.starts_with('@') { 1 } else { 5 };
+    let mut fields = Vec::new();
+    let mut rest = text;
+    for _ in 0..count {
         let (field, after) = split_word(rest);
         fields.push(field);
         rest = after;
@@ -196,8 +202,10 @@ fn describing(line: &str) -> Option<String> {
     let is_code = words.starts_with(['*', '|', '@'])
         || Schedule::parse(&split_schedule(words).0).is_ok()
         || assignment(words).is_some();
-    (words.contains(char::is_alphabetic) && !is_heading && !is_marker && !is_code)
-        .then(|| words.into())
+    if is_heading || is_marker || is_code || !words.contains(char::is_alphabetic) {
+        return None;
+    }
+    Some(words.into())
 }
 
 fn calls_tick(script: &str, is_in_block: bool) -> bool {
