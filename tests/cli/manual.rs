@@ -99,7 +99,7 @@ fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
     };
 
     let mut commands = 0;
-    let mut shows_a_mistake = false;
+
     for (language, body) in fenced_blocks(&text) {
         if let ("yaml", Some(path)) = (language, path_of_example(body)) {
             scratch.write(path, format!("{body}\n"));
@@ -111,7 +111,6 @@ fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
             let example = example.replace("\\\n", "");
             let (command, expected) = example.split_once('\n').unwrap_or((&example, ""));
             let output = scratch.shell(&format!("exec 2>&1; {command}"));
-            shows_a_mistake |= command.starts_with("tools validate") && output.code == Some(1);
             commands += 1;
             if !matches(expected, &output.stdout) {
                 faults.push(format!(
@@ -124,7 +123,7 @@ fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
     }
 
     let validation = scratch.run(&["validate"]);
-    if validation.code != Some(0) && !shows_a_mistake {
+    if validation.code != Some(0) {
         faults.push(format!(
             "{}: its files are not valid:\n{}",
             page.display(),
