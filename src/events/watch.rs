@@ -56,7 +56,9 @@ impl FoundFiles {
         }
         for file in scanned.files.iter().filter(|file| file.state.is_file()) {
             match file.path.to_str() {
-                Some(path) => _ = found.files.insert(path.to_owned(), file.state),
+                Some(path) => {
+                    found.files.insert(path.to_owned(), file.state);
+                }
                 None => {
                     let name = file.path.as_os_str().as_encoded_bytes().escape_ascii();
                     let why = Error::failed("its name is not UTF-8 text").hint("rename it");

@@ -56,9 +56,8 @@ impl<'a> WireRequest<'a> {
                     Value::Null
                 };
                 for call in &mut reply.tool_calls {
-                    let index = tools.iter().position(|tool| tool.name == call.name);
-                    if let (Some(index), Arguments::Object(arguments)) =
-                        (index, &mut call.arguments)
+                    if let Some(index) = tools.iter().position(|tool| tool.name == call.name)
+                        && let Arguments::Object(arguments) = &mut call.arguments
                     {
                         renames[index].to_model(arguments);
                     }
@@ -85,8 +84,9 @@ impl<'a> WireRequest<'a> {
     /// Undoes the renames in a reply, and notes its model and the context in which its `native` is valid.
     pub fn restore_reply(&self, mut reply: Reply) -> Reply {
         for call in &mut reply.tool_calls {
-            let index = self.tools.iter().position(|tool| tool.name == call.name);
-            if let (Some(index), Arguments::Object(arguments)) = (index, &mut call.arguments) {
+            if let Some(index) = self.tools.iter().position(|tool| tool.name == call.name)
+                && let Arguments::Object(arguments) = &mut call.arguments
+            {
                 self.renames[index].to_tool(arguments);
             }
         }

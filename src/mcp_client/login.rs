@@ -179,8 +179,10 @@ impl StoredLogin {
     /// Whether the token is due for a refresh. This reads the system's clock, by which rmcp noted the time of
     /// receipt.
     fn is_due(&self, grant: &TokenGrant) -> bool {
-        let (Some(received), Some(life)) = (self.credentials.token_received_at, grant.expires_in)
-        else {
+        let Some(received) = self.credentials.token_received_at else {
+            return false;
+        };
+        let Some(life) = grant.expires_in else {
             return false;
         };
         let age = SystemTime::UNIX_EPOCH

@@ -26,7 +26,7 @@ impl Refusal {
         }
     }
 
-    /// For a well-formed request. There an error of usage can only mean that the state has changed, so it becomes a
+    /// Refuses a well-formed request. An error of usage can then only mean that the state has changed, so it gets
     /// 409.
     pub fn conflict(error: Error) -> Self {
         if error.code == Code::Usage {

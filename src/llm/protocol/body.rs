@@ -40,7 +40,9 @@ fn overlay(body: &mut Value, options: Value) {
     let Value::Object(fields) = body else { return };
     for (name, value) in options {
         match value {
-            Value::Null => _ = fields.shift_remove(&name),
+            Value::Null => {
+                fields.shift_remove(&name);
+            }
             value => overlay(fields.entry(name).or_insert(Value::Null), value),
         }
     }

@@ -37,7 +37,9 @@ impl Performer<'_> {
         let mut payload = Mask::of(self.session)?
             .unseal::<Object>(&event.payload)
             .map_err(|error| error.within(format!("the payload of {}", event.name)));
-        if let (Ok(payload), Some(count)) = (&mut payload, event.held_back) {
+        if let Ok(payload) = &mut payload
+            && let Some(count) = event.held_back
+        {
             payload.insert("held_back".into(), count.into());
         }
         let firing = Firing::Event {

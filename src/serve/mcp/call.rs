@@ -151,10 +151,10 @@ impl McpCall<'_> {
 
     async fn drive(&mut self, phase: CallPhase) -> Result<PhaseOutcome> {
         let (sender, messages) = mpsc::unbounded_channel();
-        let progress = self.context.meta.get_progress_token().map(|_| sender);
+        let wants_progress = self.context.meta.get_progress_token().is_some();
         let listener = move |update: Update| {
-            if let (Some(messages), Update::Changed(run)) = (&progress, update) {
-                let _ = messages.send(format!("{}: {}", run.tool_name, run.status()));
+            if wants_progress && let Update::Changed(run) = update {
+                let _ = sender.send(format!("{}: {}", run.tool_name, run.status()));
             }
         };
 

@@ -117,7 +117,8 @@ fn move_references(schema: &mut Value) {
 
 /// Tells a model why a run has not completed, and what to do.
 fn explain(run: &RunView, workspace: &Path) -> String {
-    let (name, id) = (&run.tool_name, run.run_id.short());
+    let name = &run.tool_name;
+    let id = run.run_id.short();
     let headline = match run.status {
         Status::Skipped => return format!("{name} was skipped: there was nothing to do"),
         Status::AwaitingApproval => format!(

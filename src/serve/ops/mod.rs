@@ -134,8 +134,8 @@ fn check_may_read(
     if bearer.may(TokenScope::Read) || operation == Operation::Schema {
         return Ok(());
     }
-    if let (Operation::Run | Operation::Log, Some(Value::String(id))) =
-        (operation, input.get("run_id"))
+    if matches!(operation, Operation::Run | Operation::Log)
+        && let Some(Value::String(id)) = input.get("run_id")
         && bearer.own_run(&session.store, id)?.is_some()
     {
         return Ok(());

@@ -119,7 +119,10 @@ impl Proposal {
         let proposal = Self::new(session, visibility, about)?;
         let name = &proposal.name;
         let file = &proposal.draft.file;
-        let current = proposal.located.as_ref().map(|_| etag(proposal.old_text()));
+        let current = proposal
+            .located
+            .as_ref()
+            .map(|located| etag(&located.reading.document.text));
         let bare = |etag: &String| etag.trim_matches('"').to_owned();
         if seen.as_ref().map(bare) != current.as_ref().map(bare) {
             let message = match seen {
