@@ -88,7 +88,11 @@ fn wake_sleepers_on_signals() -> Result<()> {
     let mut is_started = IS_STARTED.lock();
     if !*is_started && let Some(handled) = HANDLED_SIGNALS.get() {
         let mut signals = Signals::new(handled).context(|| "cannot handle signals".into())?;
-        let wake = move || signals.forever().for_each(|_| SIGNAL_SLEEPERS.wake());
+        let wake = move || {
+            for _signal in signals.forever() {
+                SIGNAL_SLEEPERS.wake();
+            }
+        };
         std::thread::Builder::new()
             .spawn(wake)
             .context(|| "cannot handle signals".into())?;

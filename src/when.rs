@@ -34,7 +34,7 @@ fn span_with_unit(text: &str) -> Option<Span> {
 }
 
 /// Reads a time to come: a time of day with or without a day before it, `in` and a length of time, or an RFC 3339 time.
-/// It must not have passed.
+/// The time must not have passed.
 pub fn parse_coming(text: &str, zone: Zone, now: Timestamp) -> Result<Timestamp> {
     let Some(time) = read_coming(text.trim(), zone, now) else {
         let hint = "write it like 17:00, \"tomorrow 17:00\", \"fri 9am\", \"2026-03-25 17:00\", \"in 2h\" or 2026-03-25T17:00:00+01:00";

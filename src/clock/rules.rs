@@ -87,7 +87,10 @@ pub fn of(name: &'static str) -> TimeZone {
 
 /// Whether the system's rules are older than the compiled-in ones, and give another time in the year after `start`.
 pub fn are_outdated(name: &str, start: Timestamp) -> bool {
-    let (Some(theirs), Some(ours)) = (of_system(name), compiled_in(name)) else {
+    let Some(theirs) = of_system(name) else {
+        return false;
+    };
+    let Some(ours) = compiled_in(name) else {
         return false;
     };
     let mut days = start.series(24.hours()).take(366);

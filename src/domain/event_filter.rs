@@ -52,7 +52,7 @@ fn is_in_map(map: &Object, key: &str, wanted: &Value) -> bool {
     }
 }
 
-/// In a list, a number picks one item, and any other key looks in them all.
+/// Like `is_in_map`, for any value. In a list, a number picks one item, and any other key looks in them all.
 fn is_inside(value: &Value, key: &str, wanted: &Value) -> bool {
     let items = match value {
         Value::Object(map) => return is_in_map(map, key, wanted),

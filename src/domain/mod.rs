@@ -93,7 +93,7 @@ pub use trigger::{CatchUp, Cause, CheckIn, Crons, Overlap, Proof, Timing, Trigge
 pub use wire_name::WIRE_NAME_LENGTH;
 pub(crate) use word::{Word, words};
 
-// These two are defined lower down, because `limits` and `clock` need them too.
+// `Span` and `suggest` are defined outside `domain`, because `limits` and `clock` need them too.
 pub use crate::span::Span;
 pub use crate::text::suggest;
 

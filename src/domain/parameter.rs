@@ -161,7 +161,9 @@ fn follow_reference(mut property: Value, root: &Value) -> Value {
     let target = property["$ref"]
         .as_str()
         .and_then(|reference| root.pointer(reference.strip_prefix('#')?)?.as_object());
-    if let (Some(target), Some(own)) = (target, property.as_object_mut()) {
+    if let Some(target) = target
+        && let Some(own) = property.as_object_mut()
+    {
         for (keyword, value) in target {
             own.entry(keyword).or_insert_with(|| value.clone());
         }

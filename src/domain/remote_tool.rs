@@ -12,6 +12,6 @@ pub struct RemoteTool {
     pub description: Option<String>,
     pub input_schema: Value,
     pub output_schema: Option<Value>,
-    /// Absent when its annotations do not say whether it changes anything.
+    /// `None` when the tool's annotations do not say whether it changes anything.
     pub risk: Option<Risk>,
 }

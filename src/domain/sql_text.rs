@@ -60,7 +60,9 @@ pub fn statements(sql: &str) -> Vec<Statement<'_>> {
     let mut statements = Vec::new();
     let mut pending: Vec<SqlTextToken> = Vec::new();
     let mut finish = |pending: &mut Vec<SqlTextToken>| {
-        if let (Some(first), Some(last)) = (pending.first(), pending.last()) {
+        if let Some(first) = pending.first()
+            && let Some(last) = pending.last()
+        {
             let text = &sql[first.offset..last.offset + last.text.len()];
             statements.push(Statement {
                 text,

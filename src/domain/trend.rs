@@ -46,7 +46,8 @@ impl Trend {
             },
         );
         trend.earlier_seconds = median(&mut all);
-        if let (Some(latest), Some(earlier)) = (trend.latest_seconds, trend.earlier_seconds)
+        if let Some(latest) = trend.latest_seconds
+            && let Some(earlier) = trend.earlier_seconds
             && earlier > 0.0
         {
             trend.change = Some((latest / earlier * 1000.0).round() / 1000.0);

@@ -88,7 +88,7 @@ words! {
 pub enum Cause {
     Schedule(Timing),
     Event {
-        /// Absent only beside `watch`, where it means both file events, or beside `webhook`.
+        /// The event's name. It may be left out only beside `webhook`, or beside `watch` to mean both file events.
         event: Option<String>,
         event_filter: Object,
         watch: Option<String>,

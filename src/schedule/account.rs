@@ -134,20 +134,19 @@ fn planned_until(cursor: &Cursor, now: Timestamp) -> Timestamp {
     planned
 }
 
+/// The trigger's next `count` runs. A check-in has no cursor, and no pause holds it.
 fn coming(facts: &Facts, count: usize) -> Vec<PlannedStart> {
-    if let Some(rules) = &facts.rules
-        && facts.trigger.is_check_in()
-    {
-        return rules
-            .starts(facts.now, None, facts.now)
-            .take(count)
-            .collect();
-    }
-    let (Some(rules), Some(cursor)) = (&facts.rules, &facts.cursor) else {
+    let Some(rules) = &facts.rules else {
         return Vec::new();
     };
-    let planned = planned_until(cursor, facts.now);
-    let starts = rules.starts(planned, facts.pause.as_ref(), facts.now);
+    let starts = if facts.trigger.is_check_in() {
+        rules.starts(facts.now, None, facts.now)
+    } else if let Some(cursor) = &facts.cursor {
+        let planned = planned_until(cursor, facts.now);
+        rules.starts(planned, facts.pause.as_ref(), facts.now)
+    } else {
+        return Vec::new();
+    };
     starts.take(count).collect()
 }
 

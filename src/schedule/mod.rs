@@ -1,4 +1,5 @@
-//! Decides when schedules and backfills have jobs: the planner, the ledger of slots, `tick`, the daemon and the crontab.
+//! Decides when schedules and backfills have jobs: the planner, the ledger of slots, `tick`, the daemon and the
+//! crontab.
 
 pub mod account;
 mod alerts;

@@ -90,7 +90,9 @@ impl TriggerReport {
         };
         let mut when = occasion(&trigger);
         let mut next_slot = None;
-        if let (Some(rules), Cause::Schedule(timing)) = (&facts.rules, &mut trigger.cause) {
+        if let Some(rules) = &facts.rules
+            && let Cause::Schedule(timing) = &mut trigger.cause
+        {
             if trigger.check_in.is_none() {
                 timing.catch_up = Some(rules.catch_up);
             }

@@ -66,7 +66,9 @@ fn sequence(text: &str) -> Option<Vec<String>> {
             .take(limits::GLOB_ALTERNATIVES + 1)
             .map(move |offset| i128::from(from) + i128::from(offset) * direction)
     };
-    if let (Ok(from), Ok(to)) = (first.parse(), last.parse()) {
+    if let Ok(from) = first.parse()
+        && let Ok(to) = last.parse()
+    {
         let is_padded = |number: &str| number.len() > 1 && number.starts_with('0');
         let mut width = 0;
         if is_padded(first) || is_padded(last) {

@@ -8,7 +8,7 @@ use super::engine::ENVIRONMENT;
 use crate::domain::suggest;
 use crate::error::Error;
 
-// Only for suggestions: the engine cannot list its own.
+// These two lists serve only for suggestions. The engine cannot list its own.
 const FILTERS: &str = "abs attr batch bool capitalize chain count cut_to_bytes default dictsort escape first float format groupby \
     indent int items join last length lines list lower map max min pick pprint prose reject rejectattr replace reverse round \
     safe select selectattr slice sort split strftime string sum title tojson trim unique upper urlencode without_links \

@@ -190,7 +190,7 @@ impl TemplateValue {
         evaluate_strings(&self.0, variables)
     }
 
-    /// For a value that was checked to be a map.
+    /// Like `evaluate`, for a value that was checked to be a map.
     pub fn evaluate_object(&self, variables: &Variables) -> Result<Object> {
         match self.evaluate(variables)? {
             Value::Object(object) => Ok(object),

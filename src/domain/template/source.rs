@@ -34,7 +34,7 @@ pub fn prepare<'a>(
             (Token::BlockStart, Token::Ident("if")) => open_ifs.push(branches),
             (Token::BlockStart, Token::Ident("elif")) => branches += 1,
             (Token::BlockStart, Token::Ident("endif")) => branches = open_ifs.pop().unwrap_or(0),
-            // These spread a list over a call's arguments.
+            // After `(` or `,` a `*` is no product: it spreads a list over a call's arguments.
             (Token::ParenOpen | Token::Comma, Token::Mul) => tag.push(&token),
             (_, Token::Mul) => {
                 tag.products.push(span.end_offset as usize);
