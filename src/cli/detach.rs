@@ -25,7 +25,7 @@ pub fn start(context: &CliContext, prepared: Prepared) -> Result<CliExit> {
     warn_of_unread_input();
     let (session, run) = (context.session()?, prepared.detach()?);
     let (root, id) = (session.workspace.root.as_os_str(), run.run_id.to_string());
-    let child = process::start_self_apart(&[
+    let child = process::start_self_detached(&[
         "-C".as_ref(),
         root,
         "runs".as_ref(),

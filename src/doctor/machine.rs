@@ -10,7 +10,7 @@ use crate::error::{Context, Error, Result};
 use crate::http_client;
 use crate::llm::{self, Client, Model};
 use crate::process::{self, Launch, Stdin, Terminal};
-use crate::sandbox::{self, Grant, Plan, Support};
+use crate::sandbox::{self, SandboxGrant, SandboxPlan, Support};
 use crate::schedule::{self, crontab, heartbeat};
 use crate::text::count;
 use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Session, Workspace};
@@ -46,8 +46,8 @@ pub fn sandbox(workspace: &Workspace, tools: &[Tool], notes: &mut CheckNotes) ->
 fn try_sandbox(workspace: &Workspace) -> Result<Support> {
     let folder = tempfile::tempdir().context(|| "cannot make a temporary folder".into())?;
     let own_folder = folder.path().to_owned();
-    let plan = Plan::new(
-        Grant {
+    let plan = SandboxPlan::new(
+        SandboxGrant {
             own_folder,
             read: vec![],
             write: vec![],

@@ -1,9 +1,9 @@
-//! A set of secrets: hiding them behind labels, and behind references that can be undone.
+//! A set of secrets, which can be replaced by labels for showing, or by references for storing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
-use super::finder::Finder;
+use super::replacer::Replacer;
 use super::spelling;
 use crate::domain::Sealed;
 use crate::error::{Error, Result};
@@ -14,28 +14,28 @@ const MARK: char = Sealed::MARK;
 const CHECK_DIGITS: usize = 4;
 
 pub struct Secrets {
-    /// Names and values.
+    /// Each secret's name and value.
     values: Vec<(String, String)>,
-    pub labels: Finder,
-    references: OnceLock<Finder>,
+    /// Replaces each spelling of a value by `[secret:NAME]`.
+    pub labels: Replacer,
+    /// Replaces each spelling by a reference: the name, a checksum and the spelling's index, between two `MARK`s.
+    references: OnceLock<Replacer>,
 }
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = (String, String)>) -> Self {
-        let trimmed = values
+        let values: Vec<(String, String)> = values
             .into_iter()
-            .map(|(name, value)| (name, value.trim().to_owned()));
-        let values: Vec<_> = trimmed
+            .map(|(name, value)| (name, value.trim().to_owned()))
             .filter(|(_, value)| value.len() >= limits::SHORTEST_SECRET)
             .collect();
         let mut pairs = Vec::new();
         for (name, value) in &values {
-            pairs.extend(
-                spelling::all(value)
-                    .into_iter()
-                    .map(|spelt| (spelt, format!("[secret:{name}]"))),
-            );
+            for spelt in spelling::all(value) {
+                pairs.push((spelt, format!("[secret:{name}]")));
+            }
         }
+
         // Text can be masked twice, so a label that holds a secret, such as the word "secret", stands for itself.
         let labels: BTreeSet<String> = pairs.iter().map(|(_, label)| label.clone()).collect();
         for label in labels {
@@ -48,35 +48,29 @@ impl Secrets {
         }
         Self {
             values,
-            labels: Finder::new(pairs),
+            labels: Replacer::new(pairs),
             references: OnceLock::new(),
         }
     }
 
+    /// Replaces the secrets in a JSON text by references, which `unseal` can undo.
     pub fn seal(&self, json: String) -> Sealed {
         let references = self.references.get_or_init(|| {
             let mut pairs = Vec::new();
             for (name, value) in &self.values {
-                let check = check(name, value);
-                pairs.extend(
-                    spelling::all(value)
-                        .iter()
-                        .enumerate()
-                        .map(|(index, spelt)| {
-                            (
-                                spelling::json_escaped(spelt),
-                                format!("{MARK}{name} {check} {index}{MARK}"),
-                            )
-                        }),
-                );
+                let checksum = checksum(name, value);
+                for (index, spelt) in spelling::all(value).iter().enumerate() {
+                    let reference = format!("{MARK}{name} {checksum} {index}{MARK}");
+                    pairs.push((spelling::json_escaped(spelt), reference));
+                }
             }
-            Finder::new(pairs)
+            Replacer::new(pairs)
         });
         Sealed(references.replaced(&json).unwrap_or(json))
     }
 }
 
-/// The names of the secrets in it, with repeats.
+/// Returns the names of the secrets that `sealed` refers to, with repeats.
 pub fn names_in(sealed: &Sealed) -> impl Iterator<Item = &str> {
     sealed
         .0
@@ -86,48 +80,54 @@ pub fn names_in(sealed: &Sealed) -> impl Iterator<Item = &str> {
         .filter_map(|reference| reference.split(' ').next())
 }
 
-/// The JSON text as it was, given the values that each name has now.
+/// Returns the JSON text as it was before sealing, given the values that each name has now.
 pub fn unseal(sealed: &Sealed, values_of: impl Fn(&str) -> Vec<String>) -> Result<String> {
-    let spell = |reference: &str| {
-        let mut words = reference.split(' ');
-        let (name, wanted) = (
-            words.next().unwrap_or_default(),
-            words.next().unwrap_or_default(),
-        );
-        let values = values_of(name);
-        let value = values
-            .iter()
-            .map(|value| value.trim())
-            .find(|value| check(name, value) == wanted);
-        let spelt = value.zip(words.next().and_then(|index| index.parse().ok()));
-        let spelt = spelt.and_then(|(value, index)| spelling::all(value).into_iter().nth(index));
-        spelt
-            .map(|spelt| spelling::json_escaped(&spelt))
-            .ok_or_else(|| {
-                let state = if values.is_empty() {
-                    "is not set here"
-                } else {
-                    "has another value now"
-                };
-                Error::failed(format!(
-                    "it held a secret, which was not stored, and {name} {state}"
-                ))
-            })
-    };
-    let (mut json, mut spelt) = (
-        String::with_capacity(sealed.0.len()),
-        std::collections::HashMap::new(),
-    );
+    let mut json = String::with_capacity(sealed.0.len());
+    let mut resolved = HashMap::new();
     for (index, piece) in sealed.0.split(MARK).enumerate() {
-        if index % 2 == 1 && !spelt.contains_key(piece) {
-            spelt.insert(piece, spell(piece)?);
+        let is_reference = index % 2 == 1;
+        if !is_reference {
+            json.push_str(piece);
+            continue;
         }
-        json.push_str(if index % 2 == 1 { &spelt[piece] } else { piece });
+        if !resolved.contains_key(piece) {
+            resolved.insert(piece, resolve_reference(piece, &values_of)?);
+        }
+        json.push_str(&resolved[piece]);
     }
     Ok(json)
 }
 
-fn check(name: &str, value: &str) -> String {
+/// Returns the JSON text that one reference stands for.
+fn resolve_reference(reference: &str, values_of: impl Fn(&str) -> Vec<String>) -> Result<String> {
+    let mut words = reference.split(' ');
+    let name = words.next().unwrap_or_default();
+    let wanted_checksum = words.next().unwrap_or_default();
+    let index = words.next().unwrap_or_default();
+
+    let values = values_of(name);
+    let value = values
+        .iter()
+        .map(|value| value.trim())
+        .find(|value| checksum(name, value) == wanted_checksum);
+    if let Some(value) = value
+        && let Ok(index) = index.parse::<usize>()
+        && let Some(spelt) = spelling::all(value).get(index)
+    {
+        return Ok(spelling::json_escaped(spelt));
+    }
+
+    let state = if values.is_empty() {
+        "is not set here"
+    } else {
+        "has another value now"
+    };
+    Err(Error::failed(format!(
+        "it held a secret, which was not stored, and {name} {state}"
+    )))
+}
+
+fn checksum(name: &str, value: &str) -> String {
     text::digest(&format!("{name}={value}"))[..CHECK_DIGITS].to_owned()
 }
 

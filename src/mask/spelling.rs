@@ -1,4 +1,4 @@
-//! The ways in which programs write a text when they put it in JSON or in an address.
+//! The ways in which programs write a text when they put it in JSON or in a URL.
 
 use std::fmt::Write;
 
@@ -9,9 +9,9 @@ use crate::limits;
 /// What each writer of JSON escapes beyond what it must: nothing, PHP's, Go's, Jinja's, Gson's and .NET's.
 const ALSO_ESCAPED_IN_JSON: [&str; 6] = ["", "/", "<>&", "<>&'", "<>&'=", "<>&'+`"];
 
-/// The marks that each writer of addresses leaves as they are: Python's two, JavaScript's two, a form, PHP's
-/// form, and a parsed address's path, query and password.
-const KEPT_IN_ADDRESSES: [&str; 9] = [
+/// The punctuation that each URL encoder leaves as it is: Python's two, JavaScript's two, a form, PHP's
+/// form, and a parsed URL's path, query and password.
+const KEPT_IN_URLS: [&str; 9] = [
     "-._~",
     "-._~/",
     "-._~!*'()",
@@ -23,8 +23,9 @@ const KEPT_IN_ADDRESSES: [&str; 9] = [
     "-._~!*'()&+$,%",
 ];
 
-/// A sealed value names a spelling by its place in this list, so keep the order. A value of many lines ends
-/// with each long line, as keys are often indented or prefixed on their way out.
+/// Returns every spelling of `value`. A sealed value names a spelling by its index in this list, so the order must not change.
+///
+/// The list ends with each long line of the value, since a key of many lines is often printed indented or with a prefix.
 pub fn all(value: &str) -> Vec<String> {
     let mut spellings = vec![value.to_owned()];
     if value
@@ -35,11 +36,12 @@ pub fn all(value: &str) -> Vec<String> {
     }
     for is_upper in [false, true] {
         for also in ALSO_ESCAPED_IN_JSON {
-            spellings
-                .extend([false, true].map(|is_ascii| in_json(value, also, is_ascii, is_upper)));
+            for is_ascii in [false, true] {
+                spellings.push(in_json(value, also, is_ascii, is_upper));
+            }
         }
-        for kept in KEPT_IN_ADDRESSES {
-            let encoded = in_address(value, kept, is_upper);
+        for kept in KEPT_IN_URLS {
+            let encoded = in_url(value, kept, is_upper);
             spellings.extend([encoded.replace("%20", "+"), encoded]);
         }
     }
@@ -52,7 +54,7 @@ pub fn all(value: &str) -> Vec<String> {
     spellings
 }
 
-/// As it stands between the quotes of a JSON string.
+/// Returns `text` as it stands between the quotes of a JSON string.
 pub fn json_escaped(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
@@ -67,6 +69,7 @@ pub fn may_hold(text: &[u8], value: &str) -> bool {
     })
 }
 
+/// `also` lists further characters to escape, `is_ascii` escapes all that are not ASCII, and `is_upper` is for hex digits.
 fn in_json(value: &str, also: &str, is_ascii: bool, is_upper: bool) -> String {
     let mut spelt = String::new();
     for letter in json_escaped(value).chars() {
@@ -87,7 +90,8 @@ fn in_json(value: &str, also: &str, is_ascii: bool, is_upper: bool) -> String {
     spelt
 }
 
-fn in_address(value: &str, kept: &str, is_upper: bool) -> String {
+/// Percent-encodes all but letters, digits and the characters in `kept`.
+fn in_url(value: &str, kept: &str, is_upper: bool) -> String {
     let mut spelt = String::new();
     for byte in value.bytes() {
         let _ = match byte {

@@ -11,12 +11,12 @@ use crate::domain::{McpServer, RunId, Variables};
 use crate::error::{Error, Result};
 use crate::http_client;
 use crate::process::{Launch, Stdin, Terminal};
-use crate::sandbox::Plan;
+use crate::sandbox::SandboxPlan;
 use crate::surroundings::Surroundings;
 
 pub struct Endpoint<'a> {
     pub(super) name: &'a str,
-    pub(super) sandbox: Option<&'a Plan>,
+    pub(super) sandbox: Option<&'a SandboxPlan>,
     pub(super) transport: McpTransport<'a>,
 }
 
@@ -37,7 +37,7 @@ impl<'a> Endpoint<'a> {
         server: &McpServer,
         (given, variables): (BTreeMap<String, String>, &Variables),
         (cwd, state_dir, surroundings): (&Path, &Path, &Surroundings),
-        sandbox: Option<&'a Plan>,
+        sandbox: Option<&'a SandboxPlan>,
         tag: RunId,
     ) -> Result<Self> {
         let transport = || match &server.url {

@@ -40,7 +40,7 @@ pub fn of_request(error: &ServiceError, service: Option<&mut Service>) -> Error 
 
 /// Adds the end of the server's standard error to the message.
 pub fn with_last_words(error: Error, service: &Service) -> Error {
-    match service.last_words().as_str() {
+    match service.stderr_tail().as_str() {
         "" => error,
         words => Error {
             message: format!("{}: {words}", error.message),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Endpoint, McpConnection};
 use crate::domain::Object;
 use crate::error::Result;
-use crate::sandbox::Plan;
+use crate::sandbox::SandboxPlan;
 use crate::stop::Stop;
 
 /// The servers of one tree of calls, each started at its first call. Calls share a server only if they
@@ -18,7 +18,7 @@ pub struct Servers(Mutex<Vec<Arc<SharedServer>>>);
 
 struct SharedServer {
     name: String,
-    sandbox: Option<Plan>,
+    sandbox: Option<SandboxPlan>,
     /// Locked while it is being opened, so that calls which come together start one server.
     connection: Mutex<Option<Arc<McpConnection>>>,
 }

@@ -163,7 +163,7 @@ impl Driver<'_> {
         if record.run().is_root() {
             // The run is still open here, so recovery finds the servers if this process dies first.
             self.tree.mcp_servers.close();
-            self.tree.connections.close(self.tree.workspace());
+            crate::remote::close_connections(&self.tree.connections, self.tree.workspace());
         }
         result
     }

@@ -73,7 +73,7 @@ fn clear_up_after(session: &Session, dead: Owner) -> Result<Vec<Run>> {
 fn end_processes(session: &Session, cid: RunId) -> Result<Vec<String>> {
     let store = &session.store;
     let mut groups = Vec::new();
-    let mut jobs: Vec<remote::Job> = Vec::new();
+    let mut jobs: Vec<remote::RemoteJob> = Vec::new();
     for run in store.open_calls(cid)?.into_iter().chain(store.run(cid)?) {
         if run.started_at.is_some() && !run.status().has_stopped() {
             groups.push((run.run_id, store.process_group(run.run_id)?));

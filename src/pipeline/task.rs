@@ -101,7 +101,7 @@ pub struct Lineage {
     pub is_models_choice: bool,
     /// The lowest `confirm_from` of the agents whose models chose it.
     pub confirm_from: Option<Risk>,
-    pub sandbox: Option<sandbox::Plan>,
+    pub sandbox: Option<sandbox::SandboxPlan>,
     /// It or a tool above it closes the journal.
     pub is_kept_from_journal: bool,
     /// Parameters that were scope keys above, and so stay scope keys below.

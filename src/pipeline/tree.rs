@@ -10,7 +10,7 @@ use super::record::Recorder;
 use crate::domain::RunId;
 use crate::llm::Respondent;
 use crate::mcp_client::Servers;
-use crate::remote::Connections;
+use crate::remote::SshConnections;
 use crate::store::Store;
 use crate::workspace::{Catalog, Workspace};
 use crate::{limits, process};
@@ -20,7 +20,7 @@ pub struct Tree<'a> {
     pub recorder: Recorder<'a>,
     pub catalog: Catalog,
     pub mcp_servers: Servers,
-    pub connections: Connections,
+    pub connections: SshConnections,
     /// A sentence for each site where work of the tree may not have ended.
     pub doubts: Mutex<BTreeSet<String>>,
     pub places: Places<'a>,
@@ -48,7 +48,7 @@ impl<'a> Tree<'a> {
             recorder,
             catalog,
             mcp_servers: Servers::default(),
-            connections: Connections::default(),
+            connections: SshConnections::default(),
             doubts: Mutex::default(),
             deps_turn: Mutex::default(),
             terminal: Mutex::default(),

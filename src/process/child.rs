@@ -1,4 +1,4 @@
-//! The process that leads a command's group: learning at once that it ended or stopped.
+//! Waits for the process that leads a command's group, and learns at once when it exits or stops.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -26,17 +26,17 @@ impl Leader {
         }
     }
 
-    /// Becomes readable when the process ends.
+    /// Returns a descriptor that becomes readable when the process exits.
     pub fn exit_notice(&self) -> Option<BorrowedFd<'_>> {
         self.exit_notice.as_ref().map(AsFd::as_fd)
     }
 
-    /// A notice is good once: macOS also gives it for a process that merely stopped.
+    /// Discards the notice once it has fired. It would stay readable, and macOS also fires it for a process that only stopped.
     pub fn forget_notice(&mut self) {
         self.exit_notice = None;
     }
 
-    /// Collects the exit if there is one, and returns the signal if the process has newly stopped.
+    /// Reaps the process if it has exited. Returns the signal if it has newly stopped.
     pub fn refresh(&mut self) -> io::Result<Option<Signal>> {
         if self.exit.is_some() {
             return Ok(None);
@@ -65,7 +65,7 @@ impl Drop for Leader {
     }
 }
 
-/// Keeps a process that we no longer wait for from staying a zombie in a daemon.
+/// Reaps a process in the background, so that one which we no longer wait for does not stay a daemon's zombie.
 pub fn reap_later(pid: Pid) {
     let _ = std::thread::Builder::new().spawn(move || nix::sys::wait::waitpid(pid, None));
 }
@@ -93,7 +93,7 @@ fn pidfd(_: Pid) -> Option<OwnedFd> {
     None
 }
 
-/// Without pidfds, a thread closes a pipe when the process ends, leaving the exit to be collected.
+/// Stands in for a pidfd: a thread closes a pipe when the process exits, and leaves the reaping to `refresh`.
 fn waiting_thread(pid: Pid) -> Option<OwnedFd> {
     let (notice, writer) = io::pipe().ok()?;
     let wait = move || {
@@ -101,8 +101,6 @@ fn waiting_thread(pid: Pid) -> Option<OwnedFd> {
         let _ = waitid(WaitId::Pid(for_rustix(pid)), options);
         drop(writer);
     };
-    std::thread::Builder::new()
-        .spawn(wait)
-        .ok()
-        .map(|_| notice.into())
+    std::thread::Builder::new().spawn(wait).ok()?;
+    Some(notice.into())
 }

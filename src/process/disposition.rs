@@ -2,8 +2,11 @@
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-/// How a signal is handled, until this is dropped.
-pub struct Disposition(Signal, Option<SigAction>);
+/// A guard that puts the signal's previous handler back when it is dropped.
+pub struct Disposition {
+    signal: Signal,
+    previous: Option<SigAction>,
+}
 
 impl Disposition {
     pub fn set(signal: Signal, handler: SigHandler) -> Self {
@@ -13,15 +16,16 @@ impl Disposition {
             SigSet::empty(),
         );
         // SAFETY: the one handler that is set this way only stores to an atomic.
-        Self(signal, unsafe { sigaction(signal, &action) }.ok())
+        let previous = unsafe { sigaction(signal, &action) }.ok();
+        Self { signal, previous }
     }
 }
 
 impl Drop for Disposition {
     fn drop(&mut self) {
-        if let Some(previous) = &self.1 {
+        if let Some(previous) = &self.previous {
             // SAFETY: this puts back what was there.
-            let _ = unsafe { sigaction(self.0, previous) };
+            let _ = unsafe { sigaction(self.signal, previous) };
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a container's first process owes the others.
+//! Does the work of `init` when `tools` is a container's first process.
 
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
@@ -8,9 +8,10 @@ use signal_hook::iterator::Signals;
 
 use crate::error::{Context, Result};
 
-/// As PID 1, runs this command line again as a child, passes signals on, reaps orphans, and gives the
-/// child's exit code. Reaping in the process that runs tools would steal their exit codes.
-pub fn stand_in_as_init() -> Result<Option<u8>> {
+/// As PID 1, runs this command line again as a child, forwards signals to it, reaps orphans, and returns the child's exit
+/// code. Otherwise returns `None` at once. The child is needed because reaping orphans in the process that runs tools
+/// would steal the tools' exit codes.
+pub fn run_as_init() -> Result<Option<u8>> {
     if std::process::id() != 1 {
         return Ok(None);
     }
@@ -21,12 +22,9 @@ pub fn stand_in_as_init() -> Result<Option<u8>> {
             .args(std::env::args_os().skip(1))
             .spawn()
     };
-    let child = Pid::from_raw(
-        start()
-            .context(|| "cannot start under PID 1".into())?
-            .id()
-            .cast_signed(),
-    );
+    let started = start().context(|| "cannot start under PID 1".into())?;
+    let child = Pid::from_raw(started.id().cast_signed());
+
     for signal in signals.forever() {
         if signal != SIGCHLD {
             let _ = kill(child, Signal::try_from(signal).ok());

@@ -1,7 +1,7 @@
 //! Our own standard input, which a later attempt must be able to read again.
 //!
-//! A file is wound back. What a command reads of a pipe is kept in a temporary file. It is handed over a page at a time,
-//! and taken from the pipe only once it has been read, so whoever shares that pipe with us loses nothing.
+//! A file is simply rewound. What a command reads from a pipe is recorded in a temporary file. The bytes are forwarded a page
+//! at a time, and taken from the pipe only once the command has read them, so a later reader of that pipe loses nothing.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeReader, PipeWriter, Read, Write};
@@ -19,27 +19,31 @@ use crate::limits;
 
 const PAGE_BYTES: usize = 4096;
 
+/// The standard input of this process, shared by the commands of one tree.
 #[derive(Default)]
-pub struct OwnInput(Mutex<Tape>);
+pub struct OwnInput(Mutex<ReplayBuffer>);
 
+/// What commands have read from a piped input, kept so that they can read it again.
 #[derive(Default)]
-struct Tape {
-    /// How many runs want to know whether it is read, and how many of those may want to go back.
+struct ReplayBuffer {
+    /// How many `InputMark`s exist. While there is one, reads of the pipe are tracked.
     marks: usize,
-    keepers: usize,
-    /// How much was read while there was no keeper. It is not on the tape.
-    dropped: u64,
+    /// How many of those marks may rewind. While there is one, what is read is also recorded.
+    rewindable_marks: usize,
+    /// How many bytes were read while no mark could rewind. They are not in `file`.
+    unrecorded: u64,
     file: Option<File>,
-    /// How much has been taken from the pipe, and where in that the next command starts.
+    /// How many bytes have been taken from the pipe to be recorded.
     length: u64,
+    /// The offset in those bytes at which the next command starts to read.
     position: u64,
-    /// Why the file lacks some of it.
+    /// Why `file` lacks some of the bytes, if it does.
     loss: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum InputState {
-    /// A terminal, or whatever has come to its end.
+    /// A terminal, or an input that has reached its end.
     Empty,
     /// A pipe with nothing in it yet.
     Open,
@@ -48,121 +52,126 @@ pub enum InputState {
 }
 
 /// Where the input stood when a run began.
-pub struct Mark<'a> {
+pub struct InputMark<'a> {
     input: &'a OwnInput,
     is_pipe: bool,
     may_rewind: bool,
     position: u64,
-    dropped: u64,
+    unrecorded: u64,
 }
 
 impl OwnInput {
-    /// `None` for a terminal or `/dev/null`, where there is nothing to go back to.
-    pub fn mark(&self, may_rewind: bool) -> Option<Mark<'_>> {
-        let mut tape = self.0.lock();
-        let (is_pipe, position) = match kind() {
+    /// Marks the current position. Returns `None` for a terminal or `/dev/null`, which have no position to go back to.
+    pub fn mark(&self, may_rewind: bool) -> Option<InputMark<'_>> {
+        let mut buffer = self.0.lock();
+        let (is_pipe, position) = match stdin_type() {
             FileType::RegularFile => (false, rustix::fs::tell(io::stdin()).ok()?),
             FileType::Fifo | FileType::Socket => {
-                tape.marks += 1;
-                tape.keepers += usize::from(may_rewind);
-                (true, tape.position)
+                buffer.marks += 1;
+                if may_rewind {
+                    buffer.rewindable_marks += 1;
+                }
+                (true, buffer.position)
             }
             _ => return None,
         };
-        Some(Mark {
+        Some(InputMark {
             input: self,
             is_pipe,
             may_rewind,
             position,
-            dropped: tape.dropped,
+            unrecorded: buffer.unrecorded,
         })
     }
 
-    /// This takes nothing, and does not wait.
+    /// Looks at the input without consuming any of it, and without waiting.
     pub fn state(&self) -> InputState {
-        let tape = self.0.lock();
+        let buffer = self.0.lock();
         let stdin = io::stdin();
         let mut files = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
-        // This comes first, since bytes may arrive and the pipe close between the two looks.
+        // The poll comes before the count, since bytes may arrive and the pipe close between the two.
         let would_block = poll(&mut files, PollTimeout::ZERO) != Ok(1);
         let has_bytes = rustix::io::ioctl_fionread(&stdin).is_ok_and(|bytes| bytes > 0);
-        if tape.position < tape.length || (has_bytes && !stdin.is_terminal()) {
+        if buffer.position < buffer.length || (has_bytes && !stdin.is_terminal()) {
             InputState::Waiting
-        } else if would_block && matches!(kind(), FileType::Fifo | FileType::Socket) {
+        } else if would_block && matches!(stdin_type(), FileType::Fifo | FileType::Socket) {
             InputState::Open
         } else {
             InputState::Empty
         }
     }
 
-    /// Calls `run` with the pipe that its command must read, or with `None` if that can read our input itself.
+    /// Calls `run` with the pipe that its command must read, or with `None` if the command can inherit our input.
     pub fn lend<T>(&self, run: impl FnOnce(Option<PipeReader>) -> Result<T>) -> Result<T> {
-        let mut tape = self.0.lock();
-        if tape.marks == 0 && tape.position == tape.length {
-            drop(tape);
+        let mut buffer = self.0.lock();
+        if buffer.marks == 0 && buffer.position == buffer.length {
+            drop(buffer);
             return run(None);
         }
+
         let cannot = || "cannot pass on standard input".to_owned();
         let (reader, writer) = page_pipe().context(cannot)?;
         let (end_notice, end_signal) = io::pipe().context(cannot)?;
         let commands_end = reader.try_clone().context(cannot)?;
-        let tape = &mut *tape;
+        let buffer = &mut *buffer;
         std::thread::scope(|threads| {
-            let feed = || tape.feed(writer, &reader, end_notice.as_fd());
+            let feed = || buffer.feed(writer, &reader, end_notice.as_fd());
             let feeder = std::thread::Builder::new()
                 .spawn_scoped(threads, feed)
                 .context(cannot)?;
             let result = run(Some(commands_end));
             drop(end_signal);
-            let fed = feeder.join().map_err(|_| Error::own_fault())?;
-            fed.context(cannot)?;
+            let forwarded = feeder.join().map_err(|_| Error::own_fault())?;
+            forwarded.context(cannot)?;
             result
         })
     }
 }
 
-impl Mark<'_> {
+impl InputMark<'_> {
     pub fn has_moved(&self) -> bool {
         if self.is_pipe {
-            let tape = self.input.0.lock();
-            tape.position != self.position || tape.dropped != self.dropped
+            let buffer = self.input.0.lock();
+            buffer.position != self.position || buffer.unrecorded != self.unrecorded
         } else {
             rustix::fs::tell(io::stdin()) != Ok(self.position)
         }
     }
 
-    /// The error says why what has been read since cannot be read again.
+    /// Goes back to the mark. The error says why the bytes since then cannot be read again.
     pub fn rewind(&self) -> Result<(), String> {
         if !self.is_pipe {
             rustix::fs::seek(io::stdin(), SeekFrom::Start(self.position))
                 .map_err(|cause| cause.to_string())?;
             return Ok(());
         }
-        let mut tape = self.input.0.lock();
-        match &tape.loss {
-            Some(why) if tape.position != self.position => return Err(why.clone()),
-            _ => tape.position = self.position,
+        let mut buffer = self.input.0.lock();
+        match &buffer.loss {
+            Some(why) if buffer.position != self.position => return Err(why.clone()),
+            _ => buffer.position = self.position,
         }
         Ok(())
     }
 }
 
-impl Drop for Mark<'_> {
+impl Drop for InputMark<'_> {
     fn drop(&mut self) {
         if self.is_pipe {
-            let mut tape = self.input.0.lock();
-            tape.marks -= 1;
-            tape.keepers -= usize::from(self.may_rewind);
+            let mut buffer = self.input.0.lock();
+            buffer.marks -= 1;
+            if self.may_rewind {
+                buffer.rewindable_marks -= 1;
+            }
         }
     }
 }
 
-impl Tape {
-    /// Until the input or the command ends.
+impl ReplayBuffer {
+    /// Forwards recorded bytes and then new input to the command's pipe, until the input or the command ends.
     fn feed(
         &mut self,
         mut pipe: PipeWriter,
-        far_end: &PipeReader,
+        reader: &PipeReader,
         end_notice: BorrowedFd,
     ) -> io::Result<()> {
         let mut page = [0; PAGE_BYTES];
@@ -183,13 +192,15 @@ impl Tape {
             if size == 0 {
                 return Ok(());
             }
+
             pipe.write_all(&page[..size])?;
-            let unread = await_reading(&pipe, far_end, end_notice)?;
+            let unread = await_reading(&pipe, reader, end_notice)?;
             let read = size as u64 - unread;
-            if self.keepers == 0 && self.position == self.length {
+
+            if self.rewindable_marks == 0 && self.position == self.length {
                 // The page was only peeked at, so it is all still in the pipe.
                 retry_on_intr(|| rustix::io::read(io::stdin(), &mut page[..read as usize]))?;
-                self.dropped += read;
+                self.unrecorded += read;
             } else {
                 self.position += read;
             }
@@ -205,11 +216,11 @@ impl Tape {
         }
     }
 
-    /// Reads from our input, and keeps what it gets.
+    /// Consumes bytes from our input, and records them.
     fn take(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let size = retry_on_intr(|| rustix::io::read(io::stdin(), &mut *buffer))?;
         if self.loss.is_none()
-            && let Err(cause) = self.keep(&buffer[..size])
+            && let Err(cause) = self.record(&buffer[..size])
         {
             self.loss = Some(cause.to_string());
             self.file = None;
@@ -218,7 +229,7 @@ impl Tape {
         Ok(size)
     }
 
-    fn keep(&mut self, bytes: &[u8]) -> io::Result<()> {
+    fn record(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.length > limits::RETRIED_STREAM_BYTES as u64 {
             let limit = limits::in_words(limits::RETRIED_STREAM_BYTES);
             return Err(io::Error::other(format!("it is over the limit of {limit}")));
@@ -231,12 +242,13 @@ impl Tape {
     }
 }
 
-fn kind() -> FileType {
-    rustix::fs::fstat(io::stdin())
-        .map_or(FileType::Unknown, |it| FileType::from_raw_mode(it.st_mode))
+fn stdin_type() -> FileType {
+    rustix::fs::fstat(io::stdin()).map_or(FileType::Unknown, |stat| {
+        FileType::from_raw_mode(stat.st_mode)
+    })
 }
 
-/// On Linux it has room for one write, and so becomes writable exactly when that has been read.
+/// Makes the command's pipe. On Linux it has room for one write, so it becomes writable exactly when that has been read.
 fn page_pipe() -> io::Result<(PipeReader, PipeWriter)> {
     let (reader, writer) = io::pipe()?;
     #[cfg(target_os = "linux")]
@@ -244,9 +256,9 @@ fn page_pipe() -> io::Result<(PipeReader, PipeWriter)> {
     Ok((reader, writer))
 }
 
-/// Copies the start of our input and leaves it there. `None` where the system cannot.
+/// Copies the start of our input without consuming it. Returns `None` where the system cannot do that.
 fn peek(page: &mut [u8], scratch: &mut (PipeReader, PipeWriter)) -> io::Result<Option<usize>> {
-    if kind() == FileType::Socket {
+    if stdin_type() == FileType::Socket {
         let flags = rustix::net::RecvFlags::PEEK;
         let (size, _) = retry_on_intr(|| rustix::net::recv(io::stdin(), &mut *page, flags))?;
         return Ok(Some(size));
@@ -271,15 +283,15 @@ fn tee(_: &PipeWriter, _: usize) -> Option<usize> {
     None
 }
 
-/// Waits until the pipe is empty or the command has ended, and gives how much is left in it.
+/// Waits until the pipe is empty or the command has ended, and returns how many bytes are left in the pipe.
 fn await_reading(
     pipe: &PipeWriter,
-    far_end: &PipeReader,
+    reader: &PipeReader,
     end_notice: BorrowedFd,
 ) -> io::Result<u64> {
     loop {
         let is_running = await_ready(pipe.as_fd(), PollFlags::POLLOUT, end_notice)?;
-        let unread = rustix::io::ioctl_fionread(far_end)?;
+        let unread = rustix::io::ioctl_fionread(reader)?;
         if unread == 0 || !is_running {
             return Ok(unread);
         }
@@ -287,7 +299,7 @@ fn await_reading(
     }
 }
 
-/// False once the command has ended.
+/// Waits for `event` on `file`. Returns false once the command has ended.
 fn await_ready(file: BorrowedFd, event: PollFlags, end_notice: BorrowedFd) -> io::Result<bool> {
     let mut files = [
         PollFd::new(file, event),

@@ -1,4 +1,5 @@
-//! Whether our standard input was read, from two looks at it. Neither takes anything from it.
+//! Tells whether our standard input was read, by comparing how much of it was unread before and after. Measuring
+//! consumes nothing.
 
 use std::io::stdin;
 use std::os::fd::AsFd;
@@ -25,14 +26,14 @@ pub enum InputLevel {
 impl InputLevel {
     pub fn now() -> Self {
         let input = stdin();
-        let Ok(about) = rustix::fs::fstat(&input) else {
+        let Ok(stat) = rustix::fs::fstat(&input) else {
             return Self::NoData;
         };
-        match FileType::from_raw_mode(about.st_mode) {
+        match FileType::from_raw_mode(stat.st_mode) {
             FileType::RegularFile => {
                 let position = rustix::fs::tell(&input).unwrap_or(0);
                 Self::File {
-                    unread: about.st_size.cast_unsigned().saturating_sub(position),
+                    unread: stat.st_size.cast_unsigned().saturating_sub(position),
                 }
             }
             FileType::Fifo => {
@@ -55,7 +56,7 @@ impl InputLevel {
         )
     }
 
-    /// In doubt, it was.
+    /// Whether the input has been read since this level was measured. When that cannot be told, the answer is yes.
     pub fn was_read_since(self) -> bool {
         let is_full = matches!(
             self,

@@ -1,32 +1,31 @@
-//! What to start, and turning that into a `Command`.
+//! Describes a command to start, and turns the description into a `Command`.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
-use nix::unistd::{AccessFlags, access, setsid};
-
-use super::{TAG_VARIABLE, terminal};
+use super::program::{DEFAULT_PATH, find_program, find_program_on, helper, start_in_new_session};
+use super::{TAG_VARIABLE, tty};
 use crate::domain::RunId;
 use crate::error::{Error, Result};
-use crate::sandbox;
+use crate::sandbox::SandboxPlan;
 use crate::surroundings::Surroundings;
 
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-
+/// Everything that is needed to start a command.
 pub struct Launch<'a> {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     pub surroundings: Surroundings,
     /// Whether the program gets the variables of `surroundings`.
     pub inherit_environment: bool,
-    /// Applied in order; `None` removes.
+    /// Changes to the environment, applied in order. `None` removes the variable.
     pub environment: Vec<(String, Option<String>)>,
     pub stdin: Stdin,
     pub terminal: Terminal,
-    pub sandbox: Option<&'a sandbox::Plan>,
+    pub sandbox: Option<&'a SandboxPlan>,
+    /// The value of `TAG_VARIABLE`.
     pub tag: RunId,
 }
 
@@ -37,9 +36,10 @@ pub enum Stdin {
     Bytes(Vec<u8>),
 }
 
+/// How much of the user's terminal a command gets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Terminal {
-    /// No controlling terminal, so a prompt fails instead of waiting for nobody.
+    /// The command has no controlling terminal, so a prompt fails instead of waiting for ever.
     Detached,
     /// Output is captured, and the command gets the terminal if we hold one.
     Foreground(Screens),
@@ -71,7 +71,8 @@ impl Launch<'_> {
         }
     }
 
-    /// The streams that get a pseudo-terminal. A pager on one needs the keyboard, which a sandbox withholds.
+    /// Returns the streams that get a pseudo-terminal. A sandboxed command gets none: it would start a pager, which
+    /// needs the keyboard, and the sandbox withholds that.
     pub fn screens(&self) -> Screens {
         match self.terminal {
             Terminal::Foreground(screens) if self.may_use_terminal() => screens,
@@ -79,12 +80,12 @@ impl Launch<'_> {
         }
     }
 
+    /// The command's PATH, without the folders that its sandbox cannot read.
     fn search_path(&self) -> OsString {
-        let declared = self.environment.iter().rfind(|(name, _)| name == "PATH");
-        let path = declared.map_or_else(
-            || self.surroundings.variable_os("PATH").map(Into::into),
-            |(_, path)| path.clone().map(Into::into),
-        );
+        let path = match self.environment.iter().rfind(|(name, _)| name == "PATH") {
+            Some((_, declared)) => declared.clone().map(OsString::from),
+            None => self.surroundings.variable_os("PATH").map(OsString::from),
+        };
         let path = path.unwrap_or_else(|| DEFAULT_PATH.into());
         let Some(plan) = self.sandbox else {
             return path;
@@ -92,13 +93,13 @@ impl Launch<'_> {
         // An unreadable ~/.pyenv/shims/python3 must not stand in front of a usable /usr/bin/python3.
         let readable =
             std::env::split_paths(&path).filter(|dir| plan.check_read(&self.cwd.join(dir)).is_ok());
-        std::env::join_paths(readable)
-            .ok()
-            .filter(|path| !path.is_empty())
-            .unwrap_or(DEFAULT_PATH.into())
+        match std::env::join_paths(readable) {
+            Ok(path) if !path.is_empty() => path,
+            _ => DEFAULT_PATH.into(),
+        }
     }
 
-    /// Says why the program did not start, where the system's own words mislead.
+    /// Explains why the program did not start, since the system's own message often misleads.
     pub(super) fn explain(&self, cause: &io::Error) -> Error {
         let program = self.argv.first().map_or("", String::as_str);
         let error = |reason: &str| Error::failed(format!("cannot run `{program}`: {reason}"));
@@ -124,7 +125,7 @@ impl Launch<'_> {
     }
 }
 
-/// The program in a group of its own, with its environment, folder and sandbox. Streams are left to the caller.
+/// Builds the `Command`, with its own process group, environment, folder and sandbox. The caller sets the streams.
 pub fn command(launch: &Launch) -> Result<Command> {
     let Some((name, arguments)) = launch.argv.split_first() else {
         return Err(Error::failed("the command is empty"));
@@ -136,6 +137,7 @@ pub fn command(launch: &Launch) -> Result<Command> {
     // Given a full path, std uses posix_spawn even when the environment differs from ours.
     let mut command = helper(locate(name, &search_path, launch)?);
     command.arg0(name).args(arguments).current_dir(&launch.cwd);
+
     command.env_clear();
     if launch.inherit_environment {
         command.envs(launch.surroundings.variables());
@@ -153,8 +155,9 @@ pub fn command(launch: &Launch) -> Result<Command> {
         };
     }
     command.env(TAG_VARIABLE, launch.tag.to_string());
+
     // A new session costs a fork, and is needed only to leave a terminal behind.
-    if !launch.may_use_terminal() && terminal::open().is_some() {
+    if !launch.may_use_terminal() && tty::open().is_some() {
         start_in_new_session(&mut command);
     } else {
         command.process_group(0);
@@ -166,91 +169,51 @@ pub fn command(launch: &Launch) -> Result<Command> {
     Ok(command)
 }
 
-/// The program then has no controlling terminal, and leads its own group.
-pub(super) fn start_in_new_session(command: &mut Command) {
-    let leave = || {
-        setsid()?;
-        Ok(())
-    };
-    // SAFETY: `setsid` may be called between fork and exec.
-    unsafe { command.pre_exec(leave) };
-}
-
-/// As POSIX wants it in `PWD`. Only `..` needs a look at the disk, since it may follow a link.
+/// Returns `folder` with no `.` or `..` in it, as POSIX wants `PWD`. Only `..` needs a look at the disk, since it may
+/// follow a link.
 fn without_dots(folder: &Path) -> PathBuf {
-    let goes_up = folder
-        .components()
-        .any(|part| part == std::path::Component::ParentDir);
-    goes_up
-        .then(|| folder.canonicalize().ok())
-        .flatten()
-        .unwrap_or_else(|| folder.components().collect())
+    let goes_up = folder.components().any(|part| part == Component::ParentDir);
+    if goes_up && let Ok(real) = folder.canonicalize() {
+        return real;
+    }
+    folder.components().collect()
 }
 
+/// Finds the program's file, which the sandbox must allow reading.
 fn locate(name: &str, search_path: &OsStr, launch: &Launch) -> Result<PathBuf> {
-    let error = |reason: &str| Error::failed(format!("cannot run `{name}`: {reason}"));
-    let Some(program) = search(name, search_path, &launch.cwd) else {
-        let file = launch.cwd.join(name);
-        return Err(match (name.contains('/'), file.is_file()) {
-            (true, true) => {
-                error("it is not executable").hint(format!("run `chmod +x` on {}", file.display()))
-            }
-            (true, false) => error(&format!("there is no such program as {}", file.display())),
-            (false, true) => error("it was not found on PATH")
-                .hint(format!("write `./{name}` for the file here")),
-            (false, false) => match launch
-                .sandbox
-                .and_then(|_| find_program(name, &launch.surroundings))
-            {
-                Some(outside) => error(&format!(
-                    "the sandbox does not allow reading {}",
-                    outside.display()
-                ))
-                .hint("add its folder to `sandbox.read`"),
-                None if name.contains(' ') => error("it was not found on PATH")
-                    .hint("give each argument as its own item of `command`, or use `script`"),
-                None => error("it was not found on PATH").hint("install it, or give its full path"),
-            },
-        });
+    let Some(program) = find_program_on(name, search_path, &launch.cwd) else {
+        return Err(explain_missing(name, launch));
     };
-    launch
-        .sandbox
-        .map_or(Ok(()), |plan| plan.check_read(&program))?;
+    if let Some(plan) = launch.sandbox {
+        plan.check_read(&program)?;
+    }
     Ok(program)
 }
 
-/// Where a shell would find `name`.
-pub fn find_program(name: &str, surroundings: &Surroundings) -> Option<PathBuf> {
-    let search_path = surroundings
-        .variable_os("PATH")
-        .unwrap_or(DEFAULT_PATH.as_ref());
-    search(name, search_path, Path::new("."))
-}
-
-/// Like `find_program`, for a command that runs in `cwd` with this PATH.
-pub fn search(name: &str, search_path: &OsStr, cwd: &Path) -> Option<PathBuf> {
-    let runnable = |file: &PathBuf| file.is_file() && access(file, AccessFlags::X_OK).is_ok();
+fn explain_missing(name: &str, launch: &Launch) -> Error {
+    let error = |reason: &str| Error::failed(format!("cannot run `{name}`: {reason}"));
+    let file = launch.cwd.join(name);
     if name.contains('/') {
-        return Some(cwd.join(name)).filter(runnable);
+        return if file.is_file() {
+            error("it is not executable").hint(format!("run `chmod +x` on {}", file.display()))
+        } else {
+            error(&format!("there is no such program as {}", file.display()))
+        };
     }
-    std::env::split_paths(search_path)
-        .map(|folder| cwd.join(folder).join(name))
-        .find(runnable)
-}
-
-/// A program that `tools` runs for its own purposes, such as an editor or `crontab`.
-#[expect(clippy::disallowed_methods, reason = "this is its one home")]
-pub fn helper(program: impl AsRef<OsStr>) -> Command {
-    Command::new(program)
-}
-
-/// `cat`, reading into nothing: the smallest process that lives exactly as long as a pipe does.
-pub(super) fn sink() -> Command {
-    let mut cat = helper(
-        search("cat", DEFAULT_PATH.as_ref(), Path::new("/")).unwrap_or_else(|| "cat".into()),
-    );
-    cat.current_dir("/")
-        .stdout(std::process::Stdio::null())
-        .stderr(std::process::Stdio::null());
-    cat
+    if file.is_file() {
+        return error("it was not found on PATH")
+            .hint(format!("write `./{name}` for the file here"));
+    }
+    if launch.sandbox.is_some()
+        && let Some(outside) = find_program(name, &launch.surroundings)
+    {
+        let reason = format!("the sandbox does not allow reading {}", outside.display());
+        return error(&reason).hint("add its folder to `sandbox.read`");
+    }
+    let hint = if name.contains(' ') {
+        "give each argument as its own item of `command`, or use `script`"
+    } else {
+        "install it, or give its full path"
+    };
+    error("it was not found on PATH").hint(hint)
 }

@@ -1,4 +1,6 @@
-/// The allocator would keep, for a long-lived process's whole life, the most that any listing or run has needed.
+//! Returns free memory to the system.
+
+/// Without this, a long-lived process would keep as much memory as its largest listing or run ever needed.
 pub fn return_free_memory() {
     // SAFETY: it takes no pointer, and releases only pages that are free.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

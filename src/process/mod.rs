@@ -1,17 +1,18 @@
 //! Starting programs, reading what they write, and ending them.
 
-mod apart;
+mod captured;
 mod child;
 mod descriptors;
+mod detached;
 mod disposition;
 mod group;
 mod init;
 mod input;
 mod input_level;
-mod inquiry;
 mod launch;
 mod memory;
 mod pipes;
+mod program;
 mod pty;
 mod service;
 mod supervise;
@@ -19,29 +20,31 @@ mod suspend;
 pub mod syntax;
 mod table;
 mod terminal;
+mod tty;
 
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-pub use apart::start_self_apart;
+pub use captured::CapturedCommand;
 pub use descriptors::commands_at_once;
-pub use group::{Group, end_abandoned};
-pub use init::stand_in_as_init;
-pub use input::{InputState, Mark as InputMark, OwnInput};
+pub use detached::start_self_detached;
+pub use group::{ProcessGroup, end_abandoned};
+pub use init::run_as_init;
+pub use input::{InputMark, InputState, OwnInput};
 pub use input_level::InputLevel;
-pub use inquiry::Inquiry;
-pub use launch::{
-    Launch, Screens, Stdin, Terminal, command, find_program, helper, search as find_program_on,
-};
+pub use launch::{Launch, Screens, Stdin, Terminal, command};
 pub use memory::return_free_memory;
+pub use program::{find_program, find_program_on, helper};
 pub use service::Service;
 pub use supervise::run;
-pub use terminal::{die_of_interrupt, has_typeahead, holds_terminal};
+pub use terminal::die_of_interrupt;
+pub use tty::{has_typeahead, holds_terminal};
 
 use crate::domain::{RunId, Stream};
 use crate::surroundings::Surroundings;
 
-/// Marks every process of a run, so that they can be found after leaving its group or losing their owner.
+/// The variable that tags every process of a run with the run's id. By it a process can be found after it has left
+/// its group, or after the `tools` that started it has died.
 pub const TAG_VARIABLE: &str = "TOOLS_RUN_ID";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,15 +53,16 @@ pub enum Exit {
     Signal(i32),
 }
 
-/// Told what a running command does, on the thread that called `run`.
+/// Receives what a running command does, on the thread that called `run`.
 pub trait Watcher {
-    /// Called once, if the command outlives the first `POLL_INTERVAL`. A shorter one is not worth looking up.
-    fn lasts(&mut self, group: &Group);
+    /// Called once, if the command outlives the first `POLL_INTERVAL`. The group of a quicker command is not worth recording.
+    fn keeps_running(&mut self, group: &ProcessGroup);
 
-    /// `Break` closes that pipe, so the command sees SIGPIPE as it would in a shell.
+    /// Receives output. `Break` closes that stream's pipe, so the command gets SIGPIPE as it would in a shell.
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()>;
 
-    /// Waits up to `patience` until more output is wanted, and says whether it is. Until then the command's pipes fill up.
+    /// Waits up to `patience` until the watcher can take more output, and returns whether it can. Meanwhile nothing is
+    /// read, so the command blocks once its pipes are full.
     fn await_room(&mut self, patience: Duration) -> bool;
 
     /// Called about every `POLL_INTERVAL`, with or without output.

@@ -15,36 +15,37 @@ use nix::unistd::Pid;
 use rustix::buffer::spare_capacity;
 
 use super::child::reap_later;
-use super::{Stream, Watcher, launch};
+use super::{Stream, Watcher, program};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 /// The most that a pipe holds, once a program has enlarged it.
 const PIPE_BYTES: usize = 1024 * 1024;
-/// How long output may trail the exit, as it does through `exec > >(tee log)`.
+/// How long to wait for output that comes after the exit, as it does through `exec > >(tee log)`.
 const LINGER: Duration = Duration::from_millis(50);
 
 pub struct Pipes {
-    input: Option<Input>,
+    input: Option<PendingInput>,
     outputs: Vec<(Stream, Rc<OwnedFd>)>,
     chunk: Vec<u8>,
     /// Bytes given to the watcher so far.
     delivered: usize,
 }
 
-struct Input {
+/// Bytes that are being written to the command's standard input.
+struct PendingInput {
     pipe: File,
     bytes: Vec<u8>,
     written: usize,
 }
 
 impl Pipes {
-    /// `outputs` are those that are not the child's own pipes.
+    /// Takes the child's pipes. `bytes` is its input, and `outputs` are the streams that are pseudo-terminals instead.
     pub fn new(
         child: &mut Child,
         bytes: Vec<u8>,
         mut outputs: Vec<(Stream, Rc<OwnedFd>)>,
     ) -> io::Result<Self> {
-        let input = child.stdin.take().map(|pipe| Input {
+        let input = child.stdin.take().map(|pipe| PendingInput {
             pipe: OwnedFd::from(pipe).into(),
             bytes,
             written: 0,
@@ -69,7 +70,8 @@ impl Pipes {
         })
     }
 
-    /// Waits up to `patience` for a pipe or `notice`, moves what can be moved, and says whether `notice` fired.
+    /// Waits up to `patience` for a pipe or `notice`, reads and writes what is ready, and returns whether `notice` fired.
+    /// Output is read only if the watcher has room for it.
     pub fn pump(
         &mut self,
         notice: Option<BorrowedFd>,
@@ -109,40 +111,51 @@ impl Pipes {
             Err(Errno::EINTR) => return Ok(false),
             result => result?,
         };
+
+        // The order is that of `fds`: the outputs, the notice, the input.
         let ready: Vec<bool> = fds.iter().map(|fd| fd.any().unwrap_or(true)).collect();
         let mut ready = ready.into_iter();
         let mut next_is_ready = || ready.next() == Some(true);
-        self.outputs.retain_mut(|(stream, pipe)| {
-            !reads_output
-                || !next_is_ready()
-                || deliver(*stream, pipe, &mut self.chunk, watcher)
-                    .map(|bytes| self.delivered += bytes)
-                    .is_some()
-        });
+        if reads_output {
+            self.outputs.retain_mut(|(stream, pipe)| {
+                if !next_is_ready() {
+                    return true;
+                }
+                let Some(bytes) = deliver(*stream, pipe, &mut self.chunk, watcher) else {
+                    return false;
+                };
+                self.delivered += bytes;
+                true
+            });
+        }
         let noticed = notice.is_some() && next_is_ready();
-        self.input.take_if(|input| next_is_ready() && !input.feed());
+        self.input
+            .take_if(|input| next_is_ready() && !input.write_more());
         Ok(noticed)
     }
 
-    /// After the exit: delivers what the command wrote, without waiting for room or for children that hold its pipes.
+    /// Delivers the rest of the output once the command has exited. This waits neither for the watcher to have room, nor
+    /// for background processes that hold the pipes.
     pub fn finish(mut self, watcher: &mut dyn Watcher) -> io::Result<()> {
         self.input = None;
-        let (start, enough) = (Instant::now(), self.delivered + 2 * PIPE_BYTES);
+        let start = Instant::now();
+        let most_delivered = self.delivered + 2 * PIPE_BYTES;
         while !self.outputs.is_empty() {
-            let (before, patience) = (
-                (self.delivered, self.outputs.len()),
-                LINGER.saturating_sub(start.elapsed()),
-            );
+            let delivered_before = self.delivered;
+            let open_before = self.outputs.len();
+            let patience = LINGER.saturating_sub(start.elapsed());
             self.transfer(true, None, patience, watcher)?;
-            let is_dry = before == (self.delivered, self.outputs.len());
-            if patience.is_zero() && (is_dry || self.delivered > enough) {
+            let is_drained =
+                self.delivered == delivered_before && self.outputs.len() == open_before;
+            if patience.is_zero() && (is_drained || self.delivered > most_delivered) {
                 break;
             }
         }
+
         // A background child would die of SIGPIPE at its next write, so its pipe gets a reader that outlives us.
         for (_, pipe) in self.outputs {
             rustix::io::ioctl_fionbio(&pipe, false)?;
-            if let Ok(reader) = launch::sink()
+            if let Ok(reader) = program::cat()
                 .stdin(pipe.try_clone()?)
                 .process_group(0)
                 .spawn()
@@ -154,7 +167,7 @@ impl Pipes {
     }
 }
 
-/// Passes on one chunk and returns its size, or `None` when the pipe is to be closed.
+/// Reads one chunk and gives it to the watcher. Returns its size, or `None` if the pipe is to be closed.
 fn deliver(
     stream: Stream,
     pipe: &OwnedFd,
@@ -175,9 +188,9 @@ fn deliver(
     (is_open && is_wanted).then_some(chunk.len())
 }
 
-impl Input {
-    /// Says whether there is more to write. A command need not read its input.
-    fn feed(&mut self) -> bool {
+impl PendingInput {
+    /// Writes what fits, and returns whether more is to be written. A command that closes its input is no error.
+    fn write_more(&mut self) -> bool {
         match self.pipe.write(&self.bytes[self.written..]) {
             Ok(length) => self.written += length,
             Err(cause)

@@ -12,42 +12,43 @@ use nix::sys::termios::{LocalFlags, OutputFlags, SetArg, Termios, tcgetattr, tcs
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::termios::{Winsize, tcgetwinsize, tcsetwinsize};
 
-use super::terminal::Job;
-use super::{Stream, launch};
+use super::terminal::TerminalJob;
+use super::{Stream, program};
 
+/// The pseudo-terminals of one command.
 #[derive(Default)]
 pub struct Ptys {
     all: Vec<Pty>,
     size: Option<Winsize>,
-    /// The modes that the user's terminal has been given in a pseudo-terminal's place.
+    /// The modes that were copied from a pseudo-terminal to the user's terminal.
     mirrored: Option<Termios>,
     /// A `cat` in the command's group, which copies keys to a pseudo-terminal that is being read.
-    typist: Option<Child>,
+    key_relay: Option<Child>,
 }
 
 struct Pty {
     stream: Stream,
-    /// Its reader owns it, so that closing it there fails the command's writes.
+    /// `Pipes` owns the master, so that the command's writes fail once `Pipes` has closed it.
     master: Weak<OwnedFd>,
-    first_modes: Termios,
+    initial_modes: Termios,
 }
 
 impl Ptys {
-    /// Gives our end and the command's.
+    /// Opens a pseudo-terminal for `stream`, and returns our end and the command's.
     pub fn open(&mut self, stream: Stream) -> io::Result<(Rc<OwnedFd>, OwnedFd)> {
-        let mut modes = on_screen(|screen| tcgetattr(screen))?;
+        let mut modes = with_own_terminal(|terminal| tcgetattr(terminal))?;
         // The user's terminal turns newlines into CR LF, so the log gets them as they were written.
         modes.output_flags.remove(OutputFlags::OPOST);
         let pty = nix::pty::openpty(None, &modes)?;
         fcntl_setfd(&pty.master, FdFlags::CLOEXEC)?;
         fcntl_setfd(&pty.slave, FdFlags::CLOEXEC)?;
-        let size = on_screen(|screen| tcgetwinsize(screen))?;
+        let size = with_own_terminal(|terminal| tcgetwinsize(terminal))?;
         tcsetwinsize(&pty.master, size)?;
         self.size = Some(size);
         let master = Rc::new(pty.master);
         self.all.push(Pty {
             stream,
-            first_modes: tcgetattr(&master)?,
+            initial_modes: tcgetattr(&master)?,
             master: Rc::downgrade(&master),
         });
         Ok((master, pty.slave))
@@ -57,12 +58,12 @@ impl Ptys {
         self.all.iter().any(|pty| pty.stream == stream)
     }
 
-    /// Gives them the terminal's size, and says whether that had changed.
-    pub fn follow_size(&mut self) -> bool {
+    /// Gives the pseudo-terminals the size of the user's terminal, and returns whether that size had changed.
+    pub fn copy_size(&mut self) -> bool {
         let Some(known) = self.size else {
             return false;
         };
-        let size = on_screen(|screen| tcgetwinsize(screen)).unwrap_or(known);
+        let size = with_own_terminal(|terminal| tcgetwinsize(terminal)).unwrap_or(known);
         if (size.ws_row, size.ws_col) == (known.ws_row, known.ws_col) {
             return false;
         }
@@ -73,21 +74,23 @@ impl Ptys {
         true
     }
 
-    /// Serves programs that take their output for the keyboard too. curses sets its modes on standard output and reads
-    /// standard input. `less` sets them on standard error, and reads that.
-    pub fn follow_modes(&mut self, job: &mut Job) {
+    /// Copies the modes that the command has set on an output to the user's terminal, for programs that take their output
+    /// for the keyboard too. curses sets its modes on standard output and reads standard input. `less` sets them on
+    /// standard error and reads that too, so keys must be relayed there.
+    pub fn mirror_modes(&mut self, job: &mut TerminalJob) {
         let changed = self.all.iter().rev().find_map(|pty| {
             let master = pty.master.upgrade()?;
             let modes = tcgetattr(&master).ok()?;
-            (!are_same(&modes, &pty.first_modes)).then_some((pty.stream, master, modes))
+            (!are_same_modes(&modes, &pty.initial_modes)).then_some((pty.stream, master, modes))
         });
         let Some((stream, master, mut modes)) = changed else {
-            self.dismiss_typist();
+            self.stop_key_relay();
             if self.mirrored.take().is_some() {
                 job.restore_modes();
             }
             return;
         };
+
         let is_read = stream == Stream::Stderr && !modes.local_flags.contains(LocalFlags::ICANON);
         modes.output_flags.insert(OutputFlags::OPOST);
         if is_read {
@@ -96,7 +99,7 @@ impl Ptys {
         if !self
             .mirrored
             .as_ref()
-            .is_some_and(|it| are_same(it, &modes))
+            .is_some_and(|mirrored| are_same_modes(mirrored, &modes))
         {
             let Some(tty) = job.lent_terminal() else {
                 return;
@@ -104,33 +107,34 @@ impl Ptys {
             let _ = tcsetattr(tty, SetArg::TCSANOW, &modes);
             self.mirrored = Some(modes);
         }
-        let has_typist = self
-            .typist
+
+        let is_relaying = self
+            .key_relay
             .as_mut()
-            .is_some_and(|typist| matches!(typist.try_wait(), Ok(None)));
+            .is_some_and(|key_relay| matches!(key_relay.try_wait(), Ok(None)));
         if !is_read {
-            self.dismiss_typist();
-        } else if !has_typist {
-            self.typist = start_typist(job, &master);
+            self.stop_key_relay();
+        } else if !is_relaying {
+            self.key_relay = start_key_relay(job, &master);
         }
     }
 
-    /// Before the command's group is waited for, or its terminal taken back.
-    pub fn dismiss_typist(&mut self) {
-        if let Some(mut typist) = self.typist.take() {
-            let _ = typist.kill().and_then(|()| typist.wait());
+    /// Must be called before the command's group is waited for, or the terminal is taken back.
+    pub fn stop_key_relay(&mut self) {
+        if let Some(mut key_relay) = self.key_relay.take() {
+            let _ = key_relay.kill().and_then(|()| key_relay.wait());
         }
     }
 }
 
 impl Drop for Ptys {
     fn drop(&mut self) {
-        self.dismiss_typist();
+        self.stop_key_relay();
     }
 }
 
-/// `==` would also compare the parts of the struct that the kernel has none of, which musl leaves unset.
-fn are_same(a: &Termios, b: &Termios) -> bool {
+/// `==` would also compare the parts of the struct that the kernel does not fill, which musl leaves uninitialised.
+fn are_same_modes(a: &Termios, b: &Termios) -> bool {
     let keys = [
         libc::VMIN,
         libc::VTIME,
@@ -149,17 +153,17 @@ fn are_same(a: &Termios, b: &Termios) -> bool {
             .all(|&key| a.control_chars[key] == b.control_chars[key])
 }
 
-/// Only a member of the group that has the terminal may read it.
-fn start_typist(job: &mut Job, master: &OwnedFd) -> Option<Child> {
+/// The relay joins the command's group, because only the group that has the terminal may read it.
+fn start_key_relay(job: &mut TerminalJob, master: &OwnedFd) -> Option<Child> {
     let keyboard = job.lent_terminal()?.try_clone().ok()?;
-    let mut cat = launch::sink();
+    let mut cat = program::cat();
     cat.stdin(keyboard)
         .stdout(Stdio::from(master.try_clone().ok()?));
     job.start_member(&mut cat)
 }
 
-/// Asks whichever of our own streams is a terminal.
-fn on_screen<T>(ask: impl FnOnce(std::os::fd::BorrowedFd) -> T) -> T {
+/// Calls `ask` with whichever of our own output streams is a terminal.
+fn with_own_terminal<T>(ask: impl FnOnce(std::os::fd::BorrowedFd) -> T) -> T {
     if io::stdout().is_terminal() {
         ask(io::stdout().as_fd())
     } else {

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use super::{Launch, child, group, launch};
 use crate::error::{Error, Result};
 
-/// How long a program gets to leave by itself once its input is closed.
-const LEAVING_GRACE: Duration = Duration::from_millis(500);
+/// How long a program gets to exit by itself once its input is closed.
+const EXIT_GRACE: Duration = Duration::from_millis(500);
 const KEPT_STDERR_BYTES: usize = 4096;
 
-/// Dropping it ends the program's whole group. Close its input first, so that it can leave in good order.
+/// A running program. Dropping this ends the program's whole group, so close its input first to let it exit cleanly.
 pub struct Service {
     child: Child,
     stderr_tail: Arc<Mutex<Vec<u8>>>,
@@ -29,6 +29,7 @@ impl Service {
             .stderr(Stdio::piped());
         child::keep_exit_codes();
         let mut child = command.spawn().map_err(|cause| launch.explain(&cause))?;
+
         let streams = child.stdin.take().zip(child.stdout.take());
         let stderr_tail = Arc::<Mutex<Vec<u8>>>::default();
         let tail = Arc::clone(&stderr_tail);
@@ -50,31 +51,28 @@ impl Service {
         self.child.try_wait().ok().flatten()
     }
 
-    /// Gives a program that is about to exit the time to do so, and to finish what it was saying.
+    /// Waits briefly for a program that is about to exit, and for the end of its standard error.
     pub fn await_exit(&mut self) -> Option<ExitStatus> {
         let start = Instant::now();
-        while start.elapsed() < LEAVING_GRACE
-            && (self.exit().is_none()
-                || self
-                    .stderr_reader
-                    .as_ref()
-                    .is_some_and(|reader| !reader.is_finished()))
-        {
+        while start.elapsed() < EXIT_GRACE && (self.exit().is_none() || self.is_reading_stderr()) {
             std::thread::sleep(Duration::from_millis(2));
         }
         self.exit()
     }
 
-    /// The last whole lines of its standard error.
-    pub fn last_words(&self) -> String {
-        self.stderr_tail
-            .lock()
-            .map(|tail| {
-                crate::text::terminal::as_shown(&String::from_utf8_lossy(&tail))
-                    .trim()
-                    .to_owned()
-            })
-            .unwrap_or_default()
+    fn is_reading_stderr(&self) -> bool {
+        self.stderr_reader
+            .as_ref()
+            .is_some_and(|reader| !reader.is_finished())
+    }
+
+    /// Returns the last whole lines of the program's standard error.
+    pub fn stderr_tail(&self) -> String {
+        let Ok(tail) = self.stderr_tail.lock() else {
+            return String::new();
+        };
+        let text = String::from_utf8_lossy(&tail);
+        crate::text::terminal::as_shown(&text).trim().to_owned()
     }
 }
 
@@ -89,9 +87,10 @@ impl Drop for Service {
     }
 }
 
-/// Cuts only between lines, since half of a secret would not be masked.
+/// Keeps the end of what `pipe` gives in `tail`. It cuts only between lines, since half of a secret would not be masked.
 fn keep_tail(mut pipe: ChildStderr, tail: &Mutex<Vec<u8>>) {
-    let (mut buffer, mut is_in_cut_line) = ([0; 8192], false);
+    let mut buffer = [0; 8192];
+    let mut is_in_cut_line = false;
     while let (Ok(read @ 1..), Ok(mut tail)) = (pipe.read(&mut buffer), tail.lock()) {
         tail.extend_from_slice(&buffer[..read]);
         let excess = tail.len().saturating_sub(KEPT_STDERR_BYTES);

@@ -1,4 +1,4 @@
-//! One command from start to end. A command that finishes quickly costs no thread and no sleep.
+//! Runs one command from start to end. A command that finishes quickly costs no thread and no sleep.
 
 use std::io;
 use std::ops::ControlFlow;
@@ -13,8 +13,10 @@ use nix::sys::signal::{Signal, killpg};
 use super::child::{self, Leader};
 use super::pipes::Pipes;
 use super::pty::Ptys;
-use super::terminal::{self, Claim, Job};
-use super::{Exit, Group, Launch, Stdin, Stream, Terminal, Watcher, group, launch, suspend};
+use super::terminal::{TerminalClaim, TerminalJob};
+use super::{
+    Exit, Launch, ProcessGroup, Stdin, Stream, Terminal, Watcher, group, launch, suspend, tty,
+};
 use crate::domain::RunId;
 use crate::error::{Code, Context, Error, Result};
 use crate::stop::{self, POLL_INTERVAL, Stop};
@@ -28,12 +30,16 @@ pub fn run(
     watcher: &mut dyn Watcher,
 ) -> Result<Exit> {
     stop.check()?;
-    let claim = launch.may_use_terminal().then(Claim::take).flatten();
+    let claim = if launch.may_use_terminal() {
+        TerminalClaim::take()
+    } else {
+        None
+    };
     let mut ptys = Ptys::default();
     let (mut child, masters) = spawn(&launch, &mut ptys)?;
     let leader = Leader::new(child.id());
-    let has_terminal = claim.is_some() || terminal::open().is_some();
-    let _stops_with_us = has_terminal.then(|| suspend::Member::join(leader.pid));
+    let has_terminal = claim.is_some() || tty::open().is_some();
+    let _stops_with_us = has_terminal.then(|| suspend::Registration::new(leader.pid));
     let job = claim.map(|claim| claim.start_job(leader.pid, launch.terminal));
 
     let input = if let Stdin::Bytes(bytes) = launch.stdin {
@@ -41,20 +47,24 @@ pub fn run(
     } else {
         Vec::new()
     };
-    let mut running = Running {
+    let mut supervisor = Supervisor {
         leader,
         tag: launch.tag,
         grace,
         stop,
-        ending: None,
+        termination: None,
         is_interrupted: false,
-        relay: Relay { ptys, job, watcher },
+        output: TerminalWatcher { ptys, job, watcher },
     };
-    let watched = Pipes::new(&mut child, input, masters).and_then(|pipes| running.watch(pipes));
+    let watched = Pipes::new(&mut child, input, masters).and_then(|pipes| supervisor.watch(pipes));
     if watched.is_err() {
-        group::end([running.leader.pid.as_raw()].into(), &[running.tag], grace);
+        group::end(
+            [supervisor.leader.pid.as_raw()].into(),
+            &[supervisor.tag],
+            grace,
+        );
     }
-    drop(running.relay);
+    drop(supervisor.output);
     watched.context(|| "lost track of the command".into())?
 }
 
@@ -65,18 +75,21 @@ fn spawn(launch: &Launch, ptys: &mut Ptys) -> Result<(Child, Masters)> {
     let mut command = launch::command(launch)?;
     command.stdin(match &launch.stdin {
         Stdin::Bytes(_) => Stdio::piped(),
-        Stdin::Pipe(pipe) => pipe.try_clone().map_err(|it| launch.explain(&it))?.into(),
+        Stdin::Pipe(pipe) => pipe
+            .try_clone()
+            .map_err(|cause| launch.explain(&cause))?
+            .into(),
         Stdin::Null if launch.terminal != Terminal::Interactive => Stdio::null(),
         Stdin::Null | Stdin::Inherit => Stdio::inherit(),
     });
     let mut masters = Vec::new();
     // Where the system has no pseudo-terminal to give, a pipe will do.
-    let mut output = |stream, is_screen: bool| match is_screen.then(|| ptys.open(stream)) {
-        Some(Ok((master, slave))) => {
+    let mut output = |stream, is_screen: bool| {
+        if is_screen && let Ok((master, slave)) = ptys.open(stream) {
             masters.push((stream, master));
-            Stdio::from(slave)
+            return Stdio::from(slave);
         }
-        _ => Stdio::piped(),
+        Stdio::piped()
     };
     if launch.terminal != Terminal::Interactive {
         let screens = launch.screens();
@@ -88,81 +101,87 @@ fn spawn(launch: &Launch, ptys: &mut Ptys) -> Result<(Child, Masters)> {
     Ok((child, masters))
 }
 
-struct Running<'a> {
+/// Follows one running command.
+struct Supervisor<'a> {
     leader: Leader,
     tag: RunId,
     grace: Duration,
     stop: &'a Stop,
-    ending: Option<Ending>,
+    termination: Option<Termination>,
     /// The command has had SIGINT, from the terminal or from us.
     is_interrupted: bool,
-    relay: Relay<'a>,
+    output: TerminalWatcher<'a>,
 }
 
-impl Running<'_> {
+impl Supervisor<'_> {
+    /// The outer error is a fault in following the command. The inner one is the reason why the command was ended.
     fn watch(&mut self, mut pipes: Pipes) -> io::Result<Result<Exit>> {
-        let (mut next_look, mut is_young) = (Instant::now() + POLL_INTERVAL, true);
-        while self.ending.is_none() && (self.leader.exit.is_none() || self.is_interrupted) {
-            let patience = next_look.saturating_duration_since(Instant::now());
+        let mut next_check = Instant::now() + POLL_INTERVAL;
+        let mut has_reported_group = false;
+        while self.termination.is_none() && (self.leader.exit.is_none() || self.is_interrupted) {
+            let patience = next_check.saturating_duration_since(Instant::now());
             let notice = self.leader.exit_notice();
             let has_ended = if self.is_interrupted {
-                // A stalled reader must not keep it from cleaning up.
-                self.relay.await_room(POLL_INTERVAL);
-                pipes.transfer(true, notice, patience, &mut self.relay)?
+                // Read the output even without room, so that a stalled reader cannot keep the command from cleaning up.
+                self.output.await_room(POLL_INTERVAL);
+                pipes.transfer(true, notice, patience, &mut self.output)?
             } else {
-                pipes.pump(notice, patience, &mut self.relay)?
+                pipes.pump(notice, patience, &mut self.output)?
             };
             if has_ended {
                 self.leader.forget_notice();
-                self.look(&mut pipes)?;
-            } else if Instant::now() >= next_look {
-                self.look(&mut pipes)?;
-                if self.leader.exit.is_none() && std::mem::take(&mut is_young) {
-                    self.relay
-                        .lasts(&Group::led_by(self.leader.pid, self.grace));
+                self.check(&mut pipes)?;
+            } else if Instant::now() >= next_check {
+                self.check(&mut pipes)?;
+                if self.leader.exit.is_none() && !has_reported_group {
+                    has_reported_group = true;
+                    self.output
+                        .keeps_running(&ProcessGroup::led_by(self.leader.pid, self.grace));
                 }
-                self.relay.idle();
-                next_look = Instant::now() + POLL_INTERVAL;
+                self.output.idle();
+                next_check = Instant::now() + POLL_INTERVAL;
             }
         }
-        let Some(Ending { reason, thread }) = self.ending.take() else {
-            pipes.finish(&mut self.relay)?;
+
+        let Some(Termination { reason, thread }) = self.termination.take() else {
+            pipes.finish(&mut self.output)?;
             let exit = self
                 .leader
                 .exit
-                .ok_or_else(|| io::Error::other("it has no exit status"))?;
+                .ok_or_else(|| io::Error::other("cause has no exit status"))?;
             return Ok(Ok(exit));
         };
+
         // Children that are being ended must be able to write as they clean up, so a stalled reader only slows them.
         while !thread.is_finished() {
-            self.relay.await_room(POLL_INTERVAL);
-            pipes.transfer(true, None, Duration::from_millis(1), &mut self.relay)?;
-            self.follow_leader(&mut pipes)?;
-            if Instant::now() >= next_look {
-                self.relay.idle();
-                next_look = Instant::now() + POLL_INTERVAL;
+            self.output.await_room(POLL_INTERVAL);
+            pipes.transfer(true, None, Duration::from_millis(1), &mut self.output)?;
+            self.update_leader(&mut pipes)?;
+            if Instant::now() >= next_check {
+                self.output.idle();
+                next_check = Instant::now() + POLL_INTERVAL;
             }
         }
         self.leader.refresh()?;
-        pipes.finish(&mut self.relay)?;
+        pipes.finish(&mut self.output)?;
         Ok(Err(reason))
     }
 
     /// Notes whether the leader has exited, stopped or been interrupted.
-    fn follow_leader(&mut self, pipes: &mut Pipes) -> io::Result<()> {
-        suspend::if_asked();
+    fn update_leader(&mut self, pipes: &mut Pipes) -> io::Result<()> {
+        suspend::suspend_if_asked();
         let stopped_by = self.leader.refresh()?;
         if stopped_by == Some(Signal::SIGTSTP) {
             // A full-screen program puts the screen back as it stops, which must come before the shell's prompt.
             for _ in 0..2 {
-                pipes.transfer(true, None, POLL_INTERVAL, &mut self.relay)?;
+                pipes.transfer(true, None, POLL_INTERVAL, &mut self.output)?;
             }
         }
-        if let Some(job) = &mut self.relay.job {
+        if let Some(job) = &mut self.output.job {
             if let Some(signal) = stopped_by {
                 job.stopped(signal);
             }
-            if job.was_interrupted(self.leader.exit) {
+            if job.take_interrupt(self.leader.exit) {
                 self.is_interrupted = true;
                 stop::note_interrupt();
             }
@@ -170,22 +189,23 @@ impl Running<'_> {
         Ok(())
     }
 
-    /// Interrupts the command, or begins to end it, if its time has come.
-    fn look(&mut self, pipes: &mut Pipes) -> io::Result<()> {
-        self.follow_leader(pipes)?;
+    /// Interrupts the command, or begins to end it, if the stop has fired.
+    fn check(&mut self, pipes: &mut Pipes) -> io::Result<()> {
+        self.update_leader(pipes)?;
         let group = self.leader.pid;
         let has_exited = self.leader.exit.is_some();
         if has_exited && !self.is_interrupted {
             return Ok(());
         }
         if has_exited {
-            // The next Ctrl-C must come to us, since the group may be left with nobody who heeds it.
-            self.relay.ptys.dismiss_typist();
-            self.relay.job = None;
-        } else if self.relay.ptys.follow_size() {
+            // Take the terminal back, so that the next Ctrl-C comes to us. What is left of the group may all ignore it.
+            self.output.ptys.stop_key_relay();
+            self.output.job = None;
+        } else if self.output.ptys.copy_size() {
             let _ = killpg(group, Signal::SIGWINCH);
         }
-        self.relay.follow_modes();
+        self.output.mirror_modes();
+
         let reason = match self.stop.check() {
             Err(reason) => reason,
             Ok(()) if self.is_interrupted => Error::new(Code::Cancelled, "cancelled"),
@@ -200,16 +220,17 @@ impl Running<'_> {
         let Self { tag, grace, .. } = *self;
         let thread = std::thread::Builder::new()
             .spawn(move || group::end([group.as_raw()].into(), &[tag], grace))?;
-        self.ending = Some(Ending { reason, thread });
+        self.termination = Some(Termination { reason, thread });
         Ok(())
     }
 
     /// Passes on a Ctrl-C that the command has not had.
     fn interrupt(&mut self) {
-        if std::mem::replace(&mut self.is_interrupted, true) {
+        if self.is_interrupted {
             return;
         }
-        if let Some(job) = &mut self.relay.job {
+        self.is_interrupted = true;
+        if let Some(job) = &mut self.output.job {
             job.expect_interrupt();
         }
         let _ = killpg(self.leader.pid, Signal::SIGINT);
@@ -218,29 +239,29 @@ impl Running<'_> {
 }
 
 /// The stop has fired, and a thread is ending the command's processes.
-struct Ending {
+struct Termination {
     reason: Error,
     thread: JoinHandle<()>,
 }
 
-/// The caller's watcher, with the terminal kept in the right hands around it.
-struct Relay<'a> {
+/// Wraps the caller's watcher, and adjusts the terminal's owner and modes before output is passed on.
+struct TerminalWatcher<'a> {
     ptys: Ptys,
-    job: Option<Job>,
+    job: Option<TerminalJob>,
     watcher: &'a mut dyn Watcher,
 }
 
-impl Relay<'_> {
-    fn follow_modes(&mut self) {
+impl TerminalWatcher<'_> {
+    fn mirror_modes(&mut self) {
         if let Some(job) = &mut self.job {
-            self.ptys.follow_modes(job);
+            self.ptys.mirror_modes(job);
         }
     }
 }
 
-impl Watcher for Relay<'_> {
-    fn lasts(&mut self, group: &Group) {
-        self.watcher.lasts(group);
+impl Watcher for TerminalWatcher<'_> {
+    fn keeps_running(&mut self, group: &ProcessGroup) {
+        self.watcher.keeps_running(group);
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()> {
@@ -249,8 +270,8 @@ impl Watcher for Relay<'_> {
         {
             job.yield_to_pipeline();
         }
-        // The keyboard must be ready by the time that a prompt is seen.
-        self.follow_modes();
+        // The terminal's modes must be set by the time that the user sees a prompt.
+        self.mirror_modes();
         self.watcher.output(stream, bytes)
     }
 

@@ -1,4 +1,4 @@
-//! Ctrl-Z for the commands that do not have the terminal: they stop with this process, and go on with it.
+//! Handles Ctrl-Z for the commands that do not have the terminal: they stop and continue with this process.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,34 +10,38 @@ use super::disposition::Disposition;
 use super::table;
 use crate::stop;
 
+/// A SIGTSTP has arrived, and has not been acted on.
 static IS_ASKED: AtomicBool = AtomicBool::new(false);
-static RUNNING: Mutex<Running> = Mutex::new(Running {
+static RUNNING: Mutex<RunningCommands> = Mutex::new(RunningCommands {
     leaders: Vec::new(),
     handlers: None,
 });
 
-struct Running {
+struct RunningCommands {
     leaders: Vec<Pid>,
-    /// Set while there are commands, whose supervisors call `if_asked`.
+    /// The handlers are installed only while there are commands, whose supervisors call `suspend_if_asked`.
     handlers: Option<[Disposition; 2]>,
 }
 
-/// A command that stops with this process, until this is dropped.
-pub struct Member(Pid);
+/// Makes a command stop and continue with this process, until this is dropped.
+pub struct Registration(Pid);
 
-impl Member {
-    pub fn join(leader: Pid) -> Self {
+impl Registration {
+    pub fn new(leader: Pid) -> Self {
         let mut running = RUNNING.lock();
         running.leaders.push(leader);
         if running.handlers.is_none() && !stop::is_ignored(libc::SIGTSTP) {
-            let handle = |signal| Disposition::set(signal, SigHandler::Handler(note));
-            running.handlers = Some([Signal::SIGTSTP, Signal::SIGCONT].map(handle));
+            let handler = SigHandler::Handler(on_signal);
+            running.handlers = Some([
+                Disposition::set(Signal::SIGTSTP, handler),
+                Disposition::set(Signal::SIGCONT, handler),
+            ]);
         }
         Self(leader)
     }
 }
 
-impl Drop for Member {
+impl Drop for Registration {
     fn drop(&mut self) {
         let mut running = RUNNING.lock();
         running.leaders.retain(|leader| *leader != self.0);
@@ -45,35 +49,36 @@ impl Drop for Member {
             running.handlers = None;
         }
         drop(running);
-        if_asked();
+        suspend_if_asked();
     }
 }
 
-/// A `fg` that comes before we have stopped takes the request back.
-extern "C" fn note(signal: libc::c_int) {
+/// Notes a SIGTSTP. A SIGCONT, from a `fg` that comes before we have stopped, cancels the request.
+extern "C" fn on_signal(signal: libc::c_int) {
     IS_ASKED.store(signal == libc::SIGTSTP, Ordering::Relaxed);
 }
 
 /// Acts on a Ctrl-Z that reached this process, and returns when the shell continues it.
-pub fn if_asked() {
+pub fn suspend_if_asked() {
     if IS_ASKED.load(Ordering::Relaxed) {
         let running = RUNNING.lock();
         if IS_ASKED.swap(false, Ordering::Relaxed) {
-            stop_with(&running.leaders, Signal::SIGTSTP);
+            suspend_with(&running.leaders, Signal::SIGTSTP);
         }
     }
 }
 
 /// Stops our whole job, since the command that had the terminal has stopped.
-pub fn own_job(signal: Signal) {
+pub fn suspend_own_job(signal: Signal) {
     let running = RUNNING.lock();
-    // Only `raise` is sure to stop this thread before it returns, so the group's copy is ignored here.
+    // Only `raise` is sure to stop this thread before it returns, so we ignore the signal that goes to our group.
     let _restore = Disposition::set(signal, SigHandler::SigIgn);
     let _ = killpg(getpgrp(), signal);
-    stop_with(&running.leaders, signal);
+    suspend_with(&running.leaders, signal);
 }
 
-fn stop_with(leaders: &[Pid], signal: Signal) {
+/// Stops the commands and then this process. Once the shell continues this process, continues the commands.
+fn suspend_with(leaders: &[Pid], signal: Signal) {
     let (sessions, groups): (Vec<Pid>, Vec<Pid>) = leaders
         .iter()
         .partition(|leader| getsid(Some(**leader)) == Ok(**leader));
@@ -88,9 +93,11 @@ fn stop_with(leaders: &[Pid], signal: Signal) {
     for stray in &strays {
         let _ = kill(*stray, Signal::SIGSTOP);
     }
+
     let restore = Disposition::set(signal, SigHandler::SigDfl);
     let _ = raise(signal);
     drop(restore);
+
     for stray in strays {
         let _ = kill(stray, Signal::SIGCONT);
     }
@@ -99,7 +106,7 @@ fn stop_with(leaders: &[Pid], signal: Signal) {
     }
 }
 
-/// The members of these sessions that have left the leader's group, as what `timeout` or another `tools` starts has.
+/// Returns the members of these sessions that have left the leader's group, as a child of `timeout` or of `tools` has.
 fn in_other_groups(sessions: &[Pid]) -> Vec<Pid> {
     let mut strays = Vec::new();
     if sessions.is_empty() {

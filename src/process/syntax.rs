@@ -1,21 +1,21 @@
 //! Has an interpreter parse scripts without running them. Starting it costs far more than one script does, so
 //! it is given many at a time.
 
-use crate::surroundings::Surroundings;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::launch::{find_program, helper};
+use super::program::{find_program, helper};
+use crate::surroundings::Surroundings;
 
-/// Below what one argument may hold.
+/// A batch is passed as one argument, so it stays below the system's limit on that.
 const BATCH_BYTES: usize = 100_000;
-/// Finding each costs several starts.
+/// The search stops here, because finding each fault costs several starts of the shell.
 const MOST_FAULTS: usize = 25;
 
-/// Each script is a loop's condition, which a stray `fi`, `done` or `}` cannot close.
+/// Comes before each script of a batch. It makes the script a loop's condition, which a stray `fi`, `done` or `}` cannot close.
 const BEFORE: &str = "until :\n";
-/// It ends in three comments. To a shell that is still inside a quote of the script, one of them is an error.
+/// Comes after each script. To a shell that is still inside one of the script's quotes, one of the three comments is an error.
 const AFTER: &str = "\n\ndo :; done\n#' ;; ;;\n#\" ;; ;;\n#` ;; ;;\n";
 
 const PYTHON: &str = "
@@ -26,21 +26,22 @@ for index, text in enumerate(json.load(sys.stdin)):
     except (ValueError, RecursionError, MemoryError): pass
 ";
 
+/// An interpreter that can check the syntax of scripts.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Parser<'a> {
     program: &'a str,
-    language: Language,
+    language: ScriptLanguage,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Language {
+enum ScriptLanguage {
     Shell,
-    /// bash's further patterns, which a script turns on only as it runs.
+    /// bash with `extglob`. A script turns that on only as it runs, so the parser must be given it as an option.
     ExtendedBash,
     Python,
 }
 
-pub struct Fault<'a> {
+pub struct SyntaxFault<'a> {
     pub script: &'a str,
     /// Counted from 1.
     pub line: usize,
@@ -48,43 +49,52 @@ pub struct Fault<'a> {
 }
 
 impl<'a> Parser<'a> {
-    /// Only for the system's own programs: the files may be anybody's, and must not choose what is started.
+    /// Returns a parser only for the system's own interpreters: the definitions may be anybody's, and must not choose
+    /// what program a check starts.
     pub fn of(program: &'a str, script: &str) -> Option<Self> {
-        let mut folders = ["/bin/", "/usr/bin/", "/usr/local/bin/"].iter();
-        let language = match folders
+        let name = ["/bin/", "/usr/bin/", "/usr/local/bin/"]
+            .iter()
             .find_map(|folder| program.strip_prefix(folder))
-            .unwrap_or(program)
-        {
-            "bash" if script.contains("extglob") => Language::ExtendedBash,
-            "bash" | "sh" | "dash" => Language::Shell,
-            "python3" => Language::Python,
+            .unwrap_or(program);
+        let language = match name {
+            "bash" if script.contains("extglob") => ScriptLanguage::ExtendedBash,
+            "bash" | "sh" | "dash" => ScriptLanguage::Shell,
+            "python3" => ScriptLanguage::Python,
             _ => return None,
         };
-        (script.len() < BATCH_BYTES && !script.contains('\0')).then_some(Self { program, language })
+        if script.len() >= BATCH_BYTES || script.contains('\0') {
+            return None;
+        }
+        Some(Self { program, language })
     }
 
-    /// None where the program is missing, or cannot be started.
-    pub fn faults<'s>(&self, scripts: &[&'s str], surroundings: &Surroundings) -> Vec<Fault<'s>> {
+    /// Returns the scripts' syntax errors, or none if the interpreter is missing or cannot be started.
+    pub fn faults<'s>(
+        &self,
+        scripts: &[&'s str],
+        surroundings: &Surroundings,
+    ) -> Vec<SyntaxFault<'s>> {
         let Some(path) =
             &find_program(self.program, surroundings).filter(|path| path.is_absolute())
         else {
             return Vec::new();
         };
-        if self.language == Language::Python {
+        if self.language == ScriptLanguage::Python {
             return python_faults(path, scripts).unwrap_or_default();
         }
-        let share = |scripts: &[&'s str]| {
+
+        let check = |scripts: &[&'s str]| {
             let mut faults = Vec::new();
-            batches(scripts)
-                .into_iter()
-                .for_each(|batch| self.search(path, batch, &mut faults));
+            for batch in batches(scripts) {
+                self.bisect(path, batch, &mut faults);
+            }
             faults
         };
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         std::thread::scope(|scope| {
             let start = |scripts| {
                 std::thread::Builder::new()
-                    .spawn_scoped(scope, move || share(scripts))
+                    .spawn_scoped(scope, move || check(scripts))
                     .ok()
             };
             let workers: Vec<_> = scripts
@@ -99,15 +109,15 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Halves a batch that does not parse. Only what the shell says of a script by itself is reported.
-    fn search<'s>(&self, path: &Path, scripts: &[&'s str], faults: &mut Vec<Fault<'s>>) {
+    /// Halves a batch that does not parse, down to single scripts. Only an error in a script by itself is reported.
+    fn bisect<'s>(&self, path: &Path, scripts: &[&'s str], faults: &mut Vec<SyntaxFault<'s>>) {
         if faults.len() >= MOST_FAULTS {
             return;
         }
         if let [script] = scripts {
             faults.extend(
-                self.complaint(path, script)
-                    .and_then(|said| shell_fault(script, &said)),
+                self.parse_error(path, script)
+                    .and_then(|stderr| shell_fault(script, &stderr)),
             );
             return;
         }
@@ -115,16 +125,16 @@ impl<'a> Parser<'a> {
             .iter()
             .flat_map(|script| [BEFORE, script, AFTER])
             .collect();
-        if self.complaint(path, &joined).is_some() {
+        if self.parse_error(path, &joined).is_some() {
             let (first, second) = scripts.split_at(scripts.len() / 2);
-            self.search(path, first, faults);
-            self.search(path, second, faults);
+            self.bisect(path, first, faults);
+            self.bisect(path, second, faults);
         }
     }
 
-    fn complaint(&self, path: &Path, text: &str) -> Option<String> {
-        let mut shell = bare(path);
-        if self.language == Language::ExtendedBash {
+    fn parse_error(&self, path: &Path, text: &str) -> Option<String> {
+        let mut shell = shell_without_environment(path);
+        if self.language == ScriptLanguage::ExtendedBash {
             shell.args(["-O", "extglob"]);
         }
         // After `--` a script that starts like an option stays a script.
@@ -133,30 +143,34 @@ impl<'a> Parser<'a> {
             .stdin(Stdio::null())
             .output()
             .ok()?;
-        Some(String::from_utf8_lossy(&output.stderr).into_owned()).filter(|said| !said.is_empty())
+        if output.stderr.is_empty() {
+            return None;
+        }
+        Some(String::from_utf8_lossy(&output.stderr).into_owned())
     }
 }
 
-/// With no variable that could name a file to read first.
-fn bare(path: &Path) -> Command {
+/// The environment is cleared, since a variable such as `BASH_ENV` could name a file for the shell to read first.
+fn shell_without_environment(path: &Path) -> Command {
     let mut command = helper(path);
     command.env_clear().current_dir("/");
     command
 }
 
+/// Splits the scripts into runs that each fit in one argument.
 fn batches<'a, 's>(scripts: &'a [&'s str]) -> Vec<&'a [&'s str]> {
     let mut bytes = 0;
     let batches = scripts.chunk_by(move |last, next| {
         bytes += last.len() + BEFORE.len() + AFTER.len();
-        let fits = bytes + next.len() < BATCH_BYTES && !may_read_on(last);
+        let fits = bytes + next.len() < BATCH_BYTES && !has_open_heredoc(last);
         bytes = if fits { bytes } else { 0 };
         fits
     });
     batches.collect()
 }
 
-/// A here-document without its end would take in the scripts after it, up to one that has that word.
-fn may_read_on(script: &str) -> bool {
+/// A here-document that is never ended would swallow the next scripts of a batch, up to one that has its delimiter.
+fn has_open_heredoc(script: &str) -> bool {
     script.match_indices("<<").any(|(offset, _)| {
         let rest = &script[offset + 2..];
         let word = rest.trim_start_matches(['-', ' ', '\'', '"', '\\']);
@@ -173,22 +187,22 @@ fn may_read_on(script: &str) -> bool {
     })
 }
 
-/// bash says `script: -c: line 3: …`, and dash `script: 3: …`.
-fn shell_fault<'s>(script: &'s str, said: &str) -> Option<Fault<'s>> {
-    let said = said.lines().next()?.strip_prefix("script: ")?;
-    let (line, message) = said
+/// Parses a shell's error. bash says `script: -c: line 3: …`, and dash `script: 3: …`.
+fn shell_fault<'s>(script: &'s str, stderr: &str) -> Option<SyntaxFault<'s>> {
+    let stderr = stderr.lines().next()?.strip_prefix("script: ")?;
+    let (line, message) = stderr
         .trim_start_matches("-c: ")
         .trim_start_matches("line ")
         .split_once(": ")?;
-    Some(Fault {
+    Some(SyntaxFault {
         script,
         line: line.parse().ok()?,
         message: message.trim_start_matches("warning: ").into(),
     })
 }
 
-fn python_faults<'s>(path: &Path, scripts: &[&'s str]) -> Option<Vec<Fault<'s>>> {
-    // A version manager's stand-in needs the environment, which `-I` has Python itself ignore.
+fn python_faults<'s>(path: &Path, scripts: &[&'s str]) -> Option<Vec<SyntaxFault<'s>>> {
+    // The environment is kept, because a version manager's shim needs it. `-I` makes Python itself ignore it.
     let mut python = helper(path);
     python
         .args(["-I", "-S", "-W", "ignore", "-c", PYTHON])
@@ -199,15 +213,16 @@ fn python_faults<'s>(path: &Path, scripts: &[&'s str]) -> Option<Vec<Fault<'s>>>
         .stdout(Stdio::piped())
         .spawn()
         .ok()?;
-    // It reads everything before it writes anything.
+    // Writing first cannot deadlock, because the checker reads all its input before it writes anything.
     let _ = child
         .stdin
         .take()?
         .write_all(&serde_json::to_vec(scripts).ok()?);
+
     let output = child.wait_with_output().ok()?.stdout;
     let rows = serde_json::Deserializer::from_slice(&output).into_iter::<(usize, usize, String)>();
     let fault = |(index, line, message)| {
-        Some(Fault {
+        Some(SyntaxFault {
             script: scripts.get::<usize>(index)?,
             line,
             message,

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
@@ -13,62 +13,42 @@ use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 
 use super::disposition::Disposition;
-use super::{Exit, Terminal, launch, suspend};
+use super::{Exit, Terminal, program, suspend, tty};
 
 /// One command at a time can have the terminal.
 static CLAIM: Mutex<()> = Mutex::new(());
-/// A Ctrl-C has gone to a command alone, so the rest of our job has yet to get it.
-static OWES_INTERRUPT: AtomicBool = AtomicBool::new(false);
+/// A Ctrl-C has gone only to a command, so `die_of_interrupt` must pass it on to the rest of our own job.
+static MUST_FORWARD_INTERRUPT: AtomicBool = AtomicBool::new(false);
 
-/// The controlling terminal, if there is one.
-pub(super) fn open() -> Option<File> {
-    // We never acquire one, and asking takes a lock that the whole system shares.
-    static HAS_NONE: AtomicBool = AtomicBool::new(false);
-    if HAS_NONE.load(Ordering::Relaxed) {
-        return None;
-    }
-    let opened = File::options().read(true).write(true).open("/dev/tty");
-    opened
-        .inspect_err(|cause| {
-            HAS_NONE.store(cause.raw_os_error() == Some(libc::ENXIO), Ordering::Relaxed)
-        })
-        .ok()
-}
-
-/// Whether we are the foreground job of a controlling terminal.
-pub fn holds_terminal() -> bool {
-    open().is_some_and(|tty| tcgetpgrp(tty) == Ok(getpgrp()))
-}
-
-/// The terminal as it was before the command started.
-pub(super) struct Claim {
+/// The sole right to lend the terminal, with the modes that it had before the command started.
+pub(super) struct TerminalClaim {
     tty: File,
     modes: Option<Termios>,
-    _only: MutexGuard<'static, ()>,
+    _exclusive: MutexGuard<'static, ()>,
 }
 
-impl Claim {
+impl TerminalClaim {
     pub fn take() -> Option<Self> {
-        let tty = open()?;
+        let tty = tty::open()?;
         Some(Self {
-            _only: CLAIM.try_lock().ok()?,
+            _exclusive: CLAIM.try_lock().ok()?,
             modes: tcgetattr(&tty).ok(),
             tty,
         })
     }
 
-    pub fn start_job(self, group: Pid, terminal: Terminal) -> Job {
+    pub fn start_job(self, group: Pid, terminal: Terminal) -> TerminalJob {
         let is_interactive = terminal == Terminal::Interactive;
         let is_shared =
             !is_interactive && (is_pipe(std::io::stdout()) || is_pipe(std::io::stdin()));
-        let mut job = Job {
+        let mut job = TerminalJob {
             claim: self,
             group,
             is_interactive,
             is_shared,
             loan: None,
             was_lent: false,
-            witness: None,
+            sentinel: None,
             has_seen_interrupt: false,
         };
         if !is_shared {
@@ -78,21 +58,23 @@ impl Claim {
     }
 }
 
-pub(super) struct Job {
-    claim: Claim,
+/// A running command that may have the terminal. Dropping this takes the terminal back and restores its modes.
+pub(super) struct TerminalJob {
+    claim: TerminalClaim,
     group: Pid,
     is_interactive: bool,
-    /// In a pipeline a neighbour such as `less` needs the terminal too, so the command gets it only on demand.
+    /// We are part of a pipeline. A neighbour such as `less` needs the terminal too, so the command gets it only on demand.
     is_shared: bool,
-    /// While the terminal is lent we are in the background, where touching it would stop us.
+    /// Set while the command has the terminal. We are then in the background, and ignore the signals that would stop us
+    /// for touching the terminal.
     loan: Option<[Disposition; 2]>,
     was_lent: bool,
     /// An idle member of the group. Its death shows a Ctrl-C that the command caught or ignored.
-    witness: Option<Child>,
+    sentinel: Option<Child>,
     has_seen_interrupt: bool,
 }
 
-impl Job {
+impl TerminalJob {
     /// Gives the command the terminal, if it is ours to give.
     fn lend(&mut self) {
         if tcgetpgrp(&self.claim.tty) != Ok(getpgrp()) {
@@ -101,12 +83,15 @@ impl Job {
         if self.is_shared && !self.was_lent {
             self.claim.modes = tcgetattr(&self.claim.tty).ok();
         }
-        let ignore = |signal| Disposition::set(signal, SigHandler::SigIgn);
-        self.loan
-            .get_or_insert_with(|| [Signal::SIGTTIN, Signal::SIGTTOU].map(ignore));
+        self.loan.get_or_insert_with(|| {
+            [
+                Disposition::set(Signal::SIGTTIN, SigHandler::SigIgn),
+                Disposition::set(Signal::SIGTTOU, SigHandler::SigIgn),
+            ]
+        });
         self.was_lent = true;
         let _ = tcsetpgrp(&self.claim.tty, self.group);
-        // It may already have been stopped for touching the terminal.
+        // The command may already have been stopped for touching the terminal.
         let _ = killpg(self.group, Signal::SIGCONT);
     }
 
@@ -124,9 +109,11 @@ impl Job {
         }
     }
 
+    /// Sets the modes only if the command may have changed them, and we are in the foreground.
     fn set_modes(&self, modes: Option<&Termios>) {
-        if let Some(modes) =
-            modes.filter(|_| self.was_lent && tcgetpgrp(&self.claim.tty) == Ok(getpgrp()))
+        if let Some(modes) = modes
+            && self.was_lent
+            && tcgetpgrp(&self.claim.tty) == Ok(getpgrp())
         {
             let _ = tcsetattr(&self.claim.tty, SetArg::TCSANOW, modes);
         }
@@ -141,10 +128,10 @@ impl Job {
         }
     }
 
-    /// The terminal, lent to the command now if need be. `None` while we are in the background.
+    /// Lends the terminal to the command if need be, and returns it. Returns `None` while we are in the background.
     pub fn lent_terminal(&mut self) -> Option<&File> {
         self.lend();
-        self.loan.as_ref().map(|_| &self.claim.tty)
+        self.loan.is_some().then_some(&self.claim.tty)
     }
 
     /// Starts a helper in the command's group.
@@ -152,14 +139,15 @@ impl Job {
         helper.process_group(self.group.as_raw()).spawn().ok()
     }
 
-    /// Before output goes down the pipeline: a pager that is stopped for want of the terminal would never read it.
+    /// Takes the terminal back before output goes down a pipeline. A pager that is stopped for want of the terminal would
+    /// never read that output.
     pub fn yield_to_pipeline(&mut self) {
         if self.is_shared {
             self.take_back();
         }
     }
 
-    /// The command stopped, by Ctrl-Z or for want of the terminal.
+    /// Handles a command that has stopped, by Ctrl-Z or for want of the terminal, and returns once it is running again.
     pub fn stopped(&mut self, signal: Signal) {
         let wants_terminal = matches!(signal, Signal::SIGTTIN | Signal::SIGTTOU);
         if !wants_terminal && self.loan.is_none() {
@@ -167,80 +155,90 @@ impl Job {
         }
         let holder = tcgetpgrp(&self.claim.tty);
         if !wants_terminal || ![Ok(getpgrp()), Ok(self.group)].contains(&holder) {
-            let its_modes = self
-                .loan
-                .as_ref()
-                .and_then(|_| tcgetattr(&self.claim.tty).ok());
+            let command_modes = if self.loan.is_some() {
+                tcgetattr(&self.claim.tty).ok()
+            } else {
+                None
+            };
             self.take_back();
             self.set_modes(self.claim.modes.as_ref());
-            suspend::own_job(if wants_terminal {
+            suspend::suspend_own_job(if wants_terminal {
                 signal
             } else {
                 Signal::SIGTSTP
             });
-            self.set_modes(its_modes.as_ref());
+            self.set_modes(command_modes.as_ref());
         }
         self.lend();
         let _ = killpg(self.group, Signal::SIGCONT);
     }
 
-    /// Whether a new Ctrl-C has gone to the command instead of to us. A command that ends quickly needs no witness.
-    pub fn was_interrupted(&mut self, exit: Option<Exit>) -> bool {
-        let fate = self.witness.as_mut().and_then(|witness| match exit {
-            Some(_) => witness.kill().and_then(|()| witness.wait()).ok(),
-            None => witness.try_wait().ok()?,
-        });
-        if fate.is_some() {
-            self.witness = None;
+    /// Returns whether a Ctrl-C has gone to the command instead of to us since the last call.
+    pub fn take_interrupt(&mut self, exit: Option<Exit>) -> bool {
+        let sentinel_status = self.reap_sentinel(exit.is_some());
+        if self.sentinel.is_none() && self.loan.is_some() && !self.is_interactive && exit.is_none()
+        {
+            self.sentinel = self.start_member(program::cat().stdin(Stdio::piped()));
         }
-        if self.witness.is_none() && self.loan.is_some() && !self.is_interactive && exit.is_none() {
-            self.witness = self.start_member(launch::sink().stdin(Stdio::piped()));
-        }
-        // A witness that was still alive shows that the signal was not from the keyboard.
-        let died_of_it =
-            fate.is_none() && self.loan.is_some() && exit == Some(Exit::Signal(libc::SIGINT));
-        let is_new = fate.is_some_and(|fate| fate.signal() == Some(libc::SIGINT))
-            || (died_of_it && !self.has_seen_interrupt);
+
+        let is_new = match sentinel_status {
+            // Ctrl-C reaches the whole group. If the sentinel did not die of it, a SIGINT was not from the keyboard.
+            Some(status) => status.signal() == Some(libc::SIGINT),
+            // A command that ends quickly has had no sentinel, so its own exit must tell.
+            None => {
+                self.loan.is_some()
+                    && exit == Some(Exit::Signal(libc::SIGINT))
+                    && !self.has_seen_interrupt
+            }
+        };
         if is_new {
             self.has_seen_interrupt = true;
-            OWES_INTERRUPT.store(true, Ordering::Relaxed);
+            MUST_FORWARD_INTERRUPT.store(true, Ordering::Relaxed);
         }
         is_new
     }
 
-    /// Before we interrupt the command ourselves, which must not count as a Ctrl-C.
-    pub fn expect_interrupt(&mut self) {
-        self.has_seen_interrupt = true;
-        self.dismiss_witness();
+    /// Returns the sentinel's status if it has ended. Once the command has exited, the sentinel is killed first.
+    fn reap_sentinel(&mut self, has_command_exited: bool) -> Option<ExitStatus> {
+        let sentinel = self.sentinel.as_mut()?;
+        let status = if has_command_exited {
+            sentinel.kill().ok()?;
+            sentinel.wait().ok()?
+        } else {
+            sentinel.try_wait().ok()??
+        };
+        self.sentinel = None;
+        Some(status)
     }
 
-    fn dismiss_witness(&mut self) {
-        if let Some(mut witness) = self.witness.take() {
-            let _ = witness.kill().and_then(|()| witness.wait());
+    /// Must be called before we interrupt the command ourselves, so that the signal does not count as a Ctrl-C.
+    pub fn expect_interrupt(&mut self) {
+        self.has_seen_interrupt = true;
+        self.stop_sentinel();
+    }
+
+    fn stop_sentinel(&mut self) {
+        if let Some(mut sentinel) = self.sentinel.take() {
+            let _ = sentinel.kill().and_then(|()| sentinel.wait());
         }
     }
 }
 
-impl Drop for Job {
+impl Drop for TerminalJob {
     fn drop(&mut self) {
         self.take_back();
         self.set_modes(self.claim.modes.as_ref());
-        self.dismiss_witness();
+        self.stop_sentinel();
     }
 }
 
 /// Ends this process by SIGINT. A shell goes on with its script unless it got the Ctrl-C too, and its child died of it.
 pub fn die_of_interrupt() {
     let _restore = Disposition::set(Signal::SIGINT, SigHandler::SigDfl);
-    if OWES_INTERRUPT.load(Ordering::Relaxed) {
+    if MUST_FORWARD_INTERRUPT.load(Ordering::Relaxed) {
         let _ = killpg(getpgrp(), Signal::SIGINT);
     }
     let _ = raise(Signal::SIGINT);
-}
-
-/// Whether lines have been typed that nobody has read yet.
-pub fn has_typeahead() -> bool {
-    open().is_some_and(|tty| rustix::io::ioctl_fionread(tty).is_ok_and(|bytes| bytes > 0))
 }
 
 fn is_pipe(stream: impl AsFd) -> bool {

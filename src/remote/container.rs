@@ -1,18 +1,19 @@
-//! podman or docker, which take the same arguments but for one.
+//! The container engine: podman or docker, which take the same arguments but for one.
 
 use nix::unistd::{getegid, geteuid};
 
-use super::{Engine, Job, Local, script, words};
+use super::{Engine, LocalSide, RemoteJob, script, words};
 use crate::domain::{ContainerEngine, Word};
 use crate::error::Result;
 use crate::stop::Stop;
 use crate::workspace::Workspace;
 
 pub struct Container<'a> {
-    pub job: &'a Job,
+    pub job: &'a RemoteJob,
     pub image: &'a str,
 }
 
+/// Returns the engine that the settings name, or else podman, unless only docker is installed.
 pub fn container_engine(workspace: &Workspace) -> ContainerEngine {
     match workspace.settings.container_engine {
         Some(chosen) => chosen,
@@ -24,9 +25,9 @@ pub fn container_engine(workspace: &Workspace) -> ContainerEngine {
 }
 
 impl Engine for Container<'_> {
-    fn start(&self, local: &Local, arguments: &[String]) -> Vec<String> {
+    fn start(&self, local: &LocalSide, arguments: &[String]) -> Vec<String> {
         let engine = self.job.container_engine;
-        // `--mount` is one row of CSV.
+        // The value of `--mount` is parsed as CSV, so a path is quoted as CSV wants.
         let root = local.workspace.root.to_string_lossy().replace('"', "\"\"");
         let mount = format!(r#"type=bind,"src={root}","dst={root}""#);
         let user = format!("{}:{}", geteuid(), getegid());
@@ -57,7 +58,7 @@ impl Engine for Container<'_> {
         argv
     }
 
-    fn end(&self, local: &Local, stop: &Stop) -> Result<()> {
+    fn end(&self, local: &LocalSide, stop: &Stop) -> Result<()> {
         let engine = self.job.container_engine.as_str();
         let name = &self.job.name();
         // Each of these fails if the container has gone meanwhile, so only the listing counts. The engine's own `stop`
@@ -66,11 +67,12 @@ impl Engine for Container<'_> {
             words([engine, "exec", "--interactive", name, "sh"]),
             script::arguments(None),
         ];
-        let _ = local.feed(shell.concat(), script::to_end(self.job), stop);
+        let _ = local.run_script(shell.concat(), script::to_end(self.job), stop);
         let _ = local.call(words([engine, "kill", name]), stop);
         let _ = local.call(words([engine, "rm", "--force", name]), stop);
+
         let filter = &format!("name={name}");
-        local.await_silence(
+        local.await_empty_listing(
             &words([engine, "ps", "--all", "--quiet", "--filter", filter]),
             stop,
         )

@@ -1,4 +1,4 @@
-//! A client's standard input: the line for the shell, and then the command's own.
+//! Builds a client's standard input: the line of script for the shell, and then the command's own input.
 
 use std::io::{self, IsTerminal, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -13,8 +13,9 @@ use crate::stop::{POLL_INTERVAL, Stop};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 
-/// A terminal is not passed on. Nobody can tell whether the command reads, so it would lose what is typed ahead.
-pub fn feed<'scope>(
+/// Returns an input that gives `line` and then `input`. A terminal is not passed on: we cannot tell whether the command
+/// reads it, so the relay would swallow what the user types ahead.
+pub fn prepend<'scope>(
     line: String,
     input: Stdin,
     is_over: &'scope Stop,
@@ -30,7 +31,7 @@ pub fn feed<'scope>(
         Stdin::Bytes(bytes) => return Ok(Stdin::Bytes([line.into_bytes(), bytes].concat())),
     };
     let (reader, writer) = io::pipe().context(cannot)?;
-    // A background process may keep the pipe without reading it.
+    // Writes must not block, since a background process may hold the pipe open without reading it.
     rustix::io::ioctl_fionbio(&writer, true).context(cannot)?;
     let relay = move || relay(line.into_bytes(), source, writer, is_over);
     Builder::new()
@@ -39,6 +40,7 @@ pub fn feed<'scope>(
     Ok(Stdin::Pipe(reader))
 }
 
+/// Writes `unsent` to the client, and then copies `source` to it, until that ends or `is_over` fires.
 fn relay(
     mut unsent: Vec<u8>,
     source: OwnedFd,
@@ -46,7 +48,7 @@ fn relay(
     is_over: &Stop,
 ) -> nix::Result<()> {
     while !is_over.has_fired() {
-        match step(&mut unsent, source.as_fd(), client.as_fd()) {
+        match copy_once(&mut unsent, source.as_fd(), client.as_fd()) {
             Ok(true) | Err(Errno::EAGAIN | Errno::EINTR) => {}
             Ok(false) => break,
             Err(cause) => return Err(cause),
@@ -55,8 +57,8 @@ fn relay(
     Ok(())
 }
 
-/// Writes or reads once, if that can be done soon. Says whether there may be more.
-fn step(unsent: &mut Vec<u8>, source: BorrowedFd, client: BorrowedFd) -> nix::Result<bool> {
+/// Writes or reads once, waiting at most `POLL_INTERVAL`. Returns false at the end of the source.
+fn copy_once(unsent: &mut Vec<u8>, source: BorrowedFd, client: BorrowedFd) -> nix::Result<bool> {
     let patience = PollTimeout::try_from(POLL_INTERVAL).unwrap_or(PollTimeout::ZERO);
     if !unsent.is_empty() {
         poll(&mut [PollFd::new(client, PollFlags::POLLOUT)], patience)?;

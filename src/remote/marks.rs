@@ -1,4 +1,4 @@
-//! The marks with which the other side's shell says that the command has started, and how it exited.
+//! The marks with which the shell at the site reports that the command has started, and how it exited.
 //!
 //! They travel in the command's own streams, since not every client has another channel. A random word keeps output from
 //! passing for one.
@@ -10,17 +10,19 @@ use crate::domain::RunId;
 /// The record separator, which text rarely has. So output is seldom held back for being the start of a mark.
 const OPENER: u8 = 0x1e;
 
+/// Finds the marks in one stream.
 #[derive(Clone)]
 pub struct Marks {
+    /// The random word that follows `OPENER` in each mark.
     word: String,
-    /// What may be the start of a mark.
+    /// Bytes that are held back because they may be the start of a mark.
     held: Vec<u8>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Piece {
+pub enum StreamItem {
     Output(Vec<u8>),
-    /// With the job's id, which may be empty.
+    /// The command has started. This holds the job's id, which may be empty.
     Started(String),
     Exited(i32),
 }
@@ -33,7 +35,8 @@ impl Marks {
         }
     }
 
-    /// `value` is shell text. A mark ends its line, because Slurm passes on only whole lines.
+    /// Returns the shell command that prints a mark. `value` is shell text. A mark ends its line, because Slurm passes on
+    /// only whole lines.
     pub fn command_to_print(&self, kind: &str, value: &str) -> String {
         format!(
             r#"printf '\{OPENER:03o}{} {kind} %s\n' "{value}""#,
@@ -41,8 +44,8 @@ impl Marks {
         )
     }
 
-    /// Takes the next bytes of one stream apart.
-    pub fn split(&mut self, bytes: &[u8]) -> Vec<Piece> {
+    /// Splits the next bytes of the stream into output and marks.
+    pub fn split(&mut self, bytes: &[u8]) -> Vec<StreamItem> {
         let prefix = [&[OPENER], self.word.as_bytes()].concat();
         let mut pieces = Vec::new();
         self.held.extend_from_slice(bytes);
@@ -55,24 +58,23 @@ impl Marks {
                 .split_off(mark.or(partial).unwrap_or(self.held.len()));
             let output = std::mem::replace(&mut self.held, rest);
             if !output.is_empty() {
-                pieces.push(Piece::Output(output));
+                pieces.push(StreamItem::Output(output));
             }
+
             let Some(end) = memchr::memchr(b'\n', &self.held) else {
                 return pieces;
             };
             let line: Vec<u8> = self.held.drain(..=end).collect();
-            match String::from_utf8_lossy(&line[prefix.len()..end])
-                .trim_start()
-                .split_once(' ')
-            {
-                Some(("start", id)) => pieces.push(Piece::Started(id.trim().to_owned())),
-                Some(("exit", code)) => pieces.extend(code.trim().parse().map(Piece::Exited)),
+            let body = String::from_utf8_lossy(&line[prefix.len()..end]);
+            match body.trim_start().split_once(' ') {
+                Some(("start", id)) => pieces.push(StreamItem::Started(id.trim().to_owned())),
+                Some(("exit", code)) => pieces.extend(code.trim().parse().map(StreamItem::Exited)),
                 _ => {}
             }
         }
     }
 
-    /// What was held back and turned out to be output.
+    /// At the end of the stream, returns the bytes that were held back, which are output after all.
     pub fn finish(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.held)
     }
@@ -93,12 +95,12 @@ mod tests {
             for piece in stream
                 .as_bytes()
                 .chunks(size)
-                .flat_map(|it| marks.split(it))
+                .flat_map(|chunk| marks.split(chunk))
             {
                 match piece {
-                    Piece::Output(bytes) => seen += str::from_utf8(&bytes).unwrap(),
-                    Piece::Started(id) => seen += &format!("<{id}>"),
-                    Piece::Exited(code) => seen += &format!("[{code}]"),
+                    StreamItem::Output(bytes) => seen += str::from_utf8(&bytes).unwrap(),
+                    StreamItem::Started(id) => seen += &format!("<{id}>"),
+                    StreamItem::Exited(code) => seen += &format!("[{code}]"),
                 }
             }
             assert_eq!(seen, "banner<7>\x1e\x1ea\nb[255]");

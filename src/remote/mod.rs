@@ -1,8 +1,10 @@
-//! `runs_on`: a command on another host, in a container, on a cluster or behind a prefix.
+//! Implements `runs_on`: runs a command on another host, in a container, on a cluster or behind a prefix.
 //!
-//! An engine only knows how to start `sh` there, and how to end what that started. All the rest is the same for each.
+//! An engine only knows how to start `sh` at its site, and how to end what that shell started. All the rest is shared.
+//! The client is the local program that reaches the site, such as `ssh` or `srun`.
 
 mod client;
+mod connections;
 mod container;
 mod input;
 mod marks;
@@ -20,10 +22,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use client::Local;
+pub use client::LocalSide;
+pub use connections::SshConnections;
 pub use container::container_engine;
-pub use session::{Progress, Session};
-pub use ssh::Connections;
+pub use session::{RemoteProgress, RemoteSession};
+pub use ssh::close_connections;
 
 use crate::domain::{ContainerEngine, RunId, RunSite, RunsOn, Span};
 use crate::error::Result;
@@ -35,53 +38,54 @@ const END_SECONDS: u64 = 20;
 
 /// One attempt of a run. It is stored before it starts, so that any process can end it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Job {
+pub struct RemoteJob {
     pub runs_on: RunsOn<String>,
     pub run_id: RunId,
     pub attempt: u32,
-    /// Between TERM and KILL.
+    /// The time that the command gets between TERM and KILL.
     pub grace: Duration,
-    /// Whoever ends the job may have another `PATH`, and so make another choice.
+    /// This is stored because the process that ends the job may have another `PATH`, and so would choose another engine.
     pub container_engine: ContainerEngine,
 }
 
+/// One kind of site: ssh, a container, Slurm or a prefix.
 trait Engine {
-    /// Whatever must be there before a command can start.
-    fn connect(&self, _local: &Local, _may_prompt: bool, _stop: &Stop) -> Result<()> {
+    /// Sets up whatever a command needs before it can start, such as a connection.
+    fn connect(&self, _local: &LocalSide, _may_prompt: bool, _stop: &Stop) -> Result<()> {
         Ok(())
     }
 
-    /// Gives up what `connect` took.
-    fn disconnect(&self, _local: &Local) {}
+    /// Releases what `connect` took.
+    fn disconnect(&self, _local: &LocalSide) {}
 
-    /// The local command that runs `sh` there with these arguments, and with our three streams.
-    fn start(&self, local: &Local, arguments: &[String]) -> Vec<String>;
+    /// Returns the client's argument list. The client runs `sh` at the site with `arguments`, and carries its three streams.
+    fn start(&self, local: &LocalSide, arguments: &[String]) -> Vec<String>;
 
     /// Ends the job's processes, and fails unless it has seen that they are gone.
-    fn end(&self, local: &Local, stop: &Stop) -> Result<()>;
+    fn end(&self, local: &LocalSide, stop: &Stop) -> Result<()>;
 
-    /// The command's folder there, from its `cwd` as that was written and as it would be here.
+    /// Returns the command's folder at the site, given its `cwd` as written and as it would be on this machine.
     fn folder(&self, _written: &str, local: &Path) -> String {
         local.to_string_lossy().into_owned()
     }
 
-    /// Whether the client stays for as long as a background process holds the command's streams.
+    /// Whether the client keeps running for as long as a background process holds the command's streams.
     fn waits_for_streams(&self) -> bool {
         false
     }
 
-    /// The job's id, if the client says with this line that the job waits in a queue.
+    /// Returns the job's id if this line of the client's says that the job waits in a queue.
     fn queued_as(&self, _line: &str) -> Option<String> {
         None
     }
 
-    /// The variable in which the other side has that id.
+    /// The variable that holds the job's id at the site.
     fn id_variable(&self) -> Option<&'static str> {
         None
     }
 }
 
-impl Job {
+impl RemoteJob {
     fn engine(&self) -> Box<dyn Engine + '_> {
         let job = self;
         match &self.runs_on.site {
@@ -92,7 +96,7 @@ impl Job {
         }
     }
 
-    /// What a container or a cluster's job is called.
+    /// The name of the container or the cluster's job.
     fn name(&self) -> String {
         format!("tools-{}-{}", self.run_id, self.attempt)
     }
@@ -101,41 +105,47 @@ impl Job {
         matches!(self.runs_on.site, RunSite::Slurm(_) | RunSite::Wrap(_))
     }
 
-    /// Gives what the record must say if it is not sure that the work has ended.
-    fn end(&self, local: &Local) -> Option<String> {
+    /// Ends the job. Returns a warning for the run's record unless the job is sure to have ended.
+    fn end(&self, local: &LocalSide) -> Option<String> {
         let seconds = END_SECONDS + self.grace.as_secs();
         let stop = Stop::default().with_timeout(Some(Span::seconds(seconds as _)));
         let why = self.engine().end(local, &stop).err()?;
-        Some(self.doubt(&why))
+        Some(self.may_be_running(&why))
     }
 
-    fn doubt(&self, why: &dyn Display) -> String {
+    fn may_be_running(&self, why: &dyn Display) -> String {
         let site = &self.runs_on.site;
         format!("it may still be running on {site}, where it could not be ended: {why}")
     }
 }
 
-/// Ends the jobs of a process that has died, side by side. Gives what the record must say of those that may remain.
-pub fn end_all(jobs: &[Job], workspace: &Workspace) -> Vec<String> {
-    let local = &Local {
+/// Ends the jobs of a process that has died, in parallel. Returns a warning for those that may still be running.
+pub fn end_all(jobs: &[RemoteJob], workspace: &Workspace) -> Vec<String> {
+    let local = &LocalSide {
         workspace,
-        connections: &Connections::default(),
+        connections: &SshConnections::default(),
     };
-    let mut doubts = BTreeSet::new();
+    let mut warnings = BTreeSet::new();
     std::thread::scope(|threads| {
         let mut enders = Vec::new();
         for job in jobs {
             match Builder::new().spawn_scoped(threads, || job.end(local)) {
                 Ok(ender) => enders.push(ender),
-                Err(cause) => _ = doubts.insert(job.doubt(&cause)),
+                Err(cause) => {
+                    warnings.insert(job.may_be_running(&cause));
+                }
             }
         }
-        doubts.extend(enders.into_iter().filter_map(|it| it.join().ok().flatten()));
+        warnings.extend(
+            enders
+                .into_iter()
+                .filter_map(|ender| ender.join().ok().flatten()),
+        );
     });
-    doubts.into_iter().collect()
+    warnings.into_iter().collect()
 }
 
-/// The program that must be installed here, where that is known without a run.
+/// Returns the client that must be installed here, if that is known without rendering a template.
 pub fn client_of(runs_on: &RunsOn, workspace: &Workspace) -> Option<String> {
     match &runs_on.site {
         RunSite::Ssh(_) => Some(ssh::PROGRAM.into()),
@@ -148,6 +158,7 @@ pub fn client_of(runs_on: &RunsOn, workspace: &Workspace) -> Option<String> {
     }
 }
 
+/// Builds part of an argument list.
 fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(String::from).into()
 }

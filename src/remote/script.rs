@@ -1,10 +1,10 @@
-//! What the shell on the other side is told to do.
+//! The scripts that the shell at the site runs.
 //!
-//! Its arguments are always the same few words, which any login shell passes on. It reads one line of script from
+//! The shell's arguments are always the same few words, which any login shell passes on. It reads one line of script from
 //! standard input, and leaves the rest to the command. So no value is in an argument list or on a disk.
 
 use super::marks::Marks;
-use super::{Job, words};
+use super::{RemoteJob, words};
 use crate::domain::RunId;
 use crate::error::{Error, Result};
 use crate::process::TAG_VARIABLE;
@@ -12,6 +12,7 @@ use crate::process::TAG_VARIABLE;
 /// `read` takes one byte at a time, so it takes none of the command's input.
 const READ_AND_RUN: &str = r#"IFS= read -r tools_line && eval "$tools_line""#;
 
+/// Exits unless `$1` is a program, so that a missing one is reported before the start mark.
 const FIND_PROGRAM: &str = r#"case $1 in */*) [ -f "$1" ] && [ -x "$1" ];; *) command -v -- "$1" >/dev/null;; esac || { echo "there is no program $1" >&2; exit 1; }"#;
 
 /// Ends the processes that bear `$tag`: with TERM, and after `$grace` tenths of a second with KILL.
@@ -32,7 +33,7 @@ elif ps -p $$ >/dev/null 2>&1; then
     };
     group_of() { echo $(ps -o pgid= -p "$1"); };
 else
-    echo "it has no way to list its processes" >&2; exit 1;
+    echo "argument has no way to list its processes" >&2; exit 1;
 fi;
 groups=" ";
 for pid in $(tagged); do
@@ -61,15 +62,15 @@ while send KILL; [ -n "$(tagged)" ]; do
 done
 "#;
 
-/// A command as the other side is to run it.
-pub struct Command<'a> {
+/// A command as the site is to run it.
+pub struct RemoteCommand<'a> {
     pub argv: &'a [String],
     pub folder: &'a str,
-    /// Applied in order; `None` removes.
+    /// Changes to the environment, applied in order. `None` removes the variable.
     pub environment: &'a [(String, Option<String>)],
 }
 
-/// The arguments of `sh`. The last is its `$0`, by which the shell of a run is found again.
+/// Returns the arguments of `sh`. The last is its `$0`, by which `END` finds the shell of a run.
 pub fn arguments(run_id: Option<RunId>) -> Vec<String> {
     let name = run_id.map_or("tools".into(), tag);
     words(["-c", READ_AND_RUN, &name])
@@ -79,13 +80,14 @@ fn tag(run_id: RunId) -> String {
     format!("{TAG_VARIABLE}={run_id}")
 }
 
-/// The shell exits with 0 whatever the command does, so any other code is the client's own.
+/// Returns the script that runs a command. It exits with 0 whatever the command does, so any other code is the client's own.
 pub fn to_run(
-    job: &Job,
-    command: &Command,
+    job: &RemoteJob,
+    command: &RemoteCommand,
     marks: &Marks,
     id_variable: Option<&str>,
 ) -> Result<String> {
+    // The script must be one line, so `quote` writes each newline as `$tools_nl`.
     let mut steps = vec![r"tools_nl=$(printf '\n.'); tools_nl=${tools_nl%.}".to_owned()];
     steps.push(format!(
         "tools_id=${{{}-}}",
@@ -95,9 +97,10 @@ pub fn to_run(
     let argv: Vec<String> = command
         .argv
         .iter()
-        .map(|it| quote(it))
+        .map(|argument| quote(argument))
         .collect::<Result<_>>()?;
     steps.push(format!("set -- {}", argv.join(" ")));
+
     for (name, value) in command.environment {
         let name = quote(name)?;
         steps.push(match value {
@@ -107,6 +110,7 @@ pub fn to_run(
     }
     steps.push(format!("export {}", tag(job.run_id)));
     steps.push(FIND_PROGRAM.into());
+
     let started = marks.command_to_print("start", "$tools_id");
     let exited = marks.command_to_print("exit", "$tools_code");
     // The shell outlives TERM, so that the client stays while the command cleans up.
@@ -117,18 +121,18 @@ pub fn to_run(
     Ok(steps.join("; ") + "\n")
 }
 
-/// Exits with 0 once none of the job's processes is left.
-pub fn to_end(job: &Job) -> String {
+/// Returns the script that ends a job. It exits with 0 once none of the job's processes is left.
+pub fn to_end(job: &RemoteJob) -> String {
     let tenths = job.grace.as_millis().div_ceil(100);
     let script = END.replace('\n', " ");
     format!("tag={}; grace={tenths}; {script}\n", tag(job.run_id))
 }
 
-/// One word on one line.
+/// Quotes `text` as one shell word, with no newline in it.
 fn quote(text: &str) -> Result<String> {
     if text.contains('\0') {
         let error = Error::failed("an argument or variable contains a NUL character");
-        return Err(error.hint("pass it through `stdin`"));
+        return Err(error.hint("pass argument through `stdin`"));
     }
     let text = text
         .replace('\'', r"'\''")

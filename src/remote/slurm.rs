@@ -1,21 +1,21 @@
-//! Slurm, through `srun`. Unlike `sbatch` it carries the streams, and stores no script.
+//! The Slurm engine. It uses `srun`, which unlike `sbatch` carries the streams and stores no script.
 
 use nix::unistd::geteuid;
 
-use super::{Engine, Job, Local, words};
+use super::{Engine, LocalSide, RemoteJob, words};
 use crate::error::Result;
 use crate::stop::Stop;
 
 pub const PROGRAM: &str = "srun";
 
 pub struct Slurm<'a> {
-    pub job: &'a Job,
+    pub job: &'a RemoteJob,
     pub partition: &'a str,
 }
 
 impl Engine for Slurm<'_> {
-    /// The last value of a flag holds. The name is how the job is found again.
-    fn start(&self, _: &Local, arguments: &[String]) -> Vec<String> {
+    /// Our flags follow the user's, because the last value of a flag wins, and `end` finds the job by its name.
+    fn start(&self, _: &LocalSide, arguments: &[String]) -> Vec<String> {
         let mut argv = words([PROGRAM, "--ntasks=1"]);
         argv.extend_from_slice(&self.job.runs_on.options);
         argv.extend(words([
@@ -29,11 +29,11 @@ impl Engine for Slurm<'_> {
         argv
     }
 
-    fn end(&self, local: &Local, stop: &Stop) -> Result<()> {
-        let own = words(["--name", &self.job.name(), "--user", &geteuid().to_string()]);
-        local.call([words(["scancel"]), own.clone()].concat(), stop)?;
-        local.await_silence(
-            &[words(["squeue", "--noheader", "--format=%i"]), own].concat(),
+    fn end(&self, local: &LocalSide, stop: &Stop) -> Result<()> {
+        let selection = words(["--name", &self.job.name(), "--user", &geteuid().to_string()]);
+        local.call([words(["scancel"]), selection.clone()].concat(), stop)?;
+        local.await_empty_listing(
+            &[words(["squeue", "--noheader", "--format=%i"]), selection].concat(),
             stop,
         )
     }

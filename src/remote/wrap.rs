@@ -1,25 +1,28 @@
-//! Any local program that runs the command which follows it.
+//! The `wrap` engine: any local program that runs the command which follows it, such as `nice` or `sudo`.
 
-use super::{Engine, Job, Local, script, words};
+use super::{Engine, LocalSide, RemoteJob, script, words};
 use crate::error::Result;
 use crate::stop::Stop;
 
 pub struct Wrap<'a> {
-    pub job: &'a Job,
+    pub job: &'a RemoteJob,
     pub prefix: &'a [String],
 }
 
 impl Engine for Wrap<'_> {
-    fn start(&self, _: &Local, arguments: &[String]) -> Vec<String> {
+    fn start(&self, _: &LocalSide, arguments: &[String]) -> Vec<String> {
         [self.prefix, &words(["sh"]), arguments].concat()
     }
 
-    /// The prefix is used only if we may not signal what it started, as after `sudo`. It may be slow, or take a lock.
-    fn end(&self, local: &Local, stop: &Stop) -> Result<()> {
+    /// The prefix may be slow or take a lock. So it is used only if a plain shell may not signal the job, as after `sudo`.
+    fn end(&self, local: &LocalSide, stop: &Stop) -> Result<()> {
         let arguments = script::arguments(None);
         let plain = [words(["sh"]), arguments.clone()].concat();
-        if local.feed(plain, script::to_end(self.job), stop).is_err() {
-            local.feed(
+        if local
+            .run_script(plain, script::to_end(self.job), stop)
+            .is_err()
+        {
+            local.run_script(
                 self.start(local, &arguments),
                 script::to_end(self.job),
                 stop,

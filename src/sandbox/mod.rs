@@ -1,4 +1,4 @@
-//! Confining a tool: a plan of what it may reach, and the kernel features that hold a process to it.
+//! Confines a tool: a plan of what it may reach, and the kernel features that enforce the plan.
 
 #[cfg(all(
     target_os = "linux",
@@ -19,7 +19,7 @@ mod plan;
 mod tests;
 
 pub use paths::destination;
-pub use plan::{Grant, Plan};
+pub use plan::{SandboxGrant, SandboxPlan};
 pub use system::support;
 
 use crate::error::Error;

@@ -1,4 +1,4 @@
-//! Paths as the kernel sees them.
+//! Resolves paths as the kernel does.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -7,32 +7,32 @@ const LINK_LIMIT: usize = 40;
 
 /// Where a path leads, and the symbolic links on the way.
 #[derive(Default)]
-pub struct Route {
+pub struct ResolvedPath {
     pub end: PathBuf,
     pub links: Vec<PathBuf>,
 }
 
-impl Route {
-    /// Unlike `canonicalize`, this also says where a missing file or a dangling link would be created.
+impl ResolvedPath {
+    /// Follows the links in `path`. Unlike `canonicalize`, this also finds where a missing file or a dangling link's target
+    /// would be created.
     pub fn of(path: &Path) -> Self {
-        let mut route = Self::default();
-        route.walk(&std::path::absolute(path).unwrap_or_else(|_| path.into()));
-        route
+        let mut resolved = Self::default();
+        resolved.walk(&std::path::absolute(path).unwrap_or_else(|_| path.into()));
+        resolved
     }
 
     fn walk(&mut self, path: &Path) {
         for component in path.components() {
             match component {
                 Component::CurDir => {}
-                Component::ParentDir => drop(self.end.pop()),
+                Component::ParentDir => {
+                    self.end.pop();
+                }
                 Component::RootDir | Component::Prefix(_) => self.end.push(component),
                 Component::Normal(name) => {
                     self.end.push(name);
-                    if let Some(target) = self
-                        .end
-                        .read_link()
-                        .ok()
-                        .filter(|_| self.links.len() < LINK_LIMIT)
+                    if self.links.len() < LINK_LIMIT
+                        && let Ok(target) = self.end.read_link()
                     {
                         self.links.push(self.end.clone());
                         self.end.pop();
@@ -44,24 +44,18 @@ impl Route {
     }
 }
 
-/// Where a path leads, whether or not a file is there yet.
+/// Returns where a path leads, whether or not a file is there yet.
 pub fn destination(path: &Path) -> PathBuf {
-    Route::of(path).end
+    ResolvedPath::of(path).end
 }
 
 pub fn is_within(path: &Path, roots: &[PathBuf]) -> bool {
     roots.iter().any(|root| path.starts_with(root))
 }
 
-/// The trees that lie in both sets.
+/// Given two lists of folders, returns the folders whose content lies within both lists.
 pub fn intersect(ours: &[PathBuf], theirs: &[PathBuf]) -> Vec<PathBuf> {
-    let inside = |paths: &[PathBuf], roots| {
-        paths
-            .iter()
-            .filter(|path| is_within(path, roots))
-            .cloned()
-            .collect()
-    };
-    let both: [Vec<PathBuf>; 2] = [inside(ours, theirs), inside(theirs, ours)];
-    both.concat()
+    let ours_within = ours.iter().filter(|path| is_within(path, theirs));
+    let theirs_within = theirs.iter().filter(|path| is_within(path, ours));
+    ours_within.chain(theirs_within).cloned().collect()
 }

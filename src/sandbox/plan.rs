@@ -1,4 +1,4 @@
-//! What one sandboxed tool may reach.
+//! Works out what one sandboxed tool may reach, and checks paths against that.
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::paths::{Route, intersect, is_within};
+use super::paths::{ResolvedPath, intersect, is_within};
 use super::system;
 use crate::error::{Context, Error, Result};
 
-/// What programs need in order to start. Of /proc, only the parts that describe the machine, not its processes.
-pub(super) static SYSTEM: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+/// The paths that every sandbox may read, because programs need them in order to start. Of /proc, these are only the parts
+/// that describe the machine, not its processes.
+pub(super) static SYSTEM_PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let programs = [
         "/usr",
         "/bin",
@@ -36,59 +37,55 @@ pub(super) static SYSTEM: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
         .iter()
         .chain(&settings)
         .chain(&machine)
-        .map(|path| Route::of(Path::new(path)).end)
+        .map(|path| ResolvedPath::of(Path::new(path)).end)
         .collect()
 });
 
 /// What a definition asks for.
-pub struct Grant {
+pub struct SandboxGrant {
+    /// The folder that the tool may always write, which is also its home.
     pub own_folder: PathBuf,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub network: bool,
-    /// Out of reach even inside a granted folder. `own_folder` may lie within one of these.
+    /// Paths that are out of reach even inside a granted folder. `own_folder` may lie within one of these.
     pub hidden: Vec<PathBuf>,
 }
 
 /// A grant with its links resolved, cut down to what the calling tool has.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Plan {
+pub struct SandboxPlan {
     pub own_folder: PathBuf,
-    /// Includes `write`.
+    /// The readable paths, which include the writable ones.
     pub(super) read: Vec<PathBuf>,
     pub(super) write: Vec<PathBuf>,
     pub(super) hidden: Vec<PathBuf>,
     pub(super) network: bool,
 }
 
-impl Plan {
+impl SandboxPlan {
     /// Fails with `Denied` where the sandbox cannot be enforced.
-    pub fn new(grant: Grant, parent: Option<&Plan>) -> Result<Self> {
+    pub fn new(grant: SandboxGrant, parent: Option<&SandboxPlan>) -> Result<Self> {
         system::support()?;
         Self::resolve(grant, parent)
     }
 
-    pub fn resolve(grant: Grant, parent: Option<&Self>) -> Result<Self> {
-        let own_folder = Route::of(&grant.own_folder).end;
-        let routes =
-            |paths: &[PathBuf]| paths.iter().map(|path| Route::of(path)).collect::<Vec<_>>();
-        let ends = |routes: &[Route]| {
-            routes
-                .iter()
-                .map(|route| route.end.clone())
-                .collect::<Vec<_>>()
-        };
-        let (reads, writes) = (routes(&grant.read), routes(&grant.write));
-        let (mut read, mut write) = ([ends(&reads), ends(&writes)].concat(), ends(&writes));
-        refuse_planted_links(
-            reads.iter().chain(&writes),
-            &[&write[..], std::slice::from_ref(&own_folder)].concat(),
-        )?;
+    /// Like `new`, without asking whether this machine can enforce the plan.
+    pub fn resolve(grant: SandboxGrant, parent: Option<&Self>) -> Result<Self> {
+        let own_folder = ResolvedPath::of(&grant.own_folder).end;
+        let reads = resolve_all(&grant.read);
+        let writes = resolve_all(&grant.write);
+        let mut read = [ends(&reads), ends(&writes)].concat();
+        let mut write = ends(&writes);
+        let writable = [&write[..], std::slice::from_ref(&own_folder)].concat();
+        refuse_planted_links(reads.iter().chain(&writes), &writable)?;
 
-        let mut hidden = ends(&routes(&grant.hidden));
+        let mut hidden = ends(&resolve_all(&grant.hidden));
         // Where `.env` is a link, the link must be as safe from replacement as its target is from reading.
-        let place = |path: &PathBuf| Some(Route::of(path.parent()?).end.join(path.file_name()?));
+        let place =
+            |path: &PathBuf| Some(ResolvedPath::of(path.parent()?).end.join(path.file_name()?));
         hidden.extend(grant.hidden.iter().filter_map(place));
+
         if let Some(parent) = parent {
             read = intersect(&read, &parent.read);
             write = intersect(&write, &parent.write);
@@ -105,17 +102,17 @@ impl Plan {
     }
 
     pub fn check_read(&self, path: &Path) -> Result<()> {
-        let end = Route::of(path).end;
+        let end = ResolvedPath::of(path).end;
         self.check(
             &end,
-            is_within(&end, &self.read) || is_within(&end, &SYSTEM),
+            is_within(&end, &self.read) || is_within(&end, &SYSTEM_PATHS),
             "reading",
             "read",
         )
     }
 
     pub fn check_write(&self, path: &Path) -> Result<()> {
-        let end = Route::of(path).end;
+        let end = ResolvedPath::of(path).end;
         self.check(&end, is_within(&end, &self.write), "writing", "write")
     }
 
@@ -131,9 +128,10 @@ impl Plan {
         if self.admits(path, is_granted) {
             return Ok(());
         }
-        let hint = match is_within(path, &self.hidden) {
-            true => "a sandboxed tool never sees `.env` or the state folder".into(),
-            false => format!("add it to `sandbox.{field}`, on any sandboxed caller too"),
+        let hint = if is_within(path, &self.hidden) {
+            "a sandboxed tool never sees `.env` or the state folder".into()
+        } else {
+            format!("add it to `sandbox.{field}`, on any sandboxed caller too")
         };
         Err(Error::denied(format!(
             "the sandbox does not allow {doing} {}",
@@ -142,7 +140,7 @@ impl Plan {
         .hint(hint))
     }
 
-    /// For a path with no links in it.
+    /// Whether the tool may reach `path`, which must have no links in it. `is_granted` says whether a grant covers it.
     pub(super) fn admits(&self, path: &Path, is_granted: bool) -> bool {
         path.starts_with(&self.own_folder) || (is_granted && !is_within(path, &self.hidden))
     }
@@ -155,7 +153,7 @@ impl Plan {
         let make = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder);
         make(&self.own_folder)
             .context(|| format!("cannot create {}", self.own_folder.display()))?;
-        // The tool may have put anything in this place, which is its own loss.
+        // This fails if the tool has put a file in the folder's place, which harms only the tool.
         let _ = make(&self.temporary_folder());
         Ok(())
     }
@@ -166,18 +164,25 @@ impl Plan {
     }
 }
 
-/// A tool that can write where a grant passes could put a link there, and so widen its own next run.
+fn resolve_all(paths: &[PathBuf]) -> Vec<ResolvedPath> {
+    paths.iter().map(|path| ResolvedPath::of(path)).collect()
+}
+
+fn ends(paths: &[ResolvedPath]) -> Vec<PathBuf> {
+    paths.iter().map(|path| path.end.clone()).collect()
+}
+
+/// Refuses a granted path that leaves a writable folder through a link in that folder. The tool could have made the link,
+/// to widen its own next run.
 fn refuse_planted_links<'a>(
-    routes: impl Iterator<Item = &'a Route>,
+    granted: impl Iterator<Item = &'a ResolvedPath>,
     writable: &[PathBuf],
 ) -> Result<()> {
-    for route in routes {
-        for link in &route.links {
-            let mut holders = writable
-                .iter()
-                .filter(|root| link.starts_with(root))
-                .peekable();
-            if holders.peek().is_some() && !holders.any(|root| route.end.starts_with(root)) {
+    for path in granted {
+        for link in &path.links {
+            let mut holders = writable.to_vec();
+            holders.retain(|root| link.starts_with(root));
+            if !holders.is_empty() && !is_within(&path.end, &holders) {
                 let message = format!(
                     "{} is a link that the sandboxed tool could have made",
                     link.display()

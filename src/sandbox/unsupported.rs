@@ -1,8 +1,8 @@
-//! Systems with no sandbox, where sandboxed tools are refused.
+//! Stands in on systems that have no sandbox, and refuses every sandboxed tool.
 
 use std::process::Command;
 
-use super::{Plan, Support, unavailable};
+use super::{SandboxPlan, Support, unavailable};
 use crate::error::Result;
 
 pub fn support() -> Result<Support> {
@@ -13,6 +13,7 @@ pub fn support() -> Result<Support> {
     )))
 }
 
-pub fn confine(_: &Plan, _: &mut Command) -> Result<()> {
-    support().map(drop)
+pub fn confine(_: &SandboxPlan, _: &mut Command) -> Result<()> {
+    support()?;
+    Ok(())
 }

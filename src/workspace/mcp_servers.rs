@@ -4,14 +4,14 @@ use super::{SETTINGS_FILE, Workspace, dotenv};
 use crate::domain::{McpServer, RunId, Variables, input, suggest};
 use crate::error::{Error, Result};
 use crate::mcp_client::Endpoint;
-use crate::sandbox::Plan;
+use crate::sandbox::SandboxPlan;
 
 impl Workspace {
     /// How to reach one of `mcp_servers`, from inside `sandbox` if there is one.
     pub fn mcp_endpoint<'a>(
         &self,
         name: &'a str,
-        sandbox: Option<&'a Plan>,
+        sandbox: Option<&'a SandboxPlan>,
         tag: RunId,
     ) -> Result<Endpoint<'a>> {
         let servers = &self.settings.mcp_servers;

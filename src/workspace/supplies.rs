@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::{SETTINGS_FILE, Workspace};
 use crate::domain::{Compute, SecretSource};
 use crate::error::{Code, Error, Result};
-use crate::process::Inquiry;
+use crate::process::CapturedCommand;
 use crate::stop::Stop;
 use crate::{limits, text};
 
@@ -148,7 +148,7 @@ impl Workspace {
             ..self.clone()
         };
         let attendance = self.supplies.attendance.get();
-        let inquiry = Inquiry {
+        let inquiry = CapturedCommand {
             argv,
             cwd: self.root.clone(),
             surroundings: &self.surroundings,

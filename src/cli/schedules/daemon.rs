@@ -62,7 +62,7 @@ impl DaemonArgs {
                 out::line(plist.trim_end())
             });
         }
-        if let Some(code) = process::stand_in_as_init()? {
+        if let Some(code) = process::run_as_init()? {
             return Ok(CliExit(code));
         }
         let (zone, as_json) = (workspace.zone, context.json());

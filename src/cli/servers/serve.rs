@@ -51,7 +51,7 @@ fn parse_address(text: &str) -> Result<IpAddr> {
 
 impl ServeArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
-        if let Some(code) = process::stand_in_as_init()? {
+        if let Some(code) = process::run_as_init()? {
             return Ok(CliExit(code));
         }
         let session = serve::open_session(context.workspace()?)?;

@@ -19,7 +19,7 @@ use super::tree::Tree;
 use crate::domain::{Approval, Tool, TrustLevel};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::sandbox::{Grant, Plan};
+use crate::sandbox::{SandboxGrant, SandboxPlan};
 use crate::stop::Stop;
 use crate::workspace::{Workspace, include};
 
@@ -114,8 +114,8 @@ fn check<'a>(
 pub fn sandbox_for(
     workspace: &Workspace,
     tool: &Tool,
-    inherited: Option<&Plan>,
-) -> Result<Option<Plan>> {
+    inherited: Option<&SandboxPlan>,
+) -> Result<Option<SandboxPlan>> {
     if tool.trust_level == TrustLevel::Direct {
         return Ok(inherited.cloned());
     }
@@ -125,7 +125,7 @@ pub fn sandbox_for(
             .map(|path| workspace.path_for(tool, path))
             .collect()
     };
-    let grant = Grant {
+    let grant = SandboxGrant {
         own_folder: workspace
             .state_dir
             .join("sandbox")
@@ -136,9 +136,9 @@ pub fn sandbox_for(
         hidden: [workspace.secret_files(), vec![workspace.state_dir.clone()]].concat(),
     };
     if workspace.policy.assumes_sandbox {
-        Plan::resolve(grant, inherited)
+        SandboxPlan::resolve(grant, inherited)
     } else {
-        Plan::new(grant, inherited)
+        SandboxPlan::new(grant, inherited)
     }
     .map(Some)
 }

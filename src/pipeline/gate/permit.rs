@@ -14,7 +14,7 @@ use crate::pipeline::render::variables_for;
 use crate::pipeline::request::Origin;
 use crate::pipeline::task::{Lineage, Task};
 use crate::pipeline::tree::Tree;
-use crate::sandbox::Plan;
+use crate::sandbox::SandboxPlan;
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::Store;
@@ -146,7 +146,7 @@ impl<'a> Permit<'a> {
         &self.admission.lineage
     }
 
-    pub fn sandbox(&self) -> Option<&'a Plan> {
+    pub fn sandbox(&self) -> Option<&'a SandboxPlan> {
         self.lineage().sandbox.as_ref()
     }
 

@@ -1,4 +1,4 @@
-//! One `chmod`, `chown` or `utimes` call of a sandboxed process: read, checked and carried out.
+//! Reads, checks and carries out one `chmod`, `chown` or `utimes` call of a sandboxed process.
 
 use std::ffi::{CStr, OsStr};
 use std::fs::{self, File, Permissions};
@@ -14,14 +14,14 @@ use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
 use super::files::open_handle;
-use crate::sandbox::Plan;
+use crate::sandbox::SandboxPlan;
 use crate::sandbox::paths::is_within;
 
 const SYS_FCHMODAT2: c_long = 452;
 
 /// How a call names its file.
 #[derive(Clone, Copy)]
-pub enum Naming {
+pub enum FileArgument {
     Descriptor,
     /// A folder's descriptor and a path, with the position of the flags if it has any.
     At(Option<usize>),
@@ -30,115 +30,143 @@ pub enum Naming {
     Path(i32),
 }
 
-/// What the arguments after the file say.
+/// What a call sets, by the arguments that follow the file.
 #[derive(Clone, Copy)]
-pub enum Setting {
+pub enum Attribute {
     Mode,
     Owner,
-    /// Nanoseconds in a unit of the fraction that follows each count of seconds; 0 if there is no fraction.
+    /// Two times, each as seconds and a fraction. This holds the nanoseconds in one unit of the fraction, or 0 if there is none.
     Times(i64),
 }
 
-pub const CALLS: &[(c_long, (Naming, Setting))] = &[
-    (libc::SYS_fchmod, (Naming::Descriptor, Setting::Mode)),
-    (libc::SYS_fchmodat, (Naming::At(None), Setting::Mode)),
-    (SYS_FCHMODAT2, (Naming::At(Some(3)), Setting::Mode)),
-    (libc::SYS_fchown, (Naming::Descriptor, Setting::Owner)),
-    (libc::SYS_fchownat, (Naming::At(Some(4)), Setting::Owner)),
+/// The calls that go to the broker, each with the layout of its arguments.
+pub const CALLS: &[(c_long, (FileArgument, Attribute))] = &[
+    (
+        libc::SYS_fchmod,
+        (FileArgument::Descriptor, Attribute::Mode),
+    ),
+    (
+        libc::SYS_fchmodat,
+        (FileArgument::At(None), Attribute::Mode),
+    ),
+    (SYS_FCHMODAT2, (FileArgument::At(Some(3)), Attribute::Mode)),
+    (
+        libc::SYS_fchown,
+        (FileArgument::Descriptor, Attribute::Owner),
+    ),
+    (
+        libc::SYS_fchownat,
+        (FileArgument::At(Some(4)), Attribute::Owner),
+    ),
     (
         libc::SYS_utimensat,
-        (Naming::At(Some(3)), Setting::Times(1)),
+        (FileArgument::At(Some(3)), Attribute::Times(1)),
     ),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chmod, (Naming::Path(0), Setting::Mode)),
+    (libc::SYS_chmod, (FileArgument::Path(0), Attribute::Mode)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chown, (Naming::Path(0), Setting::Owner)),
+    (libc::SYS_chown, (FileArgument::Path(0), Attribute::Owner)),
     #[cfg(target_arch = "x86_64")]
     (
         libc::SYS_lchown,
-        (Naming::Path(libc::AT_SYMLINK_NOFOLLOW), Setting::Owner),
+        (
+            FileArgument::Path(libc::AT_SYMLINK_NOFOLLOW),
+            Attribute::Owner,
+        ),
     ),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_utime, (Naming::Path(0), Setting::Times(0))),
+    (
+        libc::SYS_utime,
+        (FileArgument::Path(0), Attribute::Times(0)),
+    ),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_utimes, (Naming::Path(0), Setting::Times(1000))),
+    (
+        libc::SYS_utimes,
+        (FileArgument::Path(0), Attribute::Times(1000)),
+    ),
     #[cfg(target_arch = "x86_64")]
     (
         libc::SYS_futimesat,
-        (Naming::At(None), Setting::Times(1000)),
+        (FileArgument::At(None), Attribute::Times(1000)),
     ),
 ];
 
-pub struct Change {
+/// A change that a sandboxed process has asked for.
+pub struct AttributeChange {
     /// Held open, so that the file that is checked is the file that is changed.
     file: File,
-    value: Value,
+    value: NewValue,
 }
 
-enum Value {
+enum NewValue {
     Mode(u32),
     Owner(u32, u32),
     Times([TimeSpec; 2]),
 }
 
-impl Change {
+impl AttributeChange {
+    /// Reads the call's arguments from the calling process.
     pub fn read(request: &libc::seccomp_notif) -> io::Result<Self> {
         let known = CALLS
             .iter()
             .find(|(call, _)| *call == c_long::from(request.data.nr));
-        let (naming, setting) = known.ok_or_else(refusal)?.1;
-        let (caller, arguments) = (
-            Caller(format!("/proc/{}", request.pid).into()),
-            request.data.args,
-        );
-        let (file, rest) = match naming {
-            Naming::Descriptor => (caller.open(arguments[0] as i32, None, 0)?, &arguments[1..]),
-            Naming::Path(flags) => (
+        let (file_argument, attribute) = known.ok_or_else(refusal)?.1;
+        let caller = CallingThread(format!("/proc/{}", request.pid).into());
+        let arguments = request.data.args;
+
+        let (file, rest) = match file_argument {
+            FileArgument::Descriptor => {
+                (caller.open(arguments[0] as i32, None, 0)?, &arguments[1..])
+            }
+            FileArgument::Path(flags) => (
                 caller.open(libc::AT_FDCWD, Some(arguments[0]), flags)?,
                 &arguments[1..],
             ),
-            Naming::At(flags) => {
-                let (path, flags) = (
-                    Some(arguments[1]).filter(|path| *path != 0),
-                    flags.map(|at| arguments[at]),
-                );
+            FileArgument::At(flags_index) => {
+                let path = (arguments[1] != 0).then_some(arguments[1]);
+                let flags = flags_index.map_or(0, |index| arguments[index] as i32);
                 (
-                    caller.open(arguments[0] as i32, path, flags.unwrap_or(0) as i32)?,
+                    caller.open(arguments[0] as i32, path, flags)?,
                     &arguments[2..],
                 )
             }
         };
-        let value = match setting {
-            Setting::Mode => Value::Mode(rest[0] as u32),
-            Setting::Owner => Value::Owner(rest[0] as u32, rest[1] as u32),
-            Setting::Times(unit) => Value::Times(caller.times(rest[0], unit)?),
+        let value = match attribute {
+            Attribute::Mode => NewValue::Mode(rest[0] as u32),
+            Attribute::Owner => NewValue::Owner(rest[0] as u32, rest[1] as u32),
+            Attribute::Times(unit) => NewValue::Times(caller.times(rest[0], unit)?),
         };
         Ok(Self { file, value })
     }
 
-    pub fn apply(self, plan: &Plan) -> io::Result<()> {
+    /// Makes the change, if the plan lets the process write the file.
+    pub fn apply(self, plan: &SandboxPlan) -> io::Result<()> {
         let handle = PathBuf::from(format!("/proc/self/fd/{}", self.file.as_raw_fd()));
-        let (path, metadata) = (handle.read_link()?, self.file.metadata()?);
+        let path = handle.read_link()?;
+        let metadata = self.file.metadata()?;
         let holds_secrets = plan.hidden.iter().any(|secret| secret.starts_with(&path));
         // We may be root, but the caller has none of root's powers and must not borrow ours.
         let is_own = metadata.uid() == nix::unistd::geteuid().as_raw();
         if !plan.admits(&path, is_within(&path, &plan.write)) || holds_secrets || !is_own {
             return Err(refusal());
         }
+
         let keeps = |asked: u32, current: u32| asked == current || asked == u32::MAX;
         match self.value {
-            Value::Mode(_) if metadata.is_symlink() => {
+            NewValue::Mode(_) if metadata.is_symlink() => {
                 Err(io::Error::from_raw_os_error(libc::EOPNOTSUPP))
             }
-            // Never set-user-ID or set-group-ID.
-            Value::Mode(mode) => fs::set_permissions(handle, Permissions::from_mode(mode & 0o1777)),
-            Value::Owner(user, group)
+            // The set-user-ID and set-group-ID bits are dropped.
+            NewValue::Mode(mode) => {
+                fs::set_permissions(handle, Permissions::from_mode(mode & 0o1777))
+            }
+            NewValue::Owner(user, group)
                 if keeps(user, metadata.uid()) && keeps(group, metadata.gid()) =>
             {
                 Ok(())
             }
-            Value::Owner(..) => Err(refusal()),
-            Value::Times([accessed, modified]) => Ok(utimensat(
+            NewValue::Owner(..) => Err(refusal()),
+            NewValue::Times([accessed, modified]) => Ok(utimensat(
                 AT_FDCWD,
                 &handle,
                 &accessed,
@@ -154,9 +182,10 @@ fn refusal() -> io::Error {
 }
 
 /// The calling thread's folder in /proc.
-struct Caller(PathBuf);
+struct CallingThread(PathBuf);
 
-impl Caller {
+impl CallingThread {
+    /// Opens the file that the thread means by this descriptor and the path at this address in its memory.
     fn open(&self, descriptor: i32, path_address: Option<u64>, flags: i32) -> io::Result<File> {
         let start = self.0.join(if descriptor == libc::AT_FDCWD {
             "cwd".into()
@@ -170,13 +199,14 @@ impl Caller {
         let path = CStr::from_bytes_until_nul(&bytes)
             .map_err(|_| io::Error::from_raw_os_error(libc::ENAMETOOLONG))?;
         let path = Path::new(OsStr::from_bytes(path.to_bytes()));
+
         let no_follow = if flags & libc::AT_SYMLINK_NOFOLLOW == 0 {
             0
         } else {
             libc::O_NOFOLLOW
         };
         let (path, no_follow) = match path.strip_prefix("/proc/self") {
-            // glibc changes a file that it holds by this name.
+            // glibc uses such a path to change a file that it holds open. `self` must mean the caller, not us.
             Ok(own) => (self.0.join(own), no_follow),
             Err(_) if !path.as_os_str().is_empty() => (start.join(path), no_follow),
             Err(_) if path_address.is_none() || flags & libc::AT_EMPTY_PATH != 0 => (start, 0),
@@ -185,6 +215,7 @@ impl Caller {
         open_handle(&path, no_follow)
     }
 
+    /// Reads the access and modification times at this address in the thread's memory.
     fn times(&self, address: u64, unit: i64) -> io::Result<[TimeSpec; 2]> {
         if address == 0 {
             return Ok([TimeSpec::UTIME_NOW; 2]);

@@ -1,3 +1,5 @@
+//! The broker, which changes file attributes for sandboxed processes.
+//!
 //! Landlock does not govern `chmod`, `chown` or `utimes`, and seccomp cannot read a path. Refusing them all
 //! would break git, tar and touch, so the kernel passes them to a thread of ours, which does the permitted ones.
 
@@ -14,20 +16,20 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 
-use super::attributes::Change;
+use super::attributes::AttributeChange;
 use super::checked;
-use crate::sandbox::Plan;
+use crate::sandbox::SandboxPlan;
 
-/// Returns the socket through which the child hands over its listener. The thread ends with the last
-/// sandboxed process; a process that outlives `tools` finds these calls unimplemented.
-pub fn start(plan: Plan) -> io::Result<UnixStream> {
+/// Starts the broker's thread, and returns the socket through which the child hands over its listener. The thread ends
+/// with the last sandboxed process. A process that outlives `tools` finds these calls unimplemented.
+pub fn start(plan: SandboxPlan) -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
     std::thread::Builder::new()
         .spawn(move || receive(ours).map(|listener| serve(&listener, &plan)))?;
     Ok(theirs)
 }
 
-fn serve(listener: &OwnedFd, plan: &Plan) {
+fn serve(listener: &OwnedFd, plan: &SandboxPlan) {
     loop {
         let mut fds = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
         match poll(&mut fds, PollTimeout::NONE) {
@@ -45,32 +47,34 @@ fn serve(listener: &OwnedFd, plan: &Plan) {
     }
 }
 
-fn answer(listener: RawFd, plan: &Plan) -> io::Result<()> {
+/// Receives one call, carries it out if it is permitted, and sends the result.
+fn answer(listener: RawFd, plan: &SandboxPlan) -> io::Result<()> {
     // SAFETY: each ioctl gets the plain C struct that it is defined to take.
     unsafe {
         let mut request: libc::seccomp_notif = zeroed();
         checked(libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut request).into())?;
-        let change = Change::read(&request);
-        // Had the caller died, its pid could by now be a stranger's.
+        let change = AttributeChange::read(&request);
+        // Check that the caller still waits. Had it died, its pid could by now be another process's.
         checked(libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &request.id).into())?;
-        let outcome = change.and_then(|change| change.apply(plan));
-        let error =
-            outcome.map_or_else(|cause| -cause.raw_os_error().unwrap_or(libc::EPERM), |()| 0);
+        let error = match change.and_then(|change| change.apply(plan)) {
+            Ok(()) => 0,
+            Err(cause) => -cause.raw_os_error().unwrap_or(libc::EPERM),
+        };
         let mut response = libc::seccomp_notif_resp {
             id: request.id,
             val: 0,
             error,
             flags: 0,
         };
-        checked(libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response).into())
-            .map(drop)
+        checked(libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response).into())?;
     }
+    Ok(())
 }
 
 /// The room for a control message that carries one descriptor.
 const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(1));
 
-/// Runs between fork and exec, so it must not allocate, which nix's `sendmsg` does.
+/// Sends the listener to the broker. This runs between fork and exec, so it must not allocate, which nix's `sendmsg` does.
 pub fn hand_over(socket: &UnixStream, listener: &OwnedFd) -> io::Result<()> {
     let descriptors = [listener.as_fd()];
     let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];

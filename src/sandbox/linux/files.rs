@@ -1,4 +1,4 @@
-//! A plan's paths as a Landlock ruleset.
+//! Turns a plan's paths into a Landlock ruleset.
 
 use std::fs::{self, File};
 use std::os::fd::OwnedFd;
@@ -13,8 +13,8 @@ use nix::sys::stat::Mode;
 
 use crate::error::{Error, Result};
 use crate::sandbox::paths::is_within;
-use crate::sandbox::plan::SYSTEM;
-use crate::sandbox::{Plan, unavailable};
+use crate::sandbox::plan::SYSTEM_PATHS;
+use crate::sandbox::{SandboxPlan, unavailable};
 
 /// The newest rights in use. On an older kernel the crate leaves out those it lacks, and `filter` makes up for them.
 const RIGHTS: ABI = ABI::V6;
@@ -27,7 +27,7 @@ const DEVICES: [&str; 6] = [
     "/dev/tty",
 ];
 
-pub fn ruleset(plan: &Plan) -> Result<OwnedFd> {
+pub fn ruleset(plan: &SandboxPlan) -> Result<OwnedFd> {
     if let Some(missing) = plan
         .write
         .iter()
@@ -43,18 +43,20 @@ pub fn ruleset(plan: &Plan) -> Result<OwnedFd> {
     Option::<OwnedFd>::from(ruleset).ok_or_else(|| unavailable("Landlock made no ruleset"))
 }
 
-fn build(plan: &Plan) -> Result<RulesetCreated, RulesetError> {
-    let (read, all) = (AccessFs::from_read(RIGHTS), AccessFs::from_all(RIGHTS));
+fn build(plan: &SandboxPlan) -> Result<RulesetCreated, RulesetError> {
+    let read = AccessFs::from_read(RIGHTS);
+    let all = AccessFs::from_all(RIGHTS);
     let write = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let mut ruleset = Ruleset::default()
         .handle_access(all)?
         .scope(Scope::from_all(RIGHTS))?
         .create()?;
+
     allow(&mut ruleset, &plan.own_folder, write)?;
     for device in DEVICES {
         allow(&mut ruleset, Path::new(device), write)?;
     }
-    for path in SYSTEM.iter().chain(&plan.read) {
+    for path in SYSTEM_PATHS.iter().chain(&plan.read) {
         allow_around(&mut ruleset, path, read, &plan.hidden)?;
     }
     for path in &plan.write {
@@ -63,7 +65,8 @@ fn build(plan: &Plan) -> Result<RulesetCreated, RulesetError> {
     Ok(ruleset)
 }
 
-/// Landlock can only allow, so a folder that holds something hidden is granted entry by entry.
+/// Allows `path` except for what is hidden. Landlock has no rule that denies, so a folder that holds something hidden is
+/// allowed entry by entry.
 fn allow_around(
     ruleset: &mut RulesetCreated,
     path: &Path,
@@ -77,20 +80,25 @@ fn allow_around(
         return allow(ruleset, path, rights);
     }
     allow(ruleset, path, AccessFs::ReadDir.into())?;
-    let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
-    entries.try_for_each(|entry| allow_around(ruleset, &entry.path(), rights, hidden))
+    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+        allow_around(ruleset, &entry.path(), rights, hidden)?;
+    }
+    Ok(())
 }
 
-/// Something missing grants nothing. Nor does a link: what counts is whether its target is granted.
+/// Adds one rule. A missing path gets none. Nor does a link, since what counts is whether its target is allowed.
 fn allow(
     ruleset: &mut RulesetCreated,
     path: &Path,
     rights: BitFlags<AccessFs>,
 ) -> Result<(), RulesetError> {
-    let opened = open_handle(path, libc::O_NOFOLLOW);
-    let Ok((kind, file)) = opened.and_then(|file| Ok((file.metadata()?.file_type(), file))) else {
+    let Ok(file) = open_handle(path, libc::O_NOFOLLOW) else {
         return Ok(());
     };
+    let Ok(metadata) = file.metadata() else {
+        return Ok(());
+    };
+    let kind = metadata.file_type();
     let rights = if kind.is_dir() {
         rights
     } else {
@@ -102,7 +110,8 @@ fn allow(
     Ok(())
 }
 
-/// Names a file without opening its content. `OpenOptions` cannot: it drops `O_PATH`, which musl counts as an access mode.
+/// Opens a handle to a file, with no access to its content. `OpenOptions` cannot do that: it drops `O_PATH`, which musl
+/// counts as an access mode.
 pub fn open_handle(path: &Path, flags: i32) -> std::io::Result<File> {
     let flags = OFlag::O_PATH | OFlag::O_CLOEXEC | OFlag::from_bits_retain(flags);
     Ok(fcntl::open(path, flags, Mode::empty())?.into())

@@ -18,7 +18,7 @@ const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") {
 } else {
     0xC000_00B7
 };
-/// `mseal`. Later calls, among them new ways to set attributes, and x32's aliases look unimplemented.
+/// The number of `mseal`. Later calls, which include new ways to set attributes, and x32's aliases fail as unimplemented.
 const LAST_REVIEWED_CALL: u32 = 462;
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
 
@@ -56,7 +56,7 @@ const EXTENDED_ATTRIBUTES: &[c_long] = &[
 ];
 const FS_IOC_FSSETXATTR: u32 = 0x401C_5820;
 const FS_IOC_ENABLE_VERITY: u32 = 0x4080_6685;
-/// Typing into the user's terminal, and changing a file through a descriptor opened only for reading.
+/// Requests that type into the user's terminal, or change a file through a descriptor that was opened only for reading.
 const FORBIDDEN_IOCTLS: &[u32] = &[
     libc::TIOCSTI as u32,
     libc::TIOCLINUX as u32,
@@ -65,21 +65,22 @@ const FORBIDDEN_IOCTLS: &[u32] = &[
     FS_IOC_ENABLE_VERITY,
 ];
 
-pub struct Filter {
+pub struct SeccompFilter {
+    /// Passes attribute changes to the broker.
     brokered: Vec<sock_filter>,
-    /// For when a container manager already holds the one listener that a process may have.
+    /// Refuses attribute changes. It is used when a container manager already holds the one listener that a process may have.
     unbrokered: Vec<sock_filter>,
 }
 
-impl Filter {
+impl SeccompFilter {
     pub fn new(network: bool, support: Support) -> Self {
         Self {
             brokered: assemble(network, support, libc::SECCOMP_RET_USER_NOTIF),
-            unbrokered: assemble(network, support, fail(libc::EPERM)),
+            unbrokered: assemble(network, support, fail_with(libc::EPERM)),
         }
     }
 
-    /// Returns the descriptor on which attribute changes wait for the broker. It does not allocate.
+    /// Installs the filter without allocating. Returns the descriptor on which attribute changes wait for the broker.
     pub fn install(&self) -> io::Result<Option<OwnedFd>> {
         let load = |code: &[sock_filter], flags: libc::c_ulong| {
             let program = libc::sock_fprog {
@@ -99,44 +100,51 @@ impl Filter {
         match load(&self.brokered, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER) {
             // SAFETY: the descriptor is new and ours.
             Ok(listener) => Ok(Some(unsafe { OwnedFd::from_raw_fd(listener as i32) })),
-            Err(_) => load(&self.unbrokered, 0).map(|_| None),
+            Err(_) => {
+                load(&self.unbrokered, 0)?;
+                Ok(None)
+            }
         }
     }
 }
 
 fn assemble(network: bool, support: Support, on_attribute_change: u32) -> Vec<sock_filter> {
+    // Offsets in `seccomp_data`.
     const NUMBER: u32 = 0;
     const ARCH: u32 = 4;
-    let mut program = Program(vec![
+    let mut program = BpfProgram(vec![
         load(ARCH),
         jump(BPF_JEQ, ARCHITECTURE, 1, 0),
-        give(libc::SECCOMP_RET_KILL_PROCESS),
+        return_with(libc::SECCOMP_RET_KILL_PROCESS),
         load(NUMBER),
         jump(BPF_JGT, LAST_REVIEWED_CALL, 0, 1),
-        give(fail(libc::ENOSYS)),
+        return_with(fail_with(libc::ENOSYS)),
     ]);
-    program.always(FORBIDDEN, fail(libc::EPERM));
+
+    program.always(FORBIDDEN, fail_with(libc::EPERM));
     // io_uring opens sockets without a system call. Programs fall back when it looks absent.
-    program.always(&[libc::SYS_io_uring_setup], fail(libc::ENOSYS));
-    program.always(EXTENDED_ATTRIBUTES, fail(libc::EOPNOTSUPP));
-    program.always(
-        &attributes::CALLS
-            .iter()
-            .map(|(call, _)| *call)
-            .collect::<Vec<_>>(),
-        on_attribute_change,
-    );
+    program.always(&[libc::SYS_io_uring_setup], fail_with(libc::ENOSYS));
+    program.always(EXTENDED_ATTRIBUTES, fail_with(libc::EOPNOTSUPP));
+    for (call, _) in attributes::CALLS {
+        program.always(&[*call], on_attribute_change);
+    }
     program.by_argument(
         libc::SYS_ioctl,
         (1, !0),
         FORBIDDEN_IOCTLS,
-        fail(libc::EPERM),
+        fail_with(libc::EPERM),
         ALLOW,
     );
     // Lowering another process's limits would kill it.
-    program.by_argument(libc::SYS_prlimit64, (0, !0), &[0], ALLOW, fail(libc::EPERM));
+    program.by_argument(
+        libc::SYS_prlimit64,
+        (0, !0),
+        &[0],
+        ALLOW,
+        fail_with(libc::EPERM),
+    );
 
-    // Never Unix sockets: Docker's or D-Bus's is a way out. Name lookup asks netlink for the local addresses.
+    // Unix sockets are never allowed: Docker's or D-Bus's is a way out. Name lookup asks netlink for the local addresses.
     let families = [
         libc::AF_INET as u32,
         libc::AF_INET6 as u32,
@@ -147,7 +155,7 @@ fn assemble(network: bool, support: Support, on_attribute_change: u32) -> Vec<so
         (0, !0),
         if network { &families } else { &[] },
         ALLOW,
-        fail(libc::EACCES),
+        fail_with(libc::EACCES),
     );
     // One end of a datagram pair can be aimed at any socket.
     let connected = [libc::SOCK_STREAM as u32, libc::SOCK_SEQPACKET as u32];
@@ -156,21 +164,21 @@ fn assemble(network: bool, support: Support, on_attribute_change: u32) -> Vec<so
         (1, 0xF),
         &connected,
         ALLOW,
-        fail(libc::EACCES),
+        fail_with(libc::EACCES),
     );
 
     if support.landlock_version < 3 {
         // Before Linux 6.2, Landlock lets a file be emptied without being opened for writing.
-        // Not `O_ACCMODE`, which has `O_PATH` too under musl.
+        // The mask is not built from `O_ACCMODE`, which includes `O_PATH` under musl.
         let mask = (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) as u32;
         let emptying = [libc::O_TRUNC as u32, mask];
-        program.always(&[libc::SYS_truncate], fail(libc::EACCES));
-        program.always(&[libc::SYS_openat2], fail(libc::ENOSYS));
+        program.always(&[libc::SYS_truncate], fail_with(libc::EACCES));
+        program.always(&[libc::SYS_openat2], fail_with(libc::ENOSYS));
         program.by_argument(
             libc::SYS_openat,
             (2, mask),
             &emptying,
-            fail(libc::EACCES),
+            fail_with(libc::EACCES),
             ALLOW,
         );
         #[cfg(target_arch = "x86_64")]
@@ -178,48 +186,50 @@ fn assemble(network: bool, support: Support, on_attribute_change: u32) -> Vec<so
             libc::SYS_open,
             (1, mask),
             &emptying,
-            fail(libc::EACCES),
+            fail_with(libc::EACCES),
             ALLOW,
         );
     }
-    program.0.push(give(ALLOW));
+    program.0.push(return_with(ALLOW));
     program.0
 }
 
-/// Between rules, the accumulator holds the call's number.
-struct Program(Vec<sock_filter>);
+/// A filter under construction. Between rules, the accumulator holds the call's number.
+struct BpfProgram(Vec<sock_filter>);
 
-impl Program {
+impl BpfProgram {
+    /// Gives these calls one verdict, whatever their arguments.
     fn always(&mut self, calls: &[c_long], verdict: u32) {
         self.0.extend(
             calls
                 .iter()
-                .flat_map(|call| [jump(BPF_JEQ, *call as u32, 0, 1), give(verdict)]),
+                .flat_map(|call| [jump(BPF_JEQ, *call as u32, 0, 1), return_with(verdict)]),
         );
     }
 
-    /// Compares the masked low half of an argument, which is all that the kernel reads of an `int`.
+    /// Gives a call one verdict if its masked argument is among `values`, and another if not. Only the argument's low half
+    /// is compared, which is all that the kernel reads of an `int`.
     fn by_argument(
         &mut self,
         call: c_long,
         (index, mask): (u32, u32),
         values: &[u32],
-        hit: u32,
-        miss: u32,
+        if_equal: u32,
+        otherwise: u32,
     ) {
         let mut body = vec![load(16 + 8 * index), statement(BPF_ALU | BPF_AND, mask)];
         body.extend(
             values
                 .iter()
-                .flat_map(|value| [jump(BPF_JEQ, *value, 0, 1), give(hit)]),
+                .flat_map(|value| [jump(BPF_JEQ, *value, 0, 1), return_with(if_equal)]),
         );
-        body.push(give(miss));
+        body.push(return_with(otherwise));
         self.0.push(jump(BPF_JEQ, call as u32, 0, body.len() as u8));
         self.0.extend(body);
     }
 }
 
-fn fail(errno: i32) -> u32 {
+fn fail_with(errno: i32) -> u32 {
     libc::SECCOMP_RET_ERRNO | errno as u32
 }
 
@@ -227,7 +237,7 @@ fn load(offset: u32) -> sock_filter {
     statement(BPF_LD | BPF_W | BPF_ABS, offset)
 }
 
-fn give(verdict: u32) -> sock_filter {
+fn return_with(verdict: u32) -> sock_filter {
     statement(BPF_RET, verdict)
 }
 

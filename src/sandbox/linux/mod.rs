@@ -14,8 +14,8 @@ use std::process::Command;
 use libc::c_long;
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
-use self::filter::Filter;
-use super::{Plan, Support, unavailable};
+use self::filter::SeccompFilter;
+use super::{SandboxPlan, Support, unavailable};
 use crate::error::{Context, Result};
 
 pub fn support() -> Result<Support> {
@@ -44,8 +44,8 @@ pub fn support() -> Result<Support> {
     })
 }
 
-pub fn confine(plan: &Plan, command: &mut Command) -> Result<()> {
-    let filter = Filter::new(plan.network, support()?);
+pub fn confine(plan: &SandboxPlan, command: &mut Command) -> Result<()> {
+    let filter = SeccompFilter::new(plan.network, support()?);
     let ruleset = files::ruleset(plan)?;
     let broker = broker::start(plan.clone()).context(|| "cannot set up the sandbox".into())?;
     // SAFETY: `enter` only makes system calls, on memory prepared before the fork.
@@ -53,16 +53,17 @@ pub fn confine(plan: &Plan, command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Runs between fork and exec, so it must not allocate or lock.
-fn enter(ruleset: &OwnedFd, filter: &Filter, broker: &UnixStream) -> io::Result<()> {
+/// Confines the calling process. This runs between fork and exec, so it must not allocate or lock.
+fn enter(ruleset: &OwnedFd, filter: &SeccompFilter, broker: &UnixStream) -> io::Result<()> {
     thread::set_no_new_privs(true)?;
-    // Root keeps its files but loses its powers, and with no new privileges exec cannot restore them.
+    // Root still owns its files but loses its capabilities, and with no new privileges exec cannot restore them.
     let none = CapabilitySets {
         effective: CapabilitySet::empty(),
         permitted: CapabilitySet::empty(),
         inheritable: CapabilitySet::empty(),
     };
     thread::set_capabilities(None, none)?;
+
     // SAFETY: neither call takes a pointer, and no descriptor is closed before the exec.
     unsafe {
         // Landlock does not govern descriptors that are already open, such as one that our caller leaked.
@@ -78,11 +79,13 @@ fn enter(ruleset: &OwnedFd, filter: &Filter, broker: &UnixStream) -> io::Result<
             0u32,
         ))?;
     }
-    filter
-        .install()?
-        .map_or(Ok(()), |listener| broker::hand_over(broker, &listener))
+    if let Some(listener) = filter.install()? {
+        broker::hand_over(broker, &listener)?;
+    }
+    Ok(())
 }
 
+/// Turns the result of a raw system call into an `io::Result`.
 fn checked(result: c_long) -> io::Result<c_long> {
     if result < 0 {
         Err(io::Error::last_os_error())

@@ -10,7 +10,7 @@ use super::layout::TaskFile;
 use super::runner::{ListedTask, TaskList};
 use super::{package, related};
 use crate::error::{Error, Result};
-use crate::process::{self, Inquiry};
+use crate::process::{self, CapturedCommand};
 use crate::stamp::Stamper;
 use crate::stop::Stop;
 use crate::surroundings::Surroundings;
@@ -174,7 +174,7 @@ impl Lister<'_> {
         for name in [LISTING_VARIABLE, "NO_COLOR"] {
             environment.push((name.to_owned(), Some("1".to_owned())));
         }
-        let inquiry = Inquiry {
+        let inquiry = CapturedCommand {
             argv,
             cwd: folder.to_owned(),
             surroundings: self.surroundings,

@@ -12,7 +12,7 @@ use crate::pipeline::excerpt::{Excerpt, into_text};
 use crate::pipeline::frontend::{Reading, Update};
 use crate::pipeline::gate::Permit;
 use crate::pipeline::log_writer::Log;
-use crate::process::{Group, Screens, Watcher};
+use crate::process::{ProcessGroup, Screens, Watcher};
 use crate::stop::{self, Stop};
 use crate::{limits, text};
 
@@ -32,7 +32,7 @@ pub struct Capture<'a> {
     stdout: Channel<'a>,
     stderr: Channel<'a>,
     /// Stored only if the command lasts: recovery finds a younger one by its tag.
-    unsaved_group: Option<Group>,
+    unsaved_group: Option<ProcessGroup>,
     /// Standard output as it is, while someone may need that and it is within the limit.
     whole: Option<Vec<u8>>,
     /// How much of standard output the route has been given as it is.
@@ -156,7 +156,7 @@ fn last_words(output: &str) -> String {
 }
 
 impl Watcher for Capture<'_> {
-    fn lasts(&mut self, group: &Group) {
+    fn keeps_running(&mut self, group: &ProcessGroup) {
         self.unsaved_group = Some(group.clone());
     }
 

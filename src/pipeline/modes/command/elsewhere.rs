@@ -6,7 +6,7 @@ use crate::domain::{CommandAction, RunsOn};
 use crate::error::{Error, Result};
 use crate::pipeline::gate::{Permit, RetryAdvice};
 use crate::process::{Exit, Launch, Watcher};
-use crate::remote::{self, Job, Local, Progress, Session};
+use crate::remote::{self, LocalSide, RemoteJob, RemoteProgress, RemoteSession};
 use crate::sql::Durability;
 
 pub fn render(permit: &Permit, runs_on: &RunsOn) -> Result<RunsOn<String>> {
@@ -32,7 +32,7 @@ pub fn run(
     watcher: &mut dyn Watcher,
 ) -> Result<Exit> {
     permit.stop().check()?;
-    let job = Job {
+    let job = RemoteJob {
         runs_on: render(permit, runs_on)?,
         run_id: permit.run_id(),
         attempt: permit.run().attempts,
@@ -48,9 +48,9 @@ pub fn run(
         Some(cwd) => cwd.render(&permit.variables_with_secrets())?,
         None => String::new(),
     };
-    let session = Session {
+    let session = RemoteSession {
         job: &job,
-        local: Local {
+        local: LocalSide {
             workspace: permit.workspace(),
             connections: &permit.tree().connections,
         },
@@ -68,22 +68,22 @@ pub fn run(
     Ok(exit)
 }
 
-fn follow(permit: &Permit, job: &Job, progress: Progress) -> Result<()> {
+fn follow(permit: &Permit, job: &RemoteJob, progress: RemoteProgress) -> Result<()> {
     match progress {
-        Progress::Queued(id) => {
+        RemoteProgress::Queued(id) => {
             note(permit, job, Some(id))?;
             let site = &job.runs_on.site;
             permit
                 .record()
                 .wait_in_queue(format!("waiting: job {id} is in the queue of {site}"))
         }
-        Progress::Started(id) => {
+        RemoteProgress::Started(id) => {
             if id.is_some() {
                 note(permit, job, id)?;
             }
             permit.record().leave_queue()
         }
-        Progress::MayBeRunning(doubt) => {
+        RemoteProgress::MayBeRunning(doubt) => {
             // Another attempt could run beside it.
             permit.advise(RetryAdvice::Pointless);
             permit.tree().doubts.lock().insert(doubt.to_owned());
@@ -93,7 +93,7 @@ fn follow(permit: &Permit, job: &Job, progress: Progress) -> Result<()> {
 }
 
 /// The job is stored before it starts, so that recovery can end it.
-fn note(permit: &Permit, job: &Job, id: Option<&str>) -> Result<()> {
+fn note(permit: &Permit, job: &RemoteJob, id: Option<&str>) -> Result<()> {
     let site = &job.runs_on.site;
     let ran_on = match id {
         Some(id) => format!("{site} (job {id})"),

@@ -1,35 +1,36 @@
-//! Runs a program for what it prints.
+//! Runs a program and captures what it prints.
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Exit, Group, Launch, Screens, Stdin, Terminal, Watcher, run};
+use super::{Exit, Launch, ProcessGroup, Screens, Stdin, Terminal, Watcher, run};
 use crate::domain::{RunId, Stream};
 use crate::error::{Error, Result};
 use crate::stop::Stop;
 use crate::surroundings::Surroundings;
 use crate::{limits, text};
 
-/// A program that answers a question of ours. It is no run, and reads no input.
-pub struct Inquiry<'a> {
+/// A program whose output `tools` itself needs, such as one that fetches a secret. It is not recorded as a run, and gets
+/// no input.
+pub struct CapturedCommand<'a> {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     pub surroundings: &'a Surroundings,
     pub environment: Vec<(String, Option<String>)>,
-    /// It may ask at the terminal, as for a passphrase.
+    /// Whether the program may prompt at the terminal, as for a passphrase.
     pub may_prompt: bool,
     pub most_bytes: usize,
 }
 
-pub struct Printed {
+pub struct CapturedOutput {
     pub stdout: String,
-    /// How it ended and what it said, unless it succeeded.
+    /// How the program ended and its standard error, unless it succeeded.
     pub failure: Option<Error>,
 }
 
-impl Inquiry<'_> {
-    pub fn run(self, stop: &Stop) -> Result<Printed> {
+impl CapturedCommand<'_> {
+    pub fn run(self, stop: &Stop) -> Result<CapturedOutput> {
         let launch = Launch {
             argv: self.argv,
             cwd: self.cwd,
@@ -45,11 +46,12 @@ impl Inquiry<'_> {
             sandbox: None,
             tag: RunId::generate(),
         };
-        let mut streams = Collector {
+        let mut streams = StreamBuffers {
             stdout: Vec::new(),
             stderr: Vec::new(),
             most_bytes: self.most_bytes,
         };
+
         let stop = stop.unattended().with_timeout(Some(limits::INQUIRY_TIME));
         let exit = run(launch, &stop, limits::KILL_GRACE, &mut streams)?;
         if streams.stdout.len() > self.most_bytes {
@@ -58,31 +60,32 @@ impl Inquiry<'_> {
                 self.most_bytes
             )));
         }
+
         let ending = match exit {
             Exit::Code(0) => None,
             Exit::Code(code) => Some(format!("exited with code {code}")),
             Exit::Signal(number) => Some(format!("was killed by signal {number}")),
         };
-        let said = String::from_utf8_lossy(&streams.stderr);
-        let failure = ending.map(|ending| match said.trim() {
+        let stderr = String::from_utf8_lossy(&streams.stderr);
+        let failure = ending.map(|ending| match stderr.trim() {
             "" => Error::failed(ending),
-            said => Error::failed(format!("{ending}: {}", text::cut_to_bytes(said, 1000))),
+            stderr => Error::failed(format!("{ending}: {}", text::cut_to_bytes(stderr, 1000))),
         });
-        Ok(Printed {
+        Ok(CapturedOutput {
             stdout: text::decode(&streams.stdout)?,
             failure,
         })
     }
 }
 
-struct Collector {
+struct StreamBuffers {
     stdout: Vec<u8>,
     stderr: Vec<u8>,
     most_bytes: usize,
 }
 
-impl Watcher for Collector {
-    fn lasts(&mut self, _: &Group) {}
+impl Watcher for StreamBuffers {
+    fn keeps_running(&mut self, _: &ProcessGroup) {}
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> ControlFlow<()> {
         if stream == Stream::Stdout {
