@@ -1,8 +1,10 @@
 //! Ctrl-C and Ctrl-Z, for a command that has the terminal and for those that run side by side.
 
-use crate::support::pty::{CTRL_C, CTRL_Z, PROMPT};
+use crate::support::pty::{CTRL_C, PROMPT};
 use crate::support::system::is_alive;
-use crate::support::{Scratch, column, wait_for};
+use crate::support::{Scratch, column};
+#[cfg(target_os = "linux")]
+use crate::support::{pty::CTRL_Z, wait_for};
 
 /// Cleans up until the file `go` exists. The first pause outlasts the moment in which a trapped Ctrl-C is not seen.
 const CAREFUL: &str = r#"trap 'echo $$ > cleaning-$1; until test -e go; do sleep 0.02 || true; done; touch cleaned-$1; exit 0' INT

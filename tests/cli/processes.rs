@@ -1,12 +1,15 @@
 //! Commands as processes: their streams, their children, and how they end.
 
+#[cfg(target_os = "linux")]
 use std::io::Read;
 
 use nix::sys::signal::Signal;
 use serde_json::json;
 
+#[cfg(target_os = "linux")]
+use crate::support::Running;
 use crate::support::system::is_alive;
-use crate::support::{Running, Scratch, column, id_of, wait_for};
+use crate::support::{Scratch, column, id_of, wait_for};
 
 /// A leader that cleans up on TERM, a child that ignores it, and one that has left the group.
 const FAMILY: &str = r#"

@@ -2,7 +2,9 @@
 
 use crate::support::pty::{CTRL_C, CTRL_Z, PROMPT};
 use crate::support::system::is_alive;
-use crate::support::{Scratch, column, wait_for};
+#[cfg(target_os = "linux")]
+use crate::support::wait_for;
+use crate::support::{Scratch, column};
 
 const ASK: &str =
     r#"script: printf 'Password? ' > /dev/tty; read -r answer < /dev/tty; echo "got $answer""#;

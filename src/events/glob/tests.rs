@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 use tempfile::TempDir;
 
 use super::*;
+#[cfg(target_os = "linux")]
 use crate::process;
 use crate::stop::Stop;
 

@@ -93,6 +93,7 @@ fn the_everything_server_imports_whole_and_takes_typed_flags() {
     assert!(column(image["output"].as_array().unwrap(), "type").contains(&json!("image")));
 }
 
+#[cfg(target_os = "linux")]
 const PYTHON_SERVER: &str = r#"
 import socket, uvicorn
 from pathlib import Path
