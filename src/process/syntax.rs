@@ -115,10 +115,12 @@ impl<'a> Parser<'a> {
             return;
         }
         if let [script] = scripts {
-            faults.extend(
-                self.parse_error(path, script)
-                    .and_then(|stderr| shell_fault(script, &stderr)),
-            );
+            if let Some(mut fault) = self.first_fault(path, script) {
+                if self.counts_lines_from_zero(path) {
+                    fault.line += 1;
+                }
+                faults.push(fault);
+            }
             return;
         }
         let joined: String = scripts
@@ -130,6 +132,16 @@ impl<'a> Parser<'a> {
             self.bisect(path, first, faults);
             self.bisect(path, second, faults);
         }
+    }
+
+    fn first_fault<'s>(&self, path: &Path, script: &'s str) -> Option<SyntaxFault<'s>> {
+        shell_fault(script, &self.parse_error(path, script)?)
+    }
+
+    /// bash before 5.1, such as that of macOS, calls the first line after `-c` line 0.
+    fn counts_lines_from_zero(&self, path: &Path) -> bool {
+        self.first_fault(path, "fi")
+            .is_some_and(|fault| fault.line == 0)
     }
 
     fn parse_error(&self, path: &Path, text: &str) -> Option<String> {
