@@ -1,4 +1,5 @@
-//! What a model or an MCP client is told beside a run's result, which a person would have seen at the terminal.
+//! The diagnostics that a model or an MCP client gets with a run's result. A person would have seen them at the
+//! terminal.
 
 use super::excerpt::{Excerpt, cut};
 use super::log_reader::LogReader;
@@ -9,10 +10,12 @@ use crate::mask::Mask;
 use crate::store::Store;
 use crate::text::terminal;
 
-/// The output of the calls that made it fail, and its commands' standard error. Each text is masked, and has a heading.
+/// The output of the calls that made `run` fail, and the standard error of its commands. Each text is masked, and has a
+/// heading.
 pub fn asides_of(store: &Store, mask: &Mask, run: &Run) -> Result<Vec<String>> {
     let run = store.with_children(run.clone())?;
-    let (mut sources, mut asides) = (run.tree(), Vec::new());
+    let mut sources = run.tree();
+    let mut asides = Vec::new();
     if has_failed(&run) {
         sources = causes_of(&run);
         sources.truncate(limits::FAILED_STEPS_SHOWN);
@@ -23,6 +26,7 @@ pub fn asides_of(store: &Store, mask: &Mask, run: &Run) -> Result<Vec<String>> {
             }
         }
     }
+
     let mut written = Excerpt::new(limits::STORED_OUTPUT_BYTES);
     for piece in LogReader::default().read(store, &sources, true) {
         // The run's result must reach its caller even if its log cannot be read.
@@ -32,7 +36,7 @@ pub fn asides_of(store: &Store, mask: &Mask, run: &Run) -> Result<Vec<String>> {
         }
     }
     let written = written.into_text();
-    // A secret that colour codes had split is whole again.
+    // Mask again: removing the colour codes can join the parts of a secret.
     let written = mask.text(&terminal::as_shown(&written));
     if !written.trim().is_empty() {
         let written = cut(written.trim_end(), limits::ASIDE_BYTES);
@@ -45,7 +49,7 @@ fn has_failed(run: &Run) -> bool {
     run.started_at.is_some() && run.status().is_final() && !run.status().is_success()
 }
 
-/// The deepest of the failed calls, or else the run itself.
+/// The deepest failed calls below `run`, or `run` itself if no call failed.
 fn causes_of(run: &Run) -> Vec<&Run> {
     let failed = run
         .failed_calls()

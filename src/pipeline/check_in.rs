@@ -1,4 +1,4 @@
-//! Records what a job that runs elsewhere says of itself. Its run has no owner, so it outlasts the server.
+//! Records the pings of a job that runs elsewhere. No process owns such a run, so it outlasts the server.
 
 use super::frontend::Frontend;
 use super::log_writer::Log;
@@ -17,6 +17,7 @@ use crate::workspace::Session;
 
 const LAST_LINE_WIDTH: usize = 400;
 
+/// What a ping says about its job.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Report {
     Start,
@@ -33,7 +34,7 @@ pub struct Ping {
     pub body: Vec<u8>,
 }
 
-/// It is on the disk when this returns.
+/// Records a ping. The record is on the disk when this returns.
 pub fn receive(session: &Session, trigger: &Trigger, ping: &Ping) -> Result<()> {
     let mut origin = Origin::without_tool(&session.workspace, Some(trigger));
     origin.rid.clone_from(&ping.rid);
@@ -46,6 +47,7 @@ pub fn receive(session: &Session, trigger: &Trigger, ping: &Ping) -> Result<()> 
         Frontend::UNATTENDED,
     )?;
     let publisher = recorder.publisher().for_root(false)?;
+
     let mut stream = recorder.mask.stream();
     let mut body = stream.push(&ping.body).into_owned();
     body.extend(stream.finish());
@@ -65,19 +67,20 @@ pub fn receive(session: &Session, trigger: &Trigger, ping: &Ping) -> Result<()> 
             let ending = Ending::Interrupted("it started again without having ended".into());
             recover::close(tx, &publisher, &mut lost, ending)?;
         }
+
         let was_started = open.is_some();
         let mut run = match open {
             Some(run) => run,
             None => {
-                let name = trigger.display_name.as_deref();
-                let name = name.unwrap_or(trigger.name.as_str());
-                begin(
-                    tx,
-                    &publisher,
-                    recorder.new_root(&request, name, &request.input),
-                )?
+                let name = trigger
+                    .display_name
+                    .as_deref()
+                    .unwrap_or(trigger.name.as_str());
+                let draft = recorder.new_root(&request, name, &request.input);
+                begin(tx, &publisher, draft)?
             }
         };
+
         let mut log = Log::open(tx, &session.workspace.settings, run.run_id, was_started);
         log.push(Stream::Stdout, &body);
         run.log_missing = log.finish().or(run.log_missing.take());
@@ -90,6 +93,7 @@ pub fn receive(session: &Session, trigger: &Trigger, ping: &Ping) -> Result<()> 
             Report::Failure => failure("it reported a failure".into(), &body),
             Report::Exit(code) => failure(format!("exited with code {code}"), &body),
         };
+
         if let Report::Exit(code) = ping.report {
             run.exit_code = Some(code.into());
         }
@@ -105,10 +109,8 @@ pub fn receive(session: &Session, trigger: &Trigger, ping: &Ping) -> Result<()> 
 /// Ends the runs whose senders never said how they ended.
 pub fn give_up_on_silent(session: &Session) -> Result<()> {
     let longest = limits::CHECK_IN_TIME;
-    for cid in session
-        .store
-        .check_ins_open_since(session.store.now() - longest.delta())?
-    {
+    let cutoff = session.store.now() - longest.delta();
+    for cid in session.store.check_ins_open_since(cutoff)? {
         let ending = Ending::Interrupted(format!("it did not report its end within {longest}"));
         recover::close_tree(session, cid, ending, |_, _| Ok(true))?;
     }
@@ -127,7 +129,7 @@ fn begin(tx: &Transaction, publisher: &Publisher, draft: Draft) -> Result<Run> {
     Ok(run)
 }
 
-/// A sender that got no answer sends the same again. Only a `rid` shows that it is the same.
+/// Whether `ping` was recorded already: a sender that got no answer sends it again. Only a `rid` can show that.
 fn is_repeat(tx: &Transaction, trigger: &Trigger, ping: &Ping, is_open: bool) -> Result<bool> {
     let Some(rid) = &ping.rid else {
         return Ok(false);

@@ -1,7 +1,7 @@
-//! The calls of one attempt: starting them, waiting for them, and using what is on record of them.
+//! Starts the calls of one attempt and waits for them, reusing what is on record.
 //!
-//! A run that is resumed executes again from its start, and a call that has begun is known by its position alone. A
-//! retry keeps a spare only for the same input, and only if nothing that the step depends on has run since.
+//! A resumed run executes again from its start, and finds a call that has begun by its key alone. A retry keeps a
+//! result copied from the old tree only if the input is the same, and nothing that the step depends on has run since.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -24,6 +24,7 @@ use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::CallOutline;
 
+/// The driver's implementation of `Calls`, for one attempt of `parent`.
 pub struct Children<'scope, 'env, 'a> {
     tree: &'env Tree<'env>,
     parent: &'a Record<'a>,
@@ -32,8 +33,9 @@ pub struct Children<'scope, 'env, 'a> {
     scope: Object,
     /// What is on record of each call, until the call is started again.
     recorded: HashMap<CallKey, CallOutline>,
+    /// Calls that are recorded as queued, and have not been started.
     announced: HashMap<CallKey, Box<Frame>>,
-    /// Results that needed no run.
+    /// Results that were found on record, and that `wait` has yet to return.
     ready: VecDeque<(CallKey, Returned)>,
     made: Made,
     has_open_calls: bool,
@@ -41,7 +43,7 @@ pub struct Children<'scope, 'env, 'a> {
     launcher: Launcher<'scope, 'env>,
 }
 
-/// What a call comes to, once its record has been looked up.
+/// Whether a call must be driven, or its result is on record already.
 enum Plan {
     Drive(Box<Frame>),
     Known(Box<Returned>),
@@ -63,15 +65,18 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
                 scope.insert(name.clone(), value.clone());
             }
         }
+
         lineage.depth += 1;
         lineage.scope_keys = scope.keys().cloned().collect();
         if run.attempts > 1 {
             lineage.reattempted = Some(tree.store().mark()?);
         }
+
         let mut recorded = HashMap::new();
         if permit.is_resumed() || permit.is_cleanup() || run.retry_of.is_some() {
             recorded = earlier::calls_of(tree.store(), &run)?;
         }
+
         let stop = permit.stop().child();
         Ok(Self {
             tree,
@@ -89,19 +94,20 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         })
     }
 
-    /// Ends what the attempt has left going or open, unless it has parked and will come back to it.
+    /// Ends the calls that the attempt left running or open, unless the attempt has parked and will come back to them.
     pub fn finish<T>(mut self, outcome: Result<T, Halt>) -> Result<T, Halt> {
         let has_open_calls = self.launcher.finish()
             || self.has_open_calls
             || !self.announced.is_empty()
             || self.recorded.values().any(|call| !call.status.is_final());
         if has_open_calls && !matches!(outcome, Err(Halt::Parked(_))) {
-            // If this fails, they are closed with the root.
+            // If this write fails, the calls are closed when the root ends.
             let _ = self.parent.close_calls();
         }
         outcome
     }
 
+    /// Looks up what is on record of `call`, and decides how to get its result.
     fn plan(&mut self, call: Call) -> Result<Plan> {
         let recorder = &self.tree.recorder;
         let store = self.tree.store();
@@ -118,6 +124,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
                 sharing,
             })))
         };
+
         let recorded = self.recorded.remove(&call.key);
         if let Some(begun) = &recorded
             && !begun.is_spare()
@@ -156,6 +163,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
                 failures_after: self.lineage.reattempted,
             });
         }
+
         let Some(recorded) = recorded else {
             return frame(draft, task, sharing);
         };
@@ -163,7 +171,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         if stored.tool_name != call.tool {
             self.has_open_calls |= !recorded.is_spare();
         } else if !recorded.is_spare() {
-            // It waits for approval or for a lock, and its input may have come out differently this time.
+            // The stored call waits for approval or for a lock, and its input may have come out differently this time.
             let run = Run {
                 scope: draft.run.scope,
                 ..stored
@@ -197,6 +205,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         lineage
     }
 
+    /// Finds the tool of a call and checks its input.
     fn task(
         &self,
         name: &Name,
@@ -218,6 +227,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
                 variables: Some(variables),
             });
         }
+
         let may_call = match (author, &self.parent_tool.action) {
             (Author::Definition, _) => true,
             (Author::Model, Action::Agent(agent)) => agent.can_call.contains(name),
@@ -231,6 +241,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
                 return Err(Error::denied(refusal));
             }
         };
+
         let mut arguments = arguments?;
         if author == Author::Definition {
             input::convert_typed(tool, &mut arguments);
@@ -255,8 +266,10 @@ impl Calls for Children<'_, '_, '_> {
     }
 
     fn all_earlier(&self) -> Vec<&CallOutline> {
-        let recorded = self.recorded.values();
-        recorded.filter(|call| !call.is_spare()).collect()
+        self.recorded
+            .values()
+            .filter(|call| !call.is_spare())
+            .collect()
     }
 
     fn made(&self) -> &Made {
@@ -296,8 +309,9 @@ impl Calls for Children<'_, '_, '_> {
             Some(above) => format!("{above}/{}", call.label),
             None => call.label.clone(),
         };
-        // Whether it gets our input and terminal must not depend on how long its peers take.
+        // Whether a call gets our standard input and terminal must not depend on how long its peers take.
         let is_beside_others = call.has_peer && self.tree.recorder.origin.options.jobs != Some(1);
+
         let plan = match self.announced.remove(&key) {
             Some(frame) => Plan::Drive(frame),
             None => self.plan(call)?,
@@ -334,7 +348,7 @@ impl Calls for Children<'_, '_, '_> {
         };
         if let Some((_, returned)) = &next {
             self.made.add(&returned.run);
-            // What a retry keeps was made from the files as they were then.
+            // A result that a retry kept was made from the files as they were in the earlier run.
             if returned.age != Age::NEW {
                 self.made.add_doubt(&returned.run);
             }

@@ -1,7 +1,7 @@
-//! What a run owes for its `finally`, from when its own work begins until those steps have had their turn.
+//! Pending clean-ups. A run's `finally` is pending from when its own work begins until those steps have run.
 //!
-//! If its tree ends first, as after a crash, the debt goes to a queued run named `TOOL.finally`. That run gets copies
-//! of the calls that the steps can read, so it needs nothing of the tree that it came from.
+//! If the tree ends first, as after a crash, the clean-up passes to a queued run named `TOOL.finally`. That run gets
+//! copies of the calls that the steps can read, so it needs nothing of the tree that it came from.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,16 +12,17 @@ use crate::domain::{Name, Run, RunId, State, Status, StepList};
 use crate::error::{Error, Result};
 use crate::store::{CallOutline, JobKind, NewJob, NewRun, Store, Transaction};
 
+/// A `finally` that has yet to run, with all that another process needs to run it.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Debt {
-    /// What the steps must see. A run of format 1 or 2 noted none.
+    /// The variables that the steps must see. Runs stored in format 1 or 2 have none.
     pub values: Option<Values>,
-    /// Known once the run's own work has ended.
+    /// How the run's own work ended, once it has.
     pub outcome: Option<WorkResult>,
-    /// Once it is queued: the tools from the root down to the one that owes it.
+    /// The tools from the root down to the one that has the `finally`. Empty until the clean-up is queued.
     pub path: Vec<Name>,
-    /// Someone has cancelled the run that was queued for it.
+    /// Someone has cancelled the run that was queued for this clean-up.
     pub is_waived: bool,
 }
 
@@ -32,7 +33,7 @@ pub struct WorkResult {
     pub error: Option<String>,
 }
 
-/// Gives up the debt of a queued clean-up, so that it is not queued again when that is cancelled.
+/// Gives up the clean-up that `root` was queued for, so that cancelling `root` does not queue it again.
 pub fn waive(tx: &Transaction, root: &Run) -> Result<()> {
     if let Some(mut debt) = tx.debt_of::<Debt>(root.run_id)?
         && !debt.path.is_empty()
@@ -43,7 +44,7 @@ pub fn waive(tx: &Transaction, root: &Run) -> Result<()> {
     Ok(())
 }
 
-/// Queues what a tree still owes as it ends. They go one at a time, calls before their callers.
+/// Queues the clean-ups that are still pending when a tree ends. They run one at a time, calls before their callers.
 pub fn queue_owed(tx: &Transaction, root: &Run, origin: &Origin) -> Result<()> {
     for debtor in tx.debtors_in(root.cid)? {
         let debt: Debt = tx.debt_of(debtor)?.unwrap_or_default();
@@ -51,8 +52,9 @@ pub fn queue_owed(tx: &Transaction, root: &Run, origin: &Origin) -> Result<()> {
         let Some(debtor) = tx.run(debtor)? else {
             continue;
         };
+
         let is_cleanup = debtor.is_root() && origin.cleans_up_after.is_some();
-        // A clean-up that was turned away would only be turned away again.
+        // A clean-up that was refused before it started would only be refused again.
         let was_turned_away = is_cleanup
             && debtor.started_at.is_none()
             && !matches!(debtor.status(), Status::Cancelled | Status::Interrupted);
@@ -64,6 +66,7 @@ pub fn queue_owed(tx: &Transaction, root: &Run, origin: &Origin) -> Result<()> {
     Ok(())
 }
 
+/// Adds the run `TOOL.finally` for the clean-up of `debtor`, and a job for that run.
 fn queue(
     tx: &Transaction,
     root: &Run,
@@ -78,6 +81,7 @@ fn queue(
         status: debtor.status(),
         error: debtor.error().map(str::to_owned),
     });
+
     let tool = debt.path.last().ok_or_else(Error::own_fault)?;
     let tool_name = tool.below("finally");
     let run_id = RunId::generate();
@@ -103,6 +107,7 @@ fn queue(
         retry_of: None,
         ..debtor.clone()
     };
+
     let mut origin = origin.for_cleanup_after(debtor);
     if let Some(values) = &debt.values {
         origin.options.vars = values.vars.clone();
@@ -120,6 +125,7 @@ fn queue(
             tx.copy_call(call.run_id, run_id, run_id, 1)?;
         }
     }
+
     tx.enqueue(NewJob {
         kind: JobKind::Cleanup,
         // Each tree has a lane of its own, so that one which has to wait holds up no other.
@@ -133,7 +139,8 @@ fn queue(
     Ok(())
 }
 
-/// The tools from the root down to `debtor`. Above a step of a queued clean-up stand those that the clean-up is for.
+/// The tools from the root down to `debtor`. If that is a step of a queued clean-up, the path starts with the tools
+/// that the clean-up is for.
 fn owners_of_finally(store: &Store, debtor: &Run, origin: &Origin) -> Result<Vec<Name>> {
     let runs = store.path_to(debtor)?;
     let mut path: Vec<Name> = runs.into_iter().map(|run| run.tool_name).collect();
@@ -144,8 +151,8 @@ fn owners_of_finally(store: &Store, debtor: &Run, origin: &Origin) -> Result<Vec
     Ok(path)
 }
 
-/// The steps can read `context` and `steps`. Of their own list, one that started or was put to a person has had its
-/// turn, and any other is still owed.
+/// Whether a queued clean-up needs a copy of `call`. Its steps can read `context` and `steps`. A `finally` step that
+/// started, or was put to a person, is copied so that it does not run again.
 fn counts_for_cleanup(store: &Store, call: &CallOutline) -> Result<bool> {
     Ok(match call.key.list() {
         Some(StepList::Context | StepList::Steps) => true,

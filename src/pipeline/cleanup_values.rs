@@ -1,4 +1,5 @@
-//! The variables that a `finally` names, noted when the run's work begins. Whoever does it later must have the same.
+//! The variables that a `finally` names, noted when the run's work begins. A process that runs the clean-up later must
+//! have the same values.
 //!
 //! Any variable of the environment may be a secret that nobody declared, so only a short digest of each is stored.
 
@@ -16,38 +17,23 @@ use crate::workspace::{Catalog, Workspace};
 /// Sixteen bits, as in the reference to a secret: enough to notice another value, and little to guess one by.
 const DIGEST_DIGITS: usize = 4;
 
-/// A larger file is taken for a program or for data.
+/// The largest file that is read as a script. A larger one is taken for a program or for data.
 const SCRIPT_BYTES: u64 = 256 * 1024;
 
-/// These say where a shell is, or are set anew for each command.
+/// Variables that are not compared: they say where a shell is, or are set anew for each command.
 const NOT_THE_RUNS: [&str; 5] = ["PATH", "PWD", "OLDPWD", "SHLVL", "_"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Values {
-    /// By name, and `vars.NAME` for one of the settings. One that is not set has none.
+    /// The digest of each variable by name, with `vars.NAME` for a var of the settings. `None` if it is not set.
     digests: BTreeMap<String, Option<String>>,
-    /// A queued clean-up runs with these, whatever the settings say by then.
+    /// A queued clean-up runs with these vars, whatever the settings say by then.
     pub vars: Object,
 }
 
 impl Values {
     pub fn of(workspace: &Workspace, catalog: &Catalog, mask: &Mask, tool: &Tool) -> Result<Self> {
-        let mut names = BTreeSet::<String>::new();
-        names.extend(tool.secret_names().into_iter().cloned());
-        add_names(workspace, &json!(tool.flow.finally), &mut names);
-        let callees = tool.flow.finally.iter().filter_map(Step::callee);
-        for callee in callees.filter_map(|name| catalog.get(name)) {
-            for reached in catalog.reachable_from(callee).into_values() {
-                names.extend(reached.secret_names().into_iter().cloned());
-                add_names(workspace, &json!(reached), &mut names);
-            }
-        }
-        names.extend(workspace.settings.env.keys().cloned());
-        names.retain(|name| {
-            !(NOT_THE_RUNS.contains(&name.as_str())
-                || name.starts_with("ARG_")
-                || name.starts_with("TOOLS_"))
-        });
+        let mut names = names_in_finally(workspace, catalog, tool);
         // A computed value is kept with the run, and a fetched secret is fetched again.
         let is_computed = |name: &String| {
             let var = name.strip_prefix("vars.");
@@ -57,13 +43,15 @@ impl Values {
         names.retain(|name| {
             !workspace.settings.secrets.contains_key(name) && !workspace.needs_fetching(None, name)
         });
+
         let mut digests = BTreeMap::new();
         for name in names {
             let digest = digest_of(workspace, &name)?;
             digests.insert(name, digest);
         }
+
         let mut vars = workspace.settings.vars.clone();
-        // One that cannot be computed fails the step that reads it, and not the work.
+        // A var that cannot be computed fails the step that reads it, and not the run's own work.
         let _ = workspace.vars_for(&json!(computed));
         let computed = workspace.supplies.computed.all().into_iter();
         vars.extend(computed.map(|(name, value)| (name, value.into())));
@@ -71,7 +59,7 @@ impl Values {
         Ok(Self { digests, vars })
     }
 
-    /// Fails if this process has another value for any of them.
+    /// Fails if this process has another value for any of the variables.
     pub fn check(&self, workspace: &Workspace) -> Result<()> {
         let mut changed = Vec::new();
         let mut remedies = Vec::new();
@@ -93,6 +81,27 @@ impl Values {
     }
 }
 
+/// The variables that the `finally` of `tool` may read, itself or through the tools that it calls.
+fn names_in_finally(workspace: &Workspace, catalog: &Catalog, tool: &Tool) -> BTreeSet<String> {
+    let mut names = BTreeSet::<String>::new();
+    names.extend(tool.secret_names().into_iter().cloned());
+    add_names(workspace, &json!(tool.flow.finally), &mut names);
+    let callees = tool.flow.finally.iter().filter_map(Step::callee);
+    for callee in callees.filter_map(|name| catalog.get(name)) {
+        for reached in catalog.reachable_from(callee).into_values() {
+            names.extend(reached.secret_names().into_iter().cloned());
+            add_names(workspace, &json!(reached), &mut names);
+        }
+    }
+    names.extend(workspace.settings.env.keys().cloned());
+    names.retain(|name| {
+        !(NOT_THE_RUNS.contains(&name.as_str())
+            || name.starts_with("ARG_")
+            || name.starts_with("TOOLS_"))
+    });
+    names
+}
+
 fn digest_of(workspace: &Workspace, name: &str) -> Result<Option<String>> {
     let value = match name.strip_prefix("vars.") {
         Some(var) => workspace.settings.vars.get(var).map(Value::to_string),
@@ -105,6 +114,7 @@ fn digest_of(workspace: &Workspace, name: &str) -> Result<Option<String>> {
     Ok(value.map(|value| text::digest(&format!("{name}={value}"))[..DIGEST_DIGITS].to_owned()))
 }
 
+/// Adds the variables that the strings of `definition` name, and those of the scripts that they start.
 fn add_names(workspace: &Workspace, definition: &Value, names: &mut BTreeSet<String>) {
     match definition {
         Value::String(text) => {
@@ -139,7 +149,7 @@ fn script_at(workspace: &Workspace, word: &str) -> Option<String> {
     let text = std::fs::read_to_string(&path).ok()?;
     let extension = path.extension().unwrap_or_default();
     let is_script =
-        text.starts_with("#!") || ["sh", "bash", "py"].iter().any(|it| extension == *it);
+        text.starts_with("#!") || ["sh", "bash", "py"].iter().any(|known| extension == *known);
     is_script.then_some(text)
 }
 
@@ -152,8 +162,10 @@ pub fn names_in(text: &str) -> Vec<String> {
     let mut rest = text;
     while let Some(start) = rest.find(is_in_name) {
         let before = &text[..text.len() - rest.len() + start];
-        let word = rest[start..].split(|letter| !is_in_name(letter)).next();
-        let word = word.unwrap_or_default();
+        let word = rest[start..]
+            .split(|letter| !is_in_name(letter))
+            .next()
+            .unwrap_or_default();
         if ["vars.", "vars[\"", "vars['"]
             .iter()
             .any(|mark| before.ends_with(mark))

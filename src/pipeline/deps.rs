@@ -19,19 +19,22 @@ use crate::store::{CallOutline, Mark};
 pub struct Sharing {
     pub dep_key: String,
     pub reuse: Reuse,
-    /// A failure up to here is not shared, so that another attempt of the caller tries it again.
+    /// Failures up to this point in history are not shared, so that another attempt of the caller runs the dependency
+    /// again.
     pub failures_after: Option<Mark>,
 }
 
+/// What a call of a dependency finds in its tree.
 pub enum Share {
     /// The call is now recorded as the tree's run of the dependency, and must be driven.
     Lead(Draft),
-    /// The call gets another's result, and leaves no record of its own.
+    /// The call gets the result of another call, and leaves no record of its own.
     Result(Returned),
-    /// Another call is running it, and has parked.
+    /// Another call is running the dependency, and has parked.
     Parked(Draft, Blocker),
 }
 
+/// Finds the tree's run of a dependency and waits for it, or records `draft` as that run.
 pub fn share(tree: &Tree, mut draft: Draft, sharing: &Sharing, stop: &Stop) -> Result<Share> {
     let recorder = &tree.recorder;
     loop {
@@ -75,8 +78,8 @@ fn is_shared(ended: &CallOutline, sharing: &Sharing) -> bool {
     }
 }
 
-/// False when the dependency has parked. Meanwhile it counts as a call of `caller` too, so it does not wait for a lock
-/// that the caller holds.
+/// Waits until the dependency ends or parks, and returns false if it has parked. Meanwhile the dependency counts as a
+/// call of `caller` too, so that it does not wait for a lock that the caller holds.
 fn wait_until_stopped(
     tree: &Tree,
     caller: RunId,

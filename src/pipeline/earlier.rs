@@ -1,5 +1,7 @@
-//! The one look-up of what was done before. A resumed run, a retry, a dependency and a `finally` all find it among the
-//! records of their own tree.
+//! Looks up the calls that were made before. A resumed run, a retry, a dependency and a `finally` all find them among
+//! the records of their own tree.
+//!
+//! A retry's tree starts with copies of the old tree's results. The store calls such a copy a spare until it is kept.
 
 use std::collections::HashMap;
 
@@ -15,7 +17,8 @@ use crate::store::{CallOutline, Store};
 pub fn calls_of(store: &Store, run: &Run) -> Result<HashMap<CallKey, CallOutline>> {
     let mut calls = HashMap::new();
     for call in store.calls_of(run)? {
-        // A later attempt starts from nothing. The spare of a shared dependency is found by its `dep_key`.
+        // A later attempt starts from nothing. The copied result of a shared dependency is found by its `dep_key`
+        // instead.
         let is_usable_spare = call.is_spare() && run.attempts == 1 && call.dep_key.is_none();
         if is_usable_spare || call.parent_attempt == run.attempts {
             calls.entry(call.key.clone()).or_insert(call);
@@ -30,13 +33,13 @@ pub fn load(store: &Store, call: &CallOutline) -> Result<Run> {
     store.run(call.run_id)?.ok_or_else(removed)
 }
 
-/// What a retry can make of a spare that had the same tool and input as a new call.
+/// What a retry does with a copied result that had the same tool and input as a new call.
 pub enum Use {
-    /// It is the call's result.
+    /// The copy is the call's result.
     Keep,
-    /// The call repeats it, but may reuse what succeeded below it.
+    /// The call runs again, but may reuse the calls that succeeded below the copy.
     Repeat,
-    /// Something that it depends on has run since.
+    /// The copy is of no use: something that it depends on has run since.
     Nothing,
 }
 
@@ -52,7 +55,7 @@ pub fn use_of(spare: &CallOutline, reuse: Reuse) -> Use {
     }
 }
 
-/// Makes a spare the result of `call`, which then needs no run.
+/// Makes a copied result the result of `call`, which then needs no run.
 pub fn keep(
     recorder: &Recorder,
     spare: &CallOutline,
@@ -65,12 +68,13 @@ pub fn keep(
     result_of(recorder, spare)
 }
 
-/// What a call that has ended gave, with its secrets back in place.
+/// The result of a call that has ended, with its secrets back in place.
 pub fn result_of(recorder: &Recorder, call: &CallOutline) -> Result<Returned> {
     let run = load(&recorder.session.store, call)?;
     returned(recorder, run, Age(call.age))
 }
 
+/// Like `result_of`, for a run that is loaded already.
 pub fn returned(recorder: &Recorder, run: Run, age: Age) -> Result<Returned> {
     let output = match recorder.session.store.resume_data(run.run_id)?.whole_output {
         Some(sealed) => match recorder.mask.unseal(&sealed) {

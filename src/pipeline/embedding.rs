@@ -1,4 +1,4 @@
-//! One request to an embedding service. All that it sends is masked, and it counts against the budget.
+//! Sends one request to an embedding service. The texts are masked, and the request counts against the budget.
 
 use super::gate::budget::{Account, Exchange};
 use crate::domain::{CacheUse, Span};

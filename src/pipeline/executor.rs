@@ -1,4 +1,4 @@
-//! Between the driver and whatever does a tool's work. A test can stand on either side.
+//! The traits between the driver and whatever does a tool's work. A test can replace either side.
 
 use serde_json::Value;
 
@@ -18,10 +18,11 @@ pub enum Outcome {
 }
 
 pub trait Executor: Sync {
-    /// One attempt. It calls `Permit::begin_work` before the tool's own work, which makes the `finally` owed.
+    /// Makes one attempt. It must call `Permit::begin_work` before the tool's own work, which makes the `finally`
+    /// pending.
     fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome, Halt>;
 
-    /// The tool's `finally`.
+    /// Runs the tool's `finally`.
     fn clean_up(
         &self,
         permit: &Permit,
@@ -30,8 +31,8 @@ pub trait Executor: Sync {
     ) -> Result<(), Halt>;
 }
 
-/// How a run reaches its children. Calls that are started before a `wait` go side by side, as far as
-/// the tree has places. Those that have not returned when the attempt ends are cancelled.
+/// How a run reaches its children. Calls that are started before a `wait` run side by side, as far as the tree has call
+/// slots. Those that have not returned when the attempt ends are cancelled.
 pub trait Calls {
     /// A tool that this run can reach.
     fn tool(&self, name: &Name) -> Option<&Tool>;
@@ -44,7 +45,7 @@ pub trait Calls {
 
     fn all_earlier(&self) -> Vec<&CallOutline>;
 
-    /// What the calls that have returned so far made.
+    /// The artifacts of the calls that have returned so far.
     fn made(&self) -> &Made;
 
     /// Records a call as queued, ahead of its `start`.
@@ -54,12 +55,13 @@ pub trait Calls {
     /// `said` is what the model wrote beside them.
     fn ask_ahead(&mut self, keys: &[CallKey], said: &str) -> Result<()>;
 
-    /// A key that has begun earlier goes on as it was, or gives what it returned, whatever `call` says now.
+    /// Starts a call. If a call with that key began earlier, it goes on as it was or gives what it returned, whatever
+    /// `call` says now.
     fn start(&mut self, call: Call) -> Result<()> {
         self.start_within(usize::MAX, call)
     }
 
-    /// Like `start`, once fewer than `places` calls are going. One that is parked counts as going.
+    /// Like `start`, once fewer than `max_parallel` calls are running. A parked call counts as running.
     fn start_within(&mut self, places: usize, call: Call) -> Result<()>;
 
     /// Takes back the started calls that have no record yet.
@@ -68,9 +70,9 @@ pub trait Calls {
     /// Takes back every started call that is not running, and any that parks from now on.
     fn withdraw_all(&mut self);
 
-    /// The next started call to end, with its key; `None` when there is no more. A call that parks goes on as soon as it
-    /// can, and this is `Halt::Parked` once only such calls are left. It fails when the parent was stopped, or nothing
-    /// can be recorded.
+    /// Waits for the next started call to end, and returns it with its key; `None` when there is no more. A call that
+    /// parks goes on as soon as it can, and this is `Halt::Parked` once only parked calls are left. It fails when the
+    /// parent was stopped, or nothing can be recorded.
     fn wait(&mut self) -> Result<Option<(CallKey, Returned)>, Halt>;
 
     /// Starts one call and waits for it, when no other is going.

@@ -1,4 +1,5 @@
-//! What a route says of itself, and the messages that it gets from a run.
+//! How a route (the command line, the API, MCP or the queue) describes itself to the pipeline, and the updates that it
+//! gets from a run.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -21,9 +22,10 @@ pub struct Frontend<'a> {
     pub screens: Screens,
     /// Fires when the scheduler or server that runs a job gives up on it, which no person chose for that run.
     pub shutdown: Option<&'a Stop>,
-    /// Called on any of the tree's threads. It must not wait for a reader.
+    /// Gets each update, on any of the tree's threads. It must not wait for a reader.
     pub listener: &'a (dyn Fn(Update) + Sync),
-    /// Waits up to the given time while whoever reads that stream of the route is behind. Says whether they have caught up.
+    /// Waits up to the given time while the reader of that stream of the route is behind. Returns whether the reader
+    /// has caught up.
     pub await_reader: fn(Stream, Duration) -> bool,
 }
 
@@ -33,13 +35,14 @@ pub enum Reading<'a> {
     /// A command's text is sent as it comes, until the route cancels `reader`. Any other output is returned whole.
     /// `is_apart` says that it goes to a file or a pipe of its own, where nothing would mark the end of a failed attempt.
     Streamed { reader: &'a Stop, is_apart: bool },
-    /// Returned whole, or the run fails.
+    /// The output is returned whole, or the run fails.
     Whole,
-    /// Nobody reads it but the history, which may cut it.
+    /// The output goes only to the history, which may cut it.
     Recorded,
 }
 
-/// Secrets are masked in all of these, but for the root's streamed standard output.
+/// What a tree tells its route as it runs. Secrets are masked in all of these, but for the root's streamed standard
+/// output.
 pub enum Update<'a> {
     /// A run was announced, or its status changed. The change is stored already.
     Changed(&'a Run),
@@ -58,17 +61,17 @@ pub enum Update<'a> {
     },
     /// A command is about to start.
     CommandStarts(&'a Starting<'a>),
-    /// Its standard error, or a step's standard output, for a person or a CI log.
+    /// A command's standard error, or a step's standard output, for a person or a CI log.
     Echo {
         run_id: RunId,
         stream: Stream,
         bytes: &'a [u8],
     },
-    /// The line that it is redrawing, if it runs beside others. Empty once that has ended.
+    /// The line that a command is redrawing, if it runs beside others. Empty once the redrawing has ended.
     Progress(RunId, &'a str),
-    /// It is still running. This comes many times a second.
+    /// A command is still running. This comes many times a second.
     CommandRuns(RunId),
-    /// Its exit code, which is not stored yet.
+    /// A command's exit code, which is not stored yet.
     CommandExited(i32),
     CommandEnded(RunId, Status),
     /// The root's result is what `Echo` has shown.
@@ -81,26 +84,27 @@ pub enum Update<'a> {
     },
     /// A run waits for a lock, or for its command to clean up. The text says which.
     Waiting(&'a Run, &'a str),
-    /// Whether all that the tree does now is wait for locks, so that it needs no place.
+    /// Whether all that the tree does now is wait for locks, so that its worker or server may start other work.
     Idle(bool),
     /// A tool's globs, and its sources as it found them.
     Sources(&'a Footprint, &'a [File]),
     /// The next piece of what the root's model is writing. It need not become the output: the model may go on to call
     /// a tool, or break off. `None` ends a reply.
     Writing(Option<&'a str>),
-    /// Send a person's answer. With nobody to ask, drop it.
+    /// Asks whether a call may run. Send a person's answer, or drop the sender if there is nobody to ask.
     Question(&'a Question<'a>, Sender<bool>),
     /// The same for calls that a model made together. Send an answer for each.
     Questions(&'a Questions<'a>, Sender<Vec<Answer>>),
 }
 
+/// A command that is about to start.
 pub struct Starting<'a> {
     pub run: &'a Run,
-    /// It is a step, a dependency or a clean-up whose output is shown.
+    /// The command is a step, a dependency or a clean-up whose output is shown.
     pub is_step: bool,
-    /// It has the terminal, if there is one.
+    /// The command has the terminal, if there is one.
     pub is_alone: bool,
-    /// It writes to the terminal itself.
+    /// The command writes to the terminal itself.
     pub is_interactive: bool,
 }
 
@@ -122,7 +126,7 @@ pub struct Question<'a> {
     pub policy: Approval,
     /// The exact input and what would run.
     pub preview: &'a Value,
-    /// When this fires, no answer is wanted any more.
+    /// When this fires, the answer is no longer wanted.
     pub stop: &'a Stop,
 }
 
@@ -141,7 +145,7 @@ impl Frontend<'_> {
         (self.listener)(update);
     }
 
-    /// `None` when there is nobody to ask.
+    /// Returns whether a person agreed, or `None` when there is nobody to ask.
     pub(super) fn ask(&self, question: &Question) -> Result<Option<bool>> {
         self.await_answer(question.stop, |sender| Update::Question(question, sender))
     }

@@ -1,4 +1,4 @@
-//! The root's standard output, kept from a file or a pipe until it is known that no other attempt replaces it.
+//! Keeps the root's standard output from a file or a pipe until it is known that no other attempt will replace it.
 
 use std::io::{self, Read, Seek, Write};
 
@@ -17,9 +17,9 @@ pub struct Holdback {
     /// `None` while output goes straight through.
     file: Option<SpooledTempFile>,
     length: usize,
-    /// Why this attempt's output was let go before its end.
+    /// Why this attempt's output had to be sent before the attempt ended.
     pub overflow: Option<String>,
-    /// What was held could not be read back.
+    /// Why the buffered output could not be read back.
     failure: Option<io::Error>,
 }
 
@@ -35,6 +35,8 @@ impl Holdback {
         self.length == 0
     }
 
+    /// Buffers `bytes`, or sends them on if output is not being buffered. When the buffer can take no more it is
+    /// flushed.
     pub fn send(&mut self, bytes: &[u8], frontend: &Frontend) {
         if let Some(file) = &mut self.file {
             let kept = if self.length + bytes.len() > limits::RETRIED_STREAM_BYTES {
@@ -44,16 +46,21 @@ impl Holdback {
                 file.write_all(bytes)
             };
             match kept {
-                Ok(()) => return self.length += bytes.len(),
+                Ok(()) => {
+                    self.length += bytes.len();
+                    return;
+                }
                 Err(cause) => self.overflow = Some(cause.to_string()),
             }
             self.failure = self.let_go(frontend).err();
         }
-        let stream = Stream::Stdout;
-        frontend.send(Update::Output { stream, bytes });
+        frontend.send(Update::Output {
+            stream: Stream::Stdout,
+            bytes,
+        });
     }
 
-    /// Sends what is held, since it is the last attempt's.
+    /// Sends what is buffered, once the attempt is known to be the last.
     pub fn release(mut self, frontend: &Frontend) -> Result<()> {
         let released = match self.failure.take() {
             Some(failure) => Err(failure),
@@ -72,8 +79,10 @@ impl Holdback {
             let bytes = &mut chunk[..self.length.min(CHUNK_BYTES)];
             file.read_exact(bytes)?;
             self.length -= bytes.len();
-            let stream = Stream::Stdout;
-            frontend.send(Update::Output { stream, bytes });
+            frontend.send(Update::Output {
+                stream: Stream::Stdout,
+                bytes,
+            });
         }
         Ok(())
     }

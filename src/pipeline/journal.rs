@@ -1,4 +1,5 @@
-//! Where the runner consults the journal. It does so only for a tree that uses the journal, or that the journal caused.
+//! The pipeline's calls to the journal. They are made only for a tree that uses the journal, or that the journal
+//! caused.
 
 use serde_json::Value;
 
@@ -35,7 +36,8 @@ pub fn query(permit: &Permit, script: &Script) -> Result<Outcome> {
     session.journal()?.query(session, script, &reader)
 }
 
-/// A tool that asks for these reads files, and notes may be among them.
+/// The files of the vault that are private. A tool that asks for them reads files, perhaps notes, so its tree counts as
+/// using the journal.
 pub fn withheld_files(permit: &Permit) -> Result<Value> {
     let session = permit.tree().recorder.session;
     if session.workspace.settings.notes_dir.is_some() {
@@ -44,7 +46,8 @@ pub fn withheld_files(permit: &Permit) -> Result<Value> {
     session.journal()?.withheld_files(session)
 }
 
-/// Fails for a tree that may neither go on nor be retried, because a note or a chat that it read has left.
+/// Fails for a tree that may neither go on nor be retried, because a note or a chat that it read is now private or
+/// gone.
 pub fn refuse_barred(session: &Session, cid: RunId) -> Result<()> {
     refresh_for(session, cid)?;
     if !session.store.is_barred(cid)? {
@@ -57,7 +60,8 @@ pub fn refuse_barred(session: &Session, cid: RunId) -> Result<()> {
     Err(Error::usage(message).hint("start a new run"))
 }
 
-/// Whether an agent may carry on the conversation of `earlier`. If so, it holds whatever that one had read.
+/// Whether an agent may carry on the conversation of `earlier`. If so, its tree inherits the sources that `earlier`
+/// read.
 pub fn may_remember(permit: &Permit, earlier: &Run) -> Result<bool> {
     let session = permit.tree().recorder.session;
     if session.store.uses_journal(earlier.cid)? {
@@ -73,7 +77,7 @@ pub fn may_remember(permit: &Permit, earlier: &Run) -> Result<bool> {
     if session.store.uses_journal(earlier.cid)? {
         session.store.note_journal_use(cid_of(permit))?;
         let mut sources = session.store.sources_of(earlier.cid)?;
-        // Its card is made from those notes too, but does not tell of their days.
+        // The agent's card is made from those notes too, but is not about their days.
         sources.retain(|source| !source.starts_with("days:"));
         session.store.write(Durability::Normal, |tx| {
             tx.add_sources(cid_of(permit), &sources)

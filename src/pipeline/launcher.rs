@@ -1,5 +1,5 @@
-//! Drives one attempt's calls as far as there are places for them: a lone one on its caller's thread, and the others
-//! on threads that take them from a line. A call that has parked is put back in line when it can go on.
+//! Drives one attempt's calls, as many at once as there are call slots. A lone call runs on its caller's thread, and
+//! the others on threads that take them from a queue. A call that has parked is queued again when it can go on.
 
 use std::collections::{HashSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -28,7 +28,7 @@ pub struct Frame {
     /// An error is the reason why this call cannot go ahead.
     pub task: Result<Task>,
     pub lineage: Lineage,
-    /// Of one of `deps`, which the tree runs only once.
+    /// Set for a call of `deps`, which the tree runs only once.
     pub sharing: Option<Sharing>,
 }
 
@@ -41,23 +41,24 @@ pub enum Driven {
 
 pub type Drive<'a> = dyn Fn(Frame, &Stop) -> Result<Driven> + Sync + 'a;
 
-/// A call that is not running.
+/// A call that waits to be launched.
 pub struct Pending {
     pub key: CallKey,
-    /// Marks its output, if it runs beside others.
+    /// Marks the call's output, if it runs beside others.
     pub label: String,
-    /// It also waits until fewer calls than this are going.
+    /// The call waits until fewer calls than this are running or parked.
     pub places: usize,
     pub frame: Frame,
 }
 
+/// What a thread sends back when it has driven a call.
 struct Report {
     key: CallKey,
     label: String,
     driven: Result<Driven>,
-    /// The remaining path of the calls that its end may make ready.
+    /// The critical path of the calls that this one's end may make ready.
     after_call: u32,
-    /// Its thread has taken the next call from the line, in the same place.
+    /// The thread has taken the next call from the queue, and keeps its call slot for that.
     has_successor: bool,
 }
 
@@ -70,12 +71,13 @@ pub struct Launcher<'scope, 'env> {
     line: Arc<Mutex<VecDeque<Pending>>>,
     running: usize,
     parked: Vec<(Pending, Vec<Blocker>)>,
+    /// False after `withdraw_all`: a call that parks is then left open.
     keeps_parked: bool,
     /// Some call has a record that was left without a final status.
     has_left_open: bool,
     sender: Sender<Report>,
     reports: Receiver<Report>,
-    /// Rung for a report, a free place, or news of what a parked call waits for.
+    /// Rung for a report, a free call slot, or news of what a parked call waits for.
     bell: Bell,
     news: Subscription,
 }
@@ -108,13 +110,13 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         }
     }
 
-    /// Behind the calls whose remaining path is no shorter.
+    /// Queues a call behind those whose critical path is no shorter.
     pub fn line_up(&mut self, call: Pending) {
         let mut line = self.line.lock();
         let ahead = line
             .iter()
-            .rposition(|it| it.remaining() >= call.remaining());
-        line.insert(ahead.map_or(0, |it| it + 1), call);
+            .rposition(|queued| queued.remaining() >= call.remaining());
+        line.insert(ahead.map_or(0, |index| index + 1), call);
     }
 
     pub fn withdraw_new(&mut self) {
@@ -129,7 +131,8 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
     }
 
     fn withdraw(&mut self, is_unwanted: impl Fn(&Pending) -> bool) {
-        // A test takes calls in turn. Outside it, all that had a place beside the last would be running by now.
+        // A test runs calls one at a time. In a real run, the calls that had a slot beside the last one would be
+        // running by now, so the test does not withdraw them.
         let mut would_be_running = self.tree.workspace().policy.keeps_parallel_calls;
         let mut going = 0;
         self.line.lock().retain(|call| {
@@ -141,7 +144,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         });
     }
 
-    /// The next call to end, with its key.
+    /// Waits for the next call to end, and returns it with its key.
     pub fn next(&mut self) -> Result<Option<(CallKey, Returned)>, Halt> {
         loop {
             self.line_up_unblocked()?;
@@ -168,7 +171,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         }
     }
 
-    /// Cancels the calls that are running and waits for them. Says whether any call is left open.
+    /// Cancels the calls that are running and waits for them. Returns whether any call is left open.
     pub fn finish(&mut self) -> bool {
         self.withdraw_all();
         self.has_left_open |= self.running > 0 || !self.line.lock().is_empty();
@@ -182,7 +185,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         self.has_left_open
     }
 
-    /// Gives a call that has ended, and puts aside one that has parked.
+    /// Returns a call that has ended, and puts aside one that has parked.
     fn take_in(&mut self, report: Report) -> Result<Option<(CallKey, Returned)>> {
         match report.driven {
             Ok(Driven::Ended(returned)) => Ok(Some((report.key, *returned))),
@@ -210,6 +213,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         }
     }
 
+    /// Moves each parked call whose blocker has cleared to the front of the queue.
     fn line_up_unblocked(&mut self) -> Result<()> {
         let woken = self.news.take_woken();
         if woken.is_empty() || self.parked.is_empty() {
@@ -225,8 +229,11 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
             }
             Ok(cleared)
         })?;
+
         let unblocked = self.parked.extract_if(.., |(_, blockers)| {
-            blockers.iter().any(|it| cleared.contains(&it.run_id))
+            blockers
+                .iter()
+                .any(|blocker| cleared.contains(&blocker.run_id))
         });
         let mut line = self.line.lock();
         for (position, (call, _)) in unblocked.enumerate() {
@@ -235,7 +242,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         Ok(())
     }
 
-    /// A call beside which no other can start or go on.
+    /// Takes the first queued call if no other can start or go on beside it, so that it needs no thread.
     fn take_lone_call(&mut self) -> Option<Pending> {
         let mut line = self.line.lock();
         let has_company = line.get(1).is_some_and(|second| second.places > 1);
@@ -245,7 +252,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         line.pop_front()
     }
 
-    /// Starts a thread for the first call in line, if that has a place.
+    /// Starts a thread for the first queued call, if that gets a call slot. Returns whether it did.
     fn launch_next(&mut self) -> Result<bool> {
         let mut line = self.line.lock();
         let going = self.running + self.parked.len();
@@ -253,7 +260,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
             self.tree.places.claim(&self.bell, 0);
             return Ok(false);
         };
-        // The first has its caller's place.
+        // The first running call uses its caller's slot.
         if self.running > 0 && !self.tree.places.try_take(&self.bell, call.remaining()) {
             return Ok(false);
         }
@@ -288,6 +295,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
                 bell.ring();
             }
         };
+
         self.running += 1;
         let builder = Builder::new().stack_size(limits::RUN_STACK_BYTES);
         if let Err(cause) = builder.spawn_scoped(self.threads, work) {
@@ -299,7 +307,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
 
     fn note_return(&mut self, report: &Report) {
         if !report.has_successor {
-            // The place is kept for what the caller lines up next, unless the caller has it back anyway.
+            // Reserve the slot for what the caller queues next, unless it goes back to the caller anyway.
             let waiting = self.line.lock().front().map_or(0, Pending::remaining);
             let wanted = if self.running > 1 {
                 waiting.max(report.after_call)
@@ -311,7 +319,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         }
     }
 
-    /// The place of the last call to return goes back to its caller.
+    /// The slot of the last call to return goes back to its caller, and any other to the tree.
     fn free_place(&mut self) {
         self.running -= 1;
         if self.running > 0 {
@@ -321,7 +329,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
 }
 
 impl Drop for Launcher<'_, '_> {
-    /// After a panic, the threads are waited for all the same.
+    /// After a panic the scope still waits for the threads, so they must be told to stop.
     fn drop(&mut self) {
         self.tree.places.claim(&self.bell, 0);
         self.line.lock().clear();

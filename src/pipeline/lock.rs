@@ -21,16 +21,16 @@ use crate::store::{Contender, LockState, Store, Subscription, Transaction};
 /// What a waiter finds when it looks at its lock.
 enum Standing {
     Taken,
-    /// `ahead` is the next to go before it. There is no `holder` for the moment of a hand-over.
+    /// `ahead` is the run just before it in the queue. There is no `holder` at the moment of a hand-over.
     Behind {
         ahead: Contender,
         holder: Option<Contender>,
     },
-    /// It is next, but its tree has no place for it. Others may pass it until there is one.
+    /// The waiter is next, but its tree has no call slot for it. Others may pass it until there is one.
     WithoutPlace,
     /// The holder is parked in the same tree, which can park only if this run does.
     Parked(Contender),
-    /// It would wait for ever. The names are those of the locks in the cycle.
+    /// The waiter would wait for ever. The names are those of the locks in the cycle.
     Cycle(Vec<String>),
     OutOfTime(Contender),
 }
@@ -45,7 +45,7 @@ struct Waiter<'a> {
     place: OwnPlace<'a>,
 }
 
-/// Waits for the run's turn and takes the lock. Gives a reason instead if the run is to be skipped.
+/// Waits for the run's turn and takes the lock. Returns a reason instead if the run is to be skipped.
 pub fn take(
     tree: &Tree,
     record: &Record,
@@ -53,9 +53,12 @@ pub fn take(
     variables: &Variables,
     stop: &Stop,
 ) -> Result<Option<String>, Halt> {
-    let name = lock.name.render(variables);
-    let name = name.map_err(|error| error.within("lock"))?;
+    let name = lock
+        .name
+        .render(variables)
+        .map_err(|error| error.within("lock"))?;
     record.queue()?;
+
     let bell = Bell::default();
     let mut waiter = Waiter {
         tree,
@@ -69,6 +72,7 @@ pub fn take(
         place: tree.places.own(),
     };
     waiter.news.add(record.run().run_id);
+
     match waiter.wait(stop)? {
         Standing::Taken => Ok(None),
         Standing::Behind { .. } | Standing::WithoutPlace => Err(Error::own_fault().into()),
@@ -96,7 +100,7 @@ pub fn take(
 }
 
 impl Waiter<'_> {
-    /// Returns with a place, once there is nothing more to wait for.
+    /// Returns once there is nothing more to wait for, and the run has a call slot.
     fn wait(&mut self, stop: &Stop) -> Result<Standing> {
         let mut told = None;
         loop {
@@ -123,7 +127,8 @@ impl Waiter<'_> {
         }
     }
 
-    /// Nobody sends word when a process dies or a request for approval expires, so the waiter sees to both.
+    /// Sleeps until woken. Nobody sends word when a process dies or a request for approval expires, so the waiter
+    /// watches for both.
     fn sleep_behind(&self, ahead: &Contender, stop: &Stop) -> Result<()> {
         let store = self.tree.store();
         let mut longest = match self.deadline {
@@ -143,6 +148,7 @@ impl Waiter<'_> {
         Ok(())
     }
 
+    /// Joins the lock's queue, and takes the lock if it is this run's turn.
     fn look(&mut self) -> Result<Standing> {
         let run = self.record.run();
         self.tree.store().write(Durability::Normal, |tx| {
@@ -152,6 +158,7 @@ impl Waiter<'_> {
                 .into_iter()
                 .partition(|holder| above.contains(&holder.run_id));
             tx.join_line(&run, &self.name, own.last().map(|holder| holder.run_id))?;
+
             let holder = others.first().cloned();
             let Some(ahead) = tx.waiter_ahead_of(run.run_id)?.or(holder.clone()) else {
                 if !self.place.try_take() {
@@ -161,12 +168,13 @@ impl Waiter<'_> {
                 tx.set_lock_state(run.run_id, LockState::Held)?;
                 return Ok(Standing::Taken);
             };
+
             if self.deadline.is_some_and(|time| Instant::now() >= time) {
                 tx.set_lock_state(run.run_id, LockState::Parked)?;
                 return Ok(Standing::OutOfTime(holder.unwrap_or(ahead)));
             }
             if let Some(names) = find_cycle(tx, above, &others)? {
-                // It leaves at once, so that no other run of the cycle fails too.
+                // This run leaves the queue at once, so that no other run of the cycle fails too.
                 tx.leave_lock(run.run_id)?;
                 return Ok(Standing::Cycle(names));
             }
@@ -194,8 +202,8 @@ fn is_abandoned(store: &Store, cid: RunId) -> Result<bool> {
     })
 }
 
-/// Follows who waits for whom, backwards from the runs `above` a waiter, until it comes to one of the `holders` that the
-/// waiter is behind. Gives the locks on the way, from that holder's on.
+/// Follows who waits for whom, backwards from the runs `above` a waiter, until it comes to one of the `holders` that
+/// the waiter is behind. Returns the locks on the way, starting with that holder's.
 fn find_cycle(
     tx: &Transaction,
     above: HashSet<RunId>,

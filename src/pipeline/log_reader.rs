@@ -1,4 +1,4 @@
-//! Reads the logs of a tree's calls, one after another and in flat memory. They may still be growing.
+//! Reads the logs of a tree's calls, one after another and in constant memory. The logs may still be growing.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -18,7 +18,7 @@ const FIRST_WINDOW_BYTES: u64 = 16 * 1024;
 
 #[derive(Default)]
 pub struct LogReader {
-    /// Each piece is then one line.
+    /// Whether each piece is one line.
     by_line: bool,
     pattern: Option<Regex>,
     /// A line that matches is given as it was written, and not as a terminal would show it.
@@ -26,6 +26,7 @@ pub struct LogReader {
     places: HashMap<RunId, Place>,
 }
 
+/// How far one call's log has been read.
 #[derive(Default)]
 struct Place {
     offset: u64,
@@ -53,19 +54,16 @@ pub struct LogPiece<'a> {
 }
 
 impl LogReader {
-    /// Gives whole lines, and with a regular expression only those that match, as a terminal would show them.
+    /// A reader of whole lines. With a regular expression it gives only those that match, as a terminal would show
+    /// them.
     pub fn by_line(pattern: Option<&str>) -> Result<Self> {
-        let compile = |pattern| {
-            Regex::new(pattern).map_err(|cause| {
-                let cause = cause.to_string();
-                let cause = cause.rsplit("error: ").next().unwrap_or_default();
-                Error::usage(format!("`{pattern}` is not a regular expression: {cause}"))
-                    .hint("put \\ before a sign such as ( or [ to find it as it is")
-            })
+        let pattern = match pattern {
+            Some(pattern) => Some(compile(pattern)?),
+            None => None,
         };
         Ok(Self {
             by_line: true,
-            pattern: pattern.map(compile).transpose()?,
+            pattern,
             ..Self::default()
         })
     }
@@ -89,6 +87,7 @@ impl LogReader {
             for (time, count) in end.lines {
                 newest.insert((time, index), count);
             }
+
             while kept > lines
                 && let Some(mut oldest) = newest.first_entry()
             {
@@ -106,7 +105,7 @@ impl LogReader {
         Ok(())
     }
 
-    /// An end of the call's log that has so many whole lines, or else all of it.
+    /// Finds an end of the call's log that has `wanted` whole lines, or else takes all of it.
     fn end_with(&mut self, store: &Store, call: &Run, wanted: usize) -> Result<LogEnd> {
         let length = store.log_end(call.run_id)?;
         let mut end = LogEnd {
@@ -132,14 +131,16 @@ impl LogReader {
         Ok(end)
     }
 
-    /// What has been written since the last read. Unless `is_last`, a running call's unfinished line waits.
+    /// Reads what has been written since the last read. Unless `is_last`, a running call's unfinished line is held
+    /// back.
     pub fn read<'a>(
         &mut self,
         store: &Store,
         calls: &[&'a Run],
         is_last: bool,
     ) -> impl Iterator<Item = Result<LogPiece<'a>>> {
-        let (mut calls, mut ready) = (VecDeque::from(calls.to_vec()), Vec::new().into_iter());
+        let mut calls = VecDeque::from(calls.to_vec());
+        let mut ready = Vec::new().into_iter();
         std::iter::from_fn(move || {
             loop {
                 if let Some(piece) = ready.next() {
@@ -149,7 +150,9 @@ impl LogReader {
                 match self.read_some(store, call, is_last || call.status().is_final()) {
                     Ok((pieces, has_more)) => {
                         ready = pieces.into_iter();
-                        calls.pop_front_if(|_| !has_more);
+                        if !has_more {
+                            calls.pop_front();
+                        }
                     }
                     Err(error) => return Some(Err(error)),
                 }
@@ -165,21 +168,21 @@ impl LogReader {
         cursor: Option<&str>,
         bytes: usize,
     ) -> Result<(Vec<LogPiece<'a>>, Option<String>)> {
-        let first = cursor
-            .map(|cursor| self.go_to(calls, cursor))
-            .transpose()?
-            .unwrap_or(0);
-        let (mut page, mut size) = (Vec::new(), 0);
+        let first = match cursor {
+            Some(cursor) => self.go_to(calls, cursor)?,
+            None => 0,
+        };
+        let mut page = Vec::new();
+        let mut size = 0;
         for call in &calls[first..] {
             loop {
                 let place = self.places.entry(call.run_id).or_default();
                 if size >= bytes && store.log_end(call.run_id)? > place.offset {
                     // A line or a character that the page ends in comes whole on the next.
-                    let [out, err] = [0, 1].map(|i| place.given_up_to(i));
-                    return Ok((
-                        page,
-                        Some(format!("{}-{}-{out}-{err}", call.run_id, place.skip)),
-                    ));
+                    let out = place.given_up_to(0);
+                    let err = place.given_up_to(1);
+                    let cursor = format!("{}-{}-{out}-{err}", call.run_id, place.skip);
+                    return Ok((page, Some(cursor)));
                 }
                 let (pieces, has_more) = self.read_some(store, call, true)?;
                 size += pieces
@@ -195,7 +198,7 @@ impl LogReader {
         Ok((page, None))
     }
 
-    /// Gives the index of the cursor's call.
+    /// Moves to `cursor`, and returns the index of its call.
     fn go_to(&mut self, calls: &[&Run], cursor: &str) -> Result<usize> {
         let read = || {
             let [run_id, skip, out, err] = cursor.split('-').collect::<Vec<_>>()[..] else {
@@ -222,7 +225,7 @@ impl LogReader {
         Ok(index)
     }
 
-    /// Also says whether there may be more.
+    /// Reads the next chunks of one log. Also returns whether there may be more.
     fn read_some<'a>(
         &mut self,
         store: &Store,
@@ -235,7 +238,8 @@ impl LogReader {
             keeps_controls,
             places,
         } = self;
-        let (place, mut pieces) = (places.entry(run.run_id).or_default(), Vec::new());
+        let place = places.entry(run.run_id).or_default();
+        let mut pieces = Vec::new();
         let mut give = |chunk: &LogChunk, bytes: &[u8]| {
             let shown;
             let written = bytes;
@@ -245,57 +249,51 @@ impl LogReader {
                 bytes = shown.as_bytes();
             }
             let line = bytes.strip_suffix(b"\n").unwrap_or(bytes);
-            match place.skip {
-                _ if pattern
-                    .as_ref()
-                    .is_some_and(|pattern| !pattern.is_match(line)) => {}
-                0 => pieces.push(LogPiece {
-                    run,
-                    stream: chunk.stream,
-                    time: chunk.time,
-                    bytes: if *keeps_controls { written } else { bytes }.to_vec(),
-                }),
-                _ => place.skip -= 1,
+            if pattern
+                .as_ref()
+                .is_some_and(|pattern| !pattern.is_match(line))
+            {
+                return;
             }
+            if place.skip > 0 {
+                place.skip -= 1;
+                return;
+            }
+            let given = if *keeps_controls { written } else { bytes };
+            pieces.push(LogPiece {
+                run,
+                stream: chunk.stream,
+                time: chunk.time,
+                bytes: given.to_vec(),
+            });
         };
+
         let chunks = store.log_after(run.run_id, place.offset)?;
         let has_more = !chunks.is_empty();
         for mut chunk in chunks {
-            let gap = chunk
-                .offset
-                .saturating_sub(std::mem::replace(&mut place.offset, chunk.end()));
+            let gap = chunk.offset.saturating_sub(place.offset);
+            place.offset = chunk.end();
             if gap > 0 {
-                place
-                    .held
-                    .iter_mut()
-                    .filter_map(Option::take)
-                    .for_each(|held| give(&held, &held.bytes));
+                for held in place.held.iter_mut().filter_map(Option::take) {
+                    give(&held, &held.bytes);
+                }
                 let notice = cut_notice(gap);
-                give(
-                    &chunk,
-                    if *by_line {
-                        notice.trim_start()
-                    } else {
-                        &notice
-                    }
-                    .as_bytes(),
-                );
+                let notice = if *by_line {
+                    notice.trim_start()
+                } else {
+                    &notice
+                };
+                give(&chunk, notice.as_bytes());
             }
             let stream = chunk.stream as usize;
-            chunk.drop_front(
-                chunk
-                    .bytes
-                    .len()
-                    .min(place.starts[stream].saturating_sub(chunk.offset) as usize),
-            );
+            let given_already = place.starts[stream].saturating_sub(chunk.offset) as usize;
+            chunk.drop_front(chunk.bytes.len().min(given_already));
             place.held[stream] = split(place.held[stream].take(), chunk, *by_line, &mut give);
         }
         if !has_more && is_over {
-            place
-                .held
-                .iter_mut()
-                .filter_map(Option::take)
-                .for_each(|held| give(&held, &held.bytes));
+            for held in place.held.iter_mut().filter_map(Option::take) {
+                give(&held, &held.bytes);
+            }
         }
         Ok((pieces, has_more))
     }
@@ -317,7 +315,16 @@ impl Place {
     }
 }
 
-/// Gives the whole lines or characters that `chunk` brings, and returns what is left over.
+fn compile(pattern: &str) -> Result<Regex> {
+    Regex::new(pattern).map_err(|cause| {
+        let cause = cause.to_string();
+        let cause = cause.rsplit("error: ").next().unwrap_or_default();
+        Error::usage(format!("`{pattern}` is not a regular expression: {cause}"))
+            .hint("put \\ before a sign such as ( or [ to find it as it is")
+    })
+}
+
+/// Passes the whole lines or characters that `chunk` completes to `give`, and returns what is left over.
 fn split(
     mut held: Option<LogChunk>,
     mut chunk: LogChunk,
@@ -341,7 +348,8 @@ fn split(
     chunk.drop_front(whole);
     match &mut held {
         Some(start) => start.bytes.extend(chunk.bytes),
-        None => held = Some(chunk).filter(|rest| !rest.bytes.is_empty()),
+        None if chunk.bytes.is_empty() => {}
+        None => held = Some(chunk),
     }
     held
 }
@@ -371,17 +379,11 @@ impl Serialize for LogPiece<'_> {
             time: String,
             text: String,
         }
-        let (
-            Run {
-                run_id, tool_name, ..
-            },
-            time,
-        ) = (self.run, clock::format_timestamp(self.time));
         Shown {
-            run_id: *run_id,
-            tool_name,
+            run_id: self.run.run_id,
+            tool_name: &self.run.tool_name,
             stream: self.stream,
-            time,
+            time: clock::format_timestamp(self.time),
             text: self.text(),
         }
         .serialize(serializer)

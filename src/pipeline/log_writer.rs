@@ -29,15 +29,17 @@ pub struct Log<'a> {
     run_id: RunId,
     cap: u64,
     total_cap: u64,
-    /// Opened at the first byte, with its length.
+    /// The head's file and its length. It is opened at the first byte.
     head: Option<(File, u64)>,
     tail: Option<Tail>,
     /// How much both streams have written.
     end: u64,
     end_at_opening: u64,
+    /// What `end` was at the last save, and when that was.
     saved: (u64, Instant),
 }
 
+/// The end of a log whose head has stopped growing.
 struct Tail {
     /// Why the head ended, and at which offset.
     why: String,
@@ -45,12 +47,12 @@ struct Tail {
     chunks: VecDeque<LogChunk>,
     bytes: u64,
     most_bytes: u64,
-    /// How much of the log its file holds.
+    /// How many bytes of the log the tail's file holds.
     stored: u64,
 }
 
 impl<'a> Log<'a> {
-    /// A later attempt goes on where the log stands.
+    /// With `has_earlier`, the log goes on after what an earlier attempt wrote.
     pub fn open(store: &'a Store, settings: &Settings, run_id: RunId, has_earlier: bool) -> Self {
         let total_cap = settings
             .max_total_log_size
@@ -59,17 +61,16 @@ impl<'a> Log<'a> {
             .max_log_size
             .map_or(limits::LOG_BYTES, Size::bytes)
             .min(total_cap);
-        let (head, tail, saved) = (None, None, (0, Instant::now()));
         let mut log = Self {
             store,
             run_id,
             cap,
             total_cap,
-            head,
-            tail,
+            head: None,
+            tail: None,
             end: 0,
             end_at_opening: 0,
-            saved,
+            saved: (0, Instant::now()),
         };
         if has_earlier {
             log.take_up();
@@ -84,11 +85,8 @@ impl<'a> Log<'a> {
             let from = self.store.log_head_end(self.run_id);
             let mut tail = Tail::new(self.over_the_cap(), from, self.tail_bytes());
             let mut offset = from;
-            while let Some(chunks) = self
-                .store
-                .log_after(self.run_id, offset)
-                .ok()
-                .filter(|it| !it.is_empty())
+            while let Ok(chunks) = self.store.log_after(self.run_id, offset)
+                && !chunks.is_empty()
             {
                 for chunk in chunks {
                     offset = chunk.end();
@@ -141,7 +139,7 @@ impl<'a> Log<'a> {
         }
     }
 
-    /// Leaves in `chunk` what the head has no room for.
+    /// Writes `chunk` to the head, and leaves in it what the head has no room for.
     fn append(&mut self, chunk: &mut LogChunk) -> io::Result<()> {
         let (file, length) = match self.head.take() {
             Some(head) => head,
@@ -149,17 +147,23 @@ impl<'a> Log<'a> {
         };
         let room = (self.cap - self.tail_bytes()).saturating_sub(length + LogChunk::HEADER_BYTES);
         let (file, length) = self.head.insert((file, length));
+
         let mut encoded = Vec::with_capacity(chunk.bytes.len() + 64);
         let rest = chunk.bytes.split_off(chunk.bytes.len().min(room as usize));
         chunk.encode(*length, &mut encoded);
-        let (taken, grown) = (chunk.bytes.len(), *length + encoded.len() as u64);
+        let taken = chunk.bytes.len();
+        let grown = *length + encoded.len() as u64;
         chunk.bytes.extend(rest);
+
         if grown / ROOM_CHECK_BYTES > *length / ROOM_CHECK_BYTES && !self.store.has_room_for_logs()
         {
             return Err(io::Error::other("the disk is nearly full"));
         }
-        file.write_all(&encoded)
-            .inspect_err(|_| drop(file.set_len(*length)))?;
+        if let Err(cause) = file.write_all(&encoded) {
+            // Cut off the part of the chunk that was written.
+            let _ = file.set_len(*length);
+            return Err(cause);
+        }
         *length = grown;
         chunk.drop_front(taken);
         Ok(())
@@ -180,36 +184,41 @@ impl<'a> Log<'a> {
         };
         let file = match open() {
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
-                paths.make_folder().and_then(|()| open())
+                paths.make_folder()?;
+                open()?
             }
-            opened => opened,
-        }?;
+            opened => opened?,
+        };
+
         let mut length = file.metadata()?.len();
         // What an earlier attempt wrote has moved into the graph.
         if length == 0 && self.end_at_opening > 0 {
-            let earlier = self.store.short_log(self.run_id);
-            let earlier = earlier.map_err(|error| io::Error::other(error.message))?;
-            let earlier = earlier.unwrap_or_default();
+            let earlier = self
+                .store
+                .short_log(self.run_id)
+                .map_err(|error| io::Error::other(error.message))?
+                .unwrap_or_default();
             (&file).write_all(&earlier)?;
             length = earlier.len() as u64;
         }
         Ok((file, length))
     }
 
-    /// While the command runs, so that the end can be followed and outlasts a crash.
+    /// Saves the tail while the command runs, so that it can be followed and outlasts a crash.
     pub fn save_if_due(&mut self) {
-        if self.saved.0 != self.end && self.saved.1.elapsed() >= SAVE_INTERVAL {
+        let (saved_end, saved_at) = self.saved;
+        if saved_end != self.end && saved_at.elapsed() >= SAVE_INTERVAL {
             self.save_tail();
             let _counted_at_the_next_save = self.store.write_unless_busy(|tx| self.count(tx));
             self.saved = (self.end, Instant::now());
         }
     }
 
-    /// Says what is missing from the log, if anything is.
+    /// Closes the log, and returns what is missing from it, if anything is.
     pub fn finish(mut self) -> Option<String> {
         self.save_tail();
         if self.end > self.end_at_opening && !self.move_into_graph() {
-            // An uncounted log still goes with its run.
+            // If this write fails, the log is still removed with its run.
             let _ = self.store.write(Durability::Normal, |tx| self.count(tx));
         }
         let Tail {
@@ -219,7 +228,7 @@ impl<'a> Log<'a> {
         (missing > 0).then(|| format!("{missing} bytes after the first {from}: {why}"))
     }
 
-    /// False when it stays in its file.
+    /// Moves a short log from its file into the graph. Returns false if it stays in its file.
     fn move_into_graph(&self) -> bool {
         if self.tail.is_some() {
             return false;
@@ -243,6 +252,7 @@ impl<'a> Log<'a> {
         }
     }
 
+    /// Stores the size of the log's files, and keeps all logs within their total cap.
     fn count(&self, tx: &Transaction) -> crate::error::Result<()> {
         let head = match &self.head {
             Some((_, length)) => *length,
@@ -253,7 +263,7 @@ impl<'a> Log<'a> {
                 .metadata()
                 .map_or(0, |file| file.len()),
         };
-        let tail = self.tail.as_ref().map_or(0, |it| it.bytes);
+        let tail = self.tail.as_ref().map_or(0, |tail| tail.bytes);
         tx.count_log_files(self.run_id, [head, tail])?;
         tx.limit_logs(self.total_cap)
     }
@@ -274,12 +284,11 @@ impl Tail {
     fn push(&mut self, chunk: LogChunk) {
         self.bytes += LogChunk::HEADER_BYTES + chunk.bytes.len() as u64;
         self.chunks.push_back(chunk);
-        while let Some(oldest) = self
-            .chunks
-            .front_mut()
-            .filter(|_| self.bytes > self.most_bytes)
+        while self.bytes > self.most_bytes
+            && let Some(oldest) = self.chunks.front_mut()
         {
-            let (excess, length) = (self.bytes - self.most_bytes, oldest.bytes.len() as u64);
+            let excess = self.bytes - self.most_bytes;
+            let length = oldest.bytes.len() as u64;
             if excess < length {
                 oldest.drop_front(excess as usize);
                 self.bytes -= excess;
@@ -292,9 +301,9 @@ impl Tail {
 
     fn save(&mut self, path: &Path) -> io::Result<()> {
         let mut encoded = Vec::new();
-        self.chunks
-            .iter()
-            .for_each(|chunk| chunk.encode(0, &mut encoded));
+        for chunk in &self.chunks {
+            chunk.encode(0, &mut encoded);
+        }
         let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         draft.write_all(&encoded)?;
         draft.persist(path)?;

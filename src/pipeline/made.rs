@@ -1,4 +1,5 @@
-//! What the calls of a run made, by which a tool notices that a dependency was rebuilt or that a step has work to do.
+//! Digests of what a run's calls built. By these a tool notices that a dependency was rebuilt, or that a step has work
+//! to do.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,10 +9,11 @@ use serde_json::json;
 use crate::domain::{Name, Receipt, Run};
 use crate::text;
 
-/// The sum of some calls' `Run::made`. Their order makes no difference.
+/// The sum of some calls' `Run::made`. The order of the calls makes no difference.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Made {
     by_tool: BTreeMap<Name, BTreeSet<String>>,
+    /// The fingerprints that the calls' results rest on.
     pub receipts: BTreeSet<Receipt>,
 }
 
@@ -23,13 +25,13 @@ impl Made {
         }
     }
 
-    /// For a run whose work cannot be vouched for. It is like no other, so whatever rests on it runs again.
+    /// Adds a run whose work cannot be verified. Its digest is unique, so whatever depends on it runs again.
     pub fn add_doubt(&mut self, run: &Run) {
         self.add_digest(&run.tool_name, Some(run.run_id.to_string()));
         self.add_unchecked(run);
     }
 
-    /// For a run that must be repeated to find out whether it has work to do.
+    /// Adds a run that has no fingerprint, and so must be repeated to find out whether it has work to do.
     pub fn add_unchecked(&mut self, run: &Run) {
         self.receipts.insert(Receipt {
             tool: run.tool_name.clone(),
@@ -48,7 +50,7 @@ impl Made {
         &self.by_tool
     }
 
-    /// A tool with no files of its own passes this on.
+    /// One digest of all the calls' digests. A tool with no files of its own passes this on to its caller.
     pub fn digest(&self) -> Option<String> {
         (!self.by_tool.is_empty()).then(|| text::digest(&json!(self.by_tool).to_string()))
     }

@@ -13,7 +13,6 @@ pub mod diff;
 mod drive;
 mod earlier;
 mod embedding;
-
 mod excerpt;
 mod executor;
 mod freshness;
@@ -27,7 +26,6 @@ mod log_reader;
 mod log_writer;
 mod made;
 mod modes;
-
 mod output;
 mod places;
 mod preview;

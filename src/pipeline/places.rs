@@ -1,8 +1,8 @@
-//! How many of a tree's calls may be at work at once.
+//! Limits how many of a tree's calls run at once, as make's job slots do.
 //!
-//! A place is the right to have one call going. A run passes its own place on to its first call, so nested lists
-//! cannot starve each other, and further calls take theirs from here. A call that waits gives its place back.
-//! Of several lists that want a place, the one whose call has the longest remaining path gets it.
+//! A call slot is the right to have one call running. A run passes its own slot on to its first call, so nested lists
+//! cannot starve each other, and further calls take theirs from here. A call that waits gives its slot back. Of several
+//! lists that want a slot, the one whose call has the longest critical path gets it.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -22,15 +22,15 @@ pub struct Places<'a> {
 
 struct Usage {
     taken: usize,
-    /// Calls that are done waiting. They go before new ones.
+    /// How many calls are done waiting and want their slots back. They go before new calls.
     returning: usize,
-    /// To be rung when a place comes free.
+    /// The bells to ring when a slot comes free.
     bells: Vec<Bell>,
-    /// By the id of a list's bell, the remaining path of the call that it wants a place for.
+    /// For each list that wants a slot, by the id of its bell: the critical path of the call that it would start.
     claims: BTreeMap<usize, u32>,
 }
 
-/// The place of one call. The call has it again when this is dropped, even if the tree then has one too many: a call
+/// The slot of one call. The call has it again when this is dropped, even if the tree then has one too many: a call
 /// that was stopped while it waited only has to end.
 pub struct OwnPlace<'a> {
     places: &'a Places<'a>,
@@ -38,7 +38,7 @@ pub struct OwnPlace<'a> {
 }
 
 impl<'a> Places<'a> {
-    /// The root has one from the start.
+    /// The root has a slot from the start.
     pub fn new(most: usize, frontend: Frontend<'a>) -> Self {
         let usage = Usage {
             taken: 1,
@@ -53,7 +53,8 @@ impl<'a> Places<'a> {
         }
     }
 
-    /// If there is no place for a call with that remaining path, `bell` rings when there may be one.
+    /// Takes a slot for a call whose critical path is `remaining`. If there is none, `bell` rings when there may be
+    /// one.
     pub fn try_take(&self, bell: &Bell, remaining: u32) -> bool {
         let mut usage = self.usage.lock();
         if usage.taken + usage.returning < self.most && !usage.is_outranked(bell, remaining) {
@@ -77,12 +78,13 @@ impl<'a> Places<'a> {
         usage.ring_bells();
     }
 
-    /// Keeps the next place from calls with a shorter remaining path. A list that wants none claims 0.
+    /// Keeps the next free slot from calls whose critical path is shorter than `remaining`. A list that wants none
+    /// passes 0.
     pub fn claim(&self, bell: &Bell, remaining: u32) {
         self.set_claim(&mut self.usage.lock(), bell, remaining);
     }
 
-    /// Whether a place should go to another call than one of this list with that remaining path.
+    /// Whether a slot should go to another call, and not to one of this list whose critical path is `remaining`.
     pub fn is_wanted_elsewhere(&self, bell: &Bell, remaining: u32) -> bool {
         let usage = self.usage.lock();
         usage.returning > 0 || usage.is_outranked(bell, remaining)
@@ -99,7 +101,7 @@ impl<'a> Places<'a> {
         }
     }
 
-    /// For a call that has a place, and may give it back while it waits.
+    /// A guard for the slot that a call holds already, by which it can give the slot back while it waits.
     pub fn own(&self) -> OwnPlace<'_> {
         OwnPlace {
             places: self,
@@ -117,8 +119,9 @@ impl<'a> Places<'a> {
 
 impl Usage {
     fn is_outranked(&self, bell: &Bell, remaining: u32) -> bool {
-        let mut claims = self.claims.iter();
-        claims.any(|(other, claim)| *other != bell.id() && *claim > remaining)
+        self.claims
+            .iter()
+            .any(|(other, claim)| *other != bell.id() && *claim > remaining)
     }
 
     fn ring_bells(&mut self) {
@@ -135,7 +138,7 @@ impl OwnPlace<'_> {
         }
     }
 
-    /// Says whether the call has a place now.
+    /// Returns whether the call has a slot now.
     pub fn try_take(&mut self) -> bool {
         let mut usage = self.places.usage.lock();
         if !self.is_held && usage.taken < self.places.most {
@@ -145,7 +148,7 @@ impl OwnPlace<'_> {
         self.is_held
     }
 
-    /// Sleeps on `bell` until the call has a place.
+    /// Sleeps on `bell` until the call has a slot.
     pub fn take(&mut self, bell: &Bell, stop: &Stop) -> Result<()> {
         while !self.try_take() {
             let mut usage = self.places.usage.lock();

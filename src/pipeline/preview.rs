@@ -48,6 +48,7 @@ const USUAL: [(&str, &str); 7] = [
 /// Calls further down are named but not opened: a chain that fans out would have too many.
 const DEPTH_SHOWN: usize = 4;
 
+/// Describes `task` and the calls that it would make, with secrets masked.
 pub fn describe(
     workspace: &Workspace,
     origin: &Origin,
@@ -55,27 +56,26 @@ pub fn describe(
     mask: &Mask,
     task: &Task,
 ) -> Object {
-    mask.object(
-        &Describer {
-            workspace,
-            origin,
-            catalog,
-            allowance: TemplateAllowance::default(),
-        }
-        .tool(&task.tool, Some(&task.input), task.variables.clone(), 0),
-    )
+    let describer = Describer {
+        workspace,
+        origin,
+        catalog,
+        allowance: Allowance::default(),
+    };
+    mask.object(&describer.tool(&task.tool, Some(&task.input), task.variables.clone(), 0))
 }
 
 struct Describer<'a> {
     workspace: &'a Workspace,
     origin: &'a Origin,
     catalog: &'a Catalog,
-    /// A preview holds all its calls at once, so they share the limit of one.
-    allowance: TemplateAllowance,
+    /// A preview holds all its calls at once, so their templates share the limits of one call.
+    allowance: Allowance,
 }
 
 impl Describer<'_> {
-    /// Without an input, where it needs an earlier result, or beyond the allowance, a template is shown as it was written.
+    /// Describes a call of `tool`. A template is shown as it was written if there is no input, if it needs an earlier
+    /// result, or once the allowance is spent.
     fn tool(
         &self,
         tool: &Tool,
@@ -84,25 +84,7 @@ impl Describer<'_> {
         depth: usize,
     ) -> Object {
         let is_sandboxed = tool.trust_level == TrustLevel::Sandboxed;
-        let own = || {
-            input.map(|input| variables_for(self.workspace, self.origin, tool, input, is_sandboxed))
-        };
-        let mut variables = inherited.or_else(own).unwrap_or_default();
-        variables.allowance = self.allowance.clone();
-        let label = |name: &String| match self.workspace.has_secret(Some(tool), name) {
-            Ok(false) if tool.optional_secrets.contains(name) => (name.clone(), "".into()),
-            _ => (name.clone(), format!("[secret:{name}]").into()),
-        };
-        if !tool.secret_names().is_empty() {
-            variables.set(
-                "secrets",
-                &tool
-                    .secret_names()
-                    .into_iter()
-                    .map(label)
-                    .collect::<Object>(),
-            );
-        }
+        let variables = self.variables(tool, input, inherited);
         let mut scope = input.cloned().unwrap_or_default();
         scope.retain(|name, _| tool.scope_keys.contains(name));
         let steps = |steps: &[Step]| -> Value {
@@ -112,6 +94,12 @@ impl Describer<'_> {
                 .collect()
         };
         let falls_back = tool.fallback.is_some() && self.origin.lacks_model(self.workspace);
+        let fallback = if falls_back {
+            tool.fallback.as_ref()
+        } else {
+            None
+        };
+
         let mut description = fields(json!({
             "tool_name": tool.name,
             "mode": tool.mode(),
@@ -127,7 +115,7 @@ impl Describer<'_> {
             "deps": steps(&tool.flow.deps),
             "context": steps(&tool.context),
             "skip_if": tool.skip_if,
-            "fallback": tool.fallback.as_ref().filter(|_| falls_back),
+            "fallback": fallback,
         }));
         description.extend(fields(match &tool.action {
             _ if falls_back => fields(json!(tool.action))
@@ -143,28 +131,34 @@ impl Describer<'_> {
             }
             action => rendered(action, &variables),
         }));
+
         if let (Action::Command(command), Some(input)) = (&tool.action, input) {
             let words = command_line::words(tool, &command.program, input);
             match description.get_mut("command") {
                 Some(Value::Array(argv)) => argv.extend(words.into_iter().map(Value::from)),
-                _ => _ = description.insert("arguments".into(), words.into()),
+                _ => {
+                    description.insert("arguments".into(), words.into());
+                }
             }
         }
         match (&self.origin.options.model, &tool.action) {
-            (Some(model), Action::Agent(_)) => _ = description.insert("model".into(), json!(model)),
+            (Some(model), Action::Agent(_)) => {
+                description.insert("model".into(), json!(model));
+            }
             (Some(model), Action::Transform(_)) => {
-                _ = description.insert("transform_model".into(), json!(model))
+                description.insert("transform_model".into(), json!(model));
             }
             _ => {}
         }
+
         description.insert("finally".into(), steps(&tool.flow.finally));
-        for (name, value) in fields(json!(tool))
-            .into_iter()
-            .filter(|(name, _)| !DESCRIPTIVE.contains(&name.as_str()))
-        {
-            description.entry(name).or_insert(value);
+        for (name, value) in fields(json!(tool)) {
+            if !DESCRIPTIVE.contains(&name.as_str()) {
+                description.entry(name).or_insert(value);
+            }
         }
-        // As written, so that the approver's PATH need not be the scheduler's.
+
+        // The environment is shown as written, so that the approver's PATH need not be the scheduler's.
         if matches!(tool.action, Action::Command(_)) && !is_sandboxed {
             let settings = &self.workspace.settings;
             let inclusion = tool.inclusion.clone().unwrap_or_default();
@@ -175,11 +169,40 @@ impl Describer<'_> {
             let files = [settings.dotenv.clone(), inclusion.dotenv].concat();
             description.insert("shared_dotenv".into(), json!(files));
         }
+
         description["scope"] = input.cloned().into();
         description.retain(|name, value| {
             is_worth_showing(name, value) || (name == "scope" && input.is_some())
         });
         description
+    }
+
+    /// What the templates of `tool` see in a preview, with a label in place of each secret.
+    fn variables(
+        &self,
+        tool: &Tool,
+        input: Option<&Object>,
+        inherited: Option<Variables>,
+    ) -> Variables {
+        let is_sandboxed = tool.trust_level == TrustLevel::Sandboxed;
+        let mut variables = match (inherited, input) {
+            (Some(inherited), _) => inherited,
+            (None, Some(input)) => {
+                variables_for(self.workspace, self.origin, tool, input, is_sandboxed)
+            }
+            (None, None) => Variables::default(),
+        };
+        variables.allowance = self.allowance.clone();
+
+        let label = |name: &String| match self.workspace.has_secret(Some(tool), name) {
+            Ok(false) if tool.optional_secrets.contains(name) => (name.clone(), "".into()),
+            _ => (name.clone(), format!("[secret:{name}]").into()),
+        };
+        if !tool.secret_names().is_empty() {
+            let labels: Object = tool.secret_names().into_iter().map(label).collect();
+            variables.set("secrets", &labels);
+        }
+        variables
     }
 
     fn step(
@@ -190,12 +213,14 @@ impl Describer<'_> {
         scope: &Object,
         depth: usize,
     ) -> Value {
-        let (mut description, target) = (fields(json!(step)), fields(json!(step.target)));
+        let mut description = fields(json!(step));
+        let target = fields(json!(step.target));
         description.retain(|name, value| {
             !target.contains_key(name)
                 && (name != "with" || step.inline().is_some())
                 && (is_worth_showing(name, value) || name == "needs")
         });
+
         let name = match &step.target {
             StepTarget::Tool { tool } => tool,
             StepTarget::Glob { .. } => return json!(step),
@@ -214,6 +239,7 @@ impl Describer<'_> {
                 return description.into();
             }
         };
+
         let Some(tool) = self.tool_to_open(name, scope, depth) else {
             let call = fields(json!({"tool_name": name, "with": step.with}));
             description.extend(
@@ -222,31 +248,19 @@ impl Describer<'_> {
             );
             return description.into();
         };
-        let arguments = step
-            .with
-            .evaluate_object(variables)
-            .ok()
-            .map(|mut arguments| {
-                input::convert_typed(tool, &mut arguments);
-                fill_scope(tool, scope, Author::Definition, &mut arguments);
-                arguments
-            });
-        if arguments.is_none() {
-            description.insert("with".into(), step.with.source().clone());
-        }
-        // Dates stay as written, so that the same call is described the same on any day.
-        let with_defaults = arguments.map(|mut arguments| {
-            for parameter in tool.parameters() {
-                if let Some(default) = parameter
-                    .default()
-                    .filter(|_| arguments.get(&parameter.name).is_none_or(Value::is_null))
-                {
-                    arguments.insert(parameter.name.clone(), default.clone());
-                }
+
+        let mut arguments = step.with.evaluate_object(variables).ok();
+        match &mut arguments {
+            Some(arguments) => {
+                input::convert_typed(tool, arguments);
+                fill_scope(tool, scope, Author::Definition, arguments);
+                add_defaults(tool, arguments);
             }
-            arguments
-        });
-        description.extend(self.tool(tool, with_defaults.as_ref(), None, depth + 1));
+            None => {
+                description.insert("with".into(), step.with.source().clone());
+            }
+        }
+        description.extend(self.tool(tool, arguments.as_ref(), None, depth + 1));
         description.into()
     }
 
@@ -262,7 +276,18 @@ impl Describer<'_> {
     }
 }
 
-/// The action's fields that are templates, as they come out.
+/// Unlike `input::resolve`, this leaves dates as written, so that the same call is described the same on any day.
+fn add_defaults(tool: &Tool, arguments: &mut Object) {
+    for parameter in tool.parameters() {
+        if let Some(default) = parameter.default()
+            && arguments.get(&parameter.name).is_none_or(Value::is_null)
+        {
+            arguments.insert(parameter.name.clone(), default.clone());
+        }
+    }
+}
+
+/// The action's fields that are templates, rendered.
 fn rendered(action: &Action, variables: &Variables) -> Value {
     let text = |template: &Template| {
         template
@@ -277,9 +302,10 @@ fn rendered(action: &Action, variables: &Variables) -> Value {
             .collect()
     };
     let value = |value: &Option<TemplateValue>| {
-        value.as_ref().map(|it| {
-            it.evaluate(variables)
-                .unwrap_or_else(|_| it.source().clone())
+        value.as_ref().map(|template| {
+            template
+                .evaluate(variables)
+                .unwrap_or_else(|_| template.source().clone())
         })
     };
     match action {
@@ -289,28 +315,43 @@ fn rendered(action: &Action, variables: &Variables) -> Value {
                 Program::Argv { command } => (Some(argv_or_source(command, variables)), None, None),
                 Program::Script { script, shell } => (None, Some(shell), Some(script)),
             };
-            let (env, cwd, stdin) = (
-                shown_env(&command.env, variables),
-                optional(&command.cwd),
-                optional(&command.stdin),
-            );
-            let runs_on = command.elsewhere().map(|it| match it.render(variables) {
-                Ok(rendered) => json!(rendered),
-                Err(_) => json!(it),
-            });
-            json!({"runs_on": runs_on, "command": argv, "shell": shell, "script": script, "env": env, "cwd": cwd, "stdin": stdin})
+            let env = shown_env(&command.env, variables);
+            let cwd = optional(&command.cwd);
+            let stdin = optional(&command.stdin);
+            let runs_on = command
+                .elsewhere()
+                .map(|runs_on| match runs_on.render(variables) {
+                    Ok(rendered) => json!(rendered),
+                    Err(_) => json!(runs_on),
+                });
+            json!({
+                "runs_on": runs_on,
+                "command": argv,
+                "shell": shell,
+                "script": script,
+                "env": env,
+                "cwd": cwd,
+                "stdin": stdin,
+            })
         }
         Action::Transform(transform) => json!({
-            "database": optional(&transform.database), "system_prompt": optional(&transform.system_prompt),
+            "database": optional(&transform.database),
+            "system_prompt": optional(&transform.system_prompt),
             "transform_prompt": text(&transform.transform_prompt),
         }),
         Action::Agent(agent) => {
             json!({"system_prompt": optional(&agent.system_prompt), "prompt": optional(&agent.prompt)})
         }
         Action::Http(http) => json!({
-            "method": http.method, "url": shown_address(http, variables), "params": null, "headers": texts(&http.headers),
-            "json": value(&http.json), "form": value(&http.form), "files": value(&http.files),
-            "body": optional(&http.body), "save_to": optional(&http.save_to),
+            "method": http.method,
+            "url": shown_address(http, variables),
+            "params": null,
+            "headers": texts(&http.headers),
+            "json": value(&http.json),
+            "form": value(&http.form),
+            "files": value(&http.files),
+            "body": optional(&http.body),
+            "save_to": optional(&http.save_to),
         }),
         Action::Mcp(_) | Action::Ops(_) | Action::Steps(_) => json!({}),
     }
@@ -328,21 +369,22 @@ fn shown_env(env: &EnvEntries, variables: &Variables) -> Object {
 /// The address as it would be sent, but for the labels that stand in for secrets.
 pub fn shown_address(http: &HttpAction, variables: &Variables) -> String {
     let Ok(url) = render::address(http, variables) else {
-        let params = http
-            .params
-            .as_ref()
-            .map(|params| format!(" with {}", params.source()));
-        return http
+        let mut shown = http
             .url
             .render(variables)
-            .unwrap_or_else(|_| http.url.source().into())
-            + &params.unwrap_or_default();
+            .unwrap_or_else(|_| http.url.source().into());
+        if let Some(params) = &http.params {
+            shown += &format!(" with {}", params.source());
+        }
+        return shown;
     };
     let mut pieces = url.as_str().split("%5Bsecret%3A");
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |shown, piece| {
-        format!("{shown}[secret:{}", piece.replacen("%5D", "]", 1))
-    })
+    let mut shown = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        shown += "[secret:";
+        shown += &piece.replacen("%5D", "]", 1);
+    }
+    shown
 }
 
 fn argv_or_source(command: &[Template], variables: &Variables) -> Vec<String> {

@@ -1,4 +1,5 @@
-//! What follows from a root's status: how its trigger stands, another try, and the events that it fires.
+//! Records what follows from a root's status: the health of its trigger, another try of a handler, and the events that
+//! it fires.
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
@@ -33,7 +34,7 @@ pub struct Publisher<'a> {
 }
 
 impl<'a> Publisher<'a> {
-    /// Enough for any change but a root's stopping.
+    /// A publisher for any change but a root's ending or parking, which needs `for_root`.
     pub fn new(session: &'a Session, mask: &'a Mask, origin: &'a Origin) -> Self {
         Self {
             session,
@@ -44,7 +45,7 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    /// For a root that ends or parks. This reads the triggers' files, so it comes before the transaction.
+    /// Prepares for a root that ends or parks. This reads the triggers' files, so call it before the transaction.
     pub fn for_root(self, is_cut_off: bool) -> Result<Self> {
         self.session.sync_kinds(&[Kind::Trigger])?;
         Ok(Self {
@@ -54,6 +55,7 @@ impl<'a> Publisher<'a> {
         })
     }
 
+    /// Records what follows from the root `run` having ended or parked.
     pub fn publish(&self, tx: &Transaction, run: &Run) -> Result<()> {
         let Some(ending) = run.state.ending() else {
             return self.fire(tx, run, RUN_AWAITING_APPROVAL, json!({}));
@@ -61,6 +63,7 @@ impl<'a> Publisher<'a> {
         if run.status() == Status::Completed {
             self.fire(tx, run, RUN_COMPLETED, json!({}))?;
         }
+
         let is_locked_out = match ending {
             Ending::Skipped(reason) => *reason == SkipReason::Lock,
             Ending::Completed => !self.triggers().is_empty() && tx.has_locked_out_call(run.cid)?,
@@ -69,6 +72,7 @@ impl<'a> Publisher<'a> {
         if ending.shows_work_done() && !is_locked_out {
             return self.succeeded(tx, run);
         }
+
         let trigger = self.origin.trigger_name();
         if let Some(trigger) = trigger {
             tx.note_other_ending(trigger)?;
@@ -105,14 +109,14 @@ impl<'a> Publisher<'a> {
         self.fire(tx, run, RUN_SLOW, details)
     }
 
-    /// Its own trigger, and those that it stands in for.
+    /// The run's own trigger, and those on whose behalf it runs.
     fn triggers(&self) -> Vec<&Name> {
         let mut triggers = Vec::from_iter(self.origin.trigger_name());
         triggers.extend(&self.origin.stands_in.triggers);
         triggers
     }
 
-    /// Its own, or the one that it stands in for.
+    /// The run's own slot, or the one that it makes up for.
     fn slot(&self) -> Option<Timestamp> {
         self.origin.slot().or(self.origin.stands_in.slot)
     }
@@ -136,7 +140,7 @@ impl<'a> Publisher<'a> {
         Ok(())
     }
 
-    /// The definition chose to pass this slot over. That shows that the trigger fires, but not that its job works.
+    /// The definition chose to skip this slot. That shows that the trigger fires, but not that its job works.
     fn found_nothing_to_do(&self, tx: &Transaction, run: &Run) -> Result<()> {
         for trigger in self.triggers() {
             tx.note_idle(trigger)?;
@@ -151,7 +155,8 @@ impl<'a> Publisher<'a> {
         Ok(())
     }
 
-    /// Notes that the run's slot and day need no other run. Says whether that ends a time of being overdue that was told.
+    /// Notes that the run's slot and day need no other run. Returns whether the trigger was reported as overdue, and no
+    /// longer is.
     fn settle(&self, tx: &Transaction, run: &Run, name: &Name) -> Result<bool> {
         if let Some(failed) = run.retry_of {
             tx.remove_retry(failed)?;
@@ -163,6 +168,7 @@ impl<'a> Publisher<'a> {
         {
             tx.note_slot_done(name, slot, |last| self.follows(tx, trigger, last, slot))?;
         }
+
         if tx.standing(name)?.overdue_told_at.is_none() {
             return Ok(false);
         }
@@ -176,7 +182,7 @@ impl<'a> Publisher<'a> {
         Ok(true)
     }
 
-    /// For a backfill by days: the past slot that is the only one about the run's day.
+    /// For a backfill by days: the trigger's slot on the run's day, if there is exactly one and it has passed.
     fn slot_of_day(&self, run: &Run, trigger: &Trigger) -> Option<Timestamp> {
         if self.origin.trigger.is_some() {
             return None;
@@ -192,7 +198,8 @@ impl<'a> Publisher<'a> {
         (is_only && first <= run.queued_at).then_some(first)
     }
 
-    /// Whether no slot lies between these two, of this schedule or of one that it replaced.
+    /// Whether `slot` comes straight after `last`, with no slot between them of this schedule or of one that it
+    /// replaced.
     fn follows(
         &self,
         tx: &Transaction,
@@ -211,7 +218,7 @@ impl<'a> Publisher<'a> {
             && in_ledger.is_none_or(|next| next >= slot))
     }
 
-    /// The work was due and is not done, so its slot or its event is missed.
+    /// The run was skipped for a lock. Its work was due and is not done, so its slot or its event is missed.
     fn locked_out(&self, tx: &Transaction, run: &Run) -> Result<()> {
         let Some(trigger) = self.origin.trigger_name() else {
             return Ok(());
@@ -274,8 +281,8 @@ impl<'a> Publisher<'a> {
     ) -> Result<()> {
         let details = json!({
             "trigger_name": trigger_label(trigger),
-            "failures": failures.map_or(0, |it| it.count),
-            "failing_since": failures.map(|it| it.since),
+            "failures": failures.map_or(0, |failures| failures.count),
+            "failing_since": failures.map(|failures| failures.since),
         });
         self.fire(tx, run, RUN_RECOVERED, details)
     }
@@ -296,6 +303,7 @@ impl<'a> Publisher<'a> {
                 }
             }
         }
+
         if !self.has_listeners {
             return Ok(());
         }
@@ -339,12 +347,13 @@ impl<'a> Publisher<'a> {
     }
 }
 
-/// The call that a failure began in.
+/// The call that the failure of `run` began in.
 fn culprit(run: &Run) -> &Run {
     run.failed_calls().first().copied().map_or(run, culprit)
 }
 
-/// As plain text that fits in a message and in a variable. A log that cannot be read must not cost the alert.
+/// The last lines of a run's log, as plain text that fits in a message and in a variable. It is empty if the log cannot
+/// be read, since that must not cost the alert.
 fn end_of_log(store: &Store, mask: &Mask, run: &Run) -> String {
     let read = || -> Result<String> {
         let mut reader = LogReader::by_line(None)?;
@@ -355,7 +364,7 @@ fn end_of_log(store: &Store, mask: &Mask, run: &Run) -> String {
             .map(|line| Ok(line?.text().trim_end().to_owned()));
         Ok(lines.collect::<Result<Vec<_>>>()?.join("\n"))
     };
-    // A secret that colour codes had split is whole again.
+    // Mask again: removing the colour codes can join the parts of a secret.
     let mut text = mask.text(terminal::as_shown(&read().unwrap_or_default()).trim_end());
     text.split_off(text.ceil_char_boundary(text.len().saturating_sub(limits::ALERT_LOG_BYTES)))
 }

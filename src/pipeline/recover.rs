@@ -17,18 +17,18 @@ use crate::stop::Stop;
 use crate::store::{Decision, Owner, Sign, SlowRun, Transaction, Verdict};
 use crate::workspace::{Session, Workspace};
 
-/// Longer than a command's grace period.
+/// How long `cancel` waits for the run to end. It is longer than a command's grace period.
 const CANCEL_WAIT: Span = Span::seconds(30);
 
-/// Clears up after every dead owner and expired request, and gives the roots of the trees that it ended. It
-/// is one indexed read when there is none.
+/// Clears up after every dead owner and expired request, and returns the roots of the trees that it ended. When there
+/// is nothing to do it costs one indexed read.
 pub fn recover(session: &Session) -> Result<Vec<Run>> {
     let store = &session.store;
     let now = store.now();
     let mut ended = Vec::new();
     for sign in store.signs_of_work(now)? {
         match sign {
-            // A `finally` waits for anyone, and this process may be the one.
+            // A queued `finally` waits for any process, and this one may be able to run it.
             Sign::UnkeptCleanup => store.bell().ring(),
             Sign::Owner(owner) if store.is_alive(owner) => {}
             Sign::Owner(dead) => {
@@ -47,7 +47,8 @@ pub fn recover(session: &Session) -> Result<Vec<Run>> {
     Ok(ended)
 }
 
-/// A run that has begun is interrupted, and never repeated. A job that has not waits again, for anyone.
+/// Interrupts each run that `dead` had begun, which is never repeated. A job that had not begun waits again, for any
+/// process.
 fn clear_up_after(session: &Session, dead: Owner) -> Result<Vec<Run>> {
     let store = &session.store;
     let mut ended = Vec::new();
@@ -69,7 +70,7 @@ fn clear_up_after(session: &Session, dead: Owner) -> Result<Vec<Run>> {
     Ok(ended)
 }
 
-/// Gives a sentence for each job elsewhere that may not have ended.
+/// Ends a tree's processes and remote jobs. Returns a sentence for each remote job that may not have ended.
 fn end_processes(session: &Session, cid: RunId) -> Result<Vec<String>> {
     let store = &session.store;
     let mut groups = Vec::new();
@@ -90,7 +91,7 @@ fn end_processes(session: &Session, cid: RunId) -> Result<Vec<String>> {
     Ok(remote::end_all(&jobs, &session.workspace))
 }
 
-/// Ends a tree that nobody is driving, if `still_applies` says so under the write lock. Gives its root then.
+/// Ends a tree that nobody is driving, if `still_applies` says so under the write lock. Returns its root if it did.
 pub fn close_tree(
     session: &Session,
     cid: RunId,
@@ -116,15 +117,17 @@ pub fn tell_of_slow(session: &Session, slow: &SlowRun) -> Result<()> {
     })
 }
 
-/// One durable transaction that may end a tree which this thread does not drive.
+/// Does `work` in one durable transaction, with a publisher by which it may end a tree that this thread does not drive.
 pub(super) fn write_to_tree<T>(
     session: &Session,
     cid: RunId,
     work: impl FnOnce(&Transaction, &Publisher) -> Result<T>,
 ) -> Result<T> {
     let mask = Mask::of(session)?;
-    let origin = session.store.origin(cid)?;
-    let origin = origin.unwrap_or_else(|| Origin::manual(&session.workspace));
+    let origin = session
+        .store
+        .origin(cid)?
+        .unwrap_or_else(|| Origin::manual(&session.workspace));
     let publisher = Publisher::new(session, &mask, &origin).for_root(false)?;
     session
         .store
@@ -147,13 +150,13 @@ pub(super) fn close(
     Ok(())
 }
 
-/// The part of recovery that ends no process, for a rehearsal too.
+/// Releases or ends the jobs of dead owners. This part of recovery ends no process, so it can run in a transaction that
+/// is rolled back.
 pub fn recover_jobs(tx: &Transaction) -> Result<()> {
-    for job in tx
-        .claimed_jobs()?
-        .iter()
-        .filter(|job| job.owner.is_some_and(|owner| !tx.is_alive(owner)))
-    {
+    for job in &tx.claimed_jobs()? {
+        if job.owner.is_none_or(|owner| tx.is_alive(owner)) {
+            continue;
+        }
         if !job.kind.has_run_from_the_start() && tx.run(job.run_id)?.is_some() {
             tx.finish_job(job.run_id)?;
             continue;
@@ -166,7 +169,8 @@ pub fn recover_jobs(tx: &Transaction) -> Result<()> {
     Ok(())
 }
 
-/// While other branches of its tree go on, a request is left for a later look.
+/// Denies a call whose request has expired, and returns the root if that ended its tree. While other branches of the
+/// tree go on, the request is left for a later recovery.
 fn expire(session: &Session, call: RunId) -> Result<Option<Run>> {
     let store = &session.store;
     let decide = |tx: &Transaction| {
@@ -191,16 +195,18 @@ fn expire(session: &Session, call: RunId) -> Result<Option<Run>> {
     }
 }
 
+/// The file that asks a run to end, by existing.
 pub fn cancel_file(workspace: &Workspace, run_id: RunId) -> PathBuf {
     workspace.state_dir.join(format!("cancel-{run_id}"))
 }
 
-/// Whether it has been cancelled, and has not ended yet.
+/// Whether `run` has been cancelled, and has not ended yet.
 pub fn is_stopping(workspace: &Workspace, run: &Run) -> bool {
     !run.status().is_final() && cancel_file(workspace, run.run_id).exists()
 }
 
-/// Asks whichever process has the run to end it, and waits for its final status. A parked run takes its tree along.
+/// Asks whichever process has the run to end it, and waits for its final status. Cancelling a call of a parked tree
+/// ends that tree.
 pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
     let id = run.run_id.short();
     if run.status().is_final() {
@@ -209,10 +215,12 @@ pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
             "run {id} has already ended: it is {status}"
         )));
     }
+
     let store = &session.store;
     let request = cancel_file(&session.workspace, run.run_id);
     std::fs::write(&request, "").context(|| format!("cannot write {}", request.display()))?;
     let ending = || Ending::Cancelled("cancelled".into());
+
     write_to_tree(session, run.cid, |tx, publisher| {
         cleanup::waive(tx, run)?;
         // No thread drives a parked call. Its caller finds it ended.
@@ -228,6 +236,7 @@ pub fn cancel(session: &Session, run: &Run, stop: &Stop) -> Result<Run> {
         }
         tx.wake(run.cid)
     })?;
+
     let stop = stop.with_timeout(Some(CANCEL_WAIT));
     loop {
         if store.is_at_rest(run.cid)? {
@@ -252,8 +261,7 @@ pub fn apply_retention(session: &Session) -> Result<()> {
     let Some(retention) = session.workspace.settings.retention else {
         return Ok(());
     };
-    session
-        .store
-        .expire_oldest(session.store.now() - retention.delta())
-        .map(drop)
+    let cutoff = session.store.now() - retention.delta();
+    session.store.expire_oldest(cutoff)?;
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! Takes a model tool as far as its first request, to show that. Only calls that read are made, and no record is kept.
+//! `--show-prompt`: runs a model tool as far as its first request, to show that. Only calls that read are made, and no
+//! record is kept.
 
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -17,7 +18,7 @@ use crate::error::{Code, Error, Result};
 use crate::llm::{self, Model, ModelCaller, ModelFailure, ModelRequest, Respondent, ToolSpec};
 use crate::stop::Stop;
 
-/// With secrets masked, as it is sent.
+/// The first request that a tool would send to its model, with secrets masked as they would be.
 #[derive(Debug, Serialize)]
 pub struct FirstRequest {
     pub tool_name: String,
@@ -36,24 +37,23 @@ pub struct FirstRequest {
 #[derive(Debug, Clone, Serialize)]
 pub struct Reach {
     pub tool_name: Name,
-    /// The highest among it and its own calls.
+    /// The highest risk of the tool and of all that it can call.
     pub risk: Risk,
 }
 
+/// Replaces both the executor and the model, to catch the first request.
 struct Rehearsal {
     model: Option<Model>,
     not_run: Mutex<Vec<Name>>,
-    /// The first of these to be known.
+    /// The first request, or why there is none.
     finding: Mutex<Option<Result<FirstRequest>>>,
 }
 
 impl Prepared<'_> {
     pub fn first_request(self, stop: &Stop, frontend: Frontend) -> Result<FirstRequest> {
-        let (session, root, origin) = (
-            self.session,
-            self.catalog.root.clone(),
-            &self.request.origin,
-        );
+        let session = self.session;
+        let root = self.catalog.root.clone();
+        let origin = &self.request.origin;
         if !root.uses_model() {
             return Err(Error::usage(format!(
                 "{} has no prompt: its mode is {}",
@@ -62,37 +62,46 @@ impl Prepared<'_> {
             ))
             .hint("--dry-run shows what it would run"));
         }
+
         let workspace = &session.workspace;
         gate::check_needs(
             &session.workspace_to_inspect(&self.catalog, &origin.options.vars),
             &self.catalog,
             &root,
         )?;
-        let model = (!origin.lacks_model(workspace))
-            .then(|| origin.model_for(workspace, &root))
-            .transpose()?;
+        let model = if origin.lacks_model(workspace) {
+            None
+        } else {
+            Some(origin.model_for(workspace, &root)?)
+        };
+
         let reach = |tool: &Tool| Reach {
             tool_name: tool.name.clone(),
             risk: self
                 .catalog
                 .reachable_from(tool)
                 .values()
-                .map(|it| it.highest_own_risk())
+                .map(|reached| reached.highest_own_risk())
                 .fold(tool.risk, Risk::max),
         };
         let mut can_call: Vec<Reach> = self.catalog.tools().map(reach).collect();
 
-        // Nobody need approve what will not be done, and its stand-in has no rules to keep.
+        // A call that will not be made needs no approval, and the notice in its place need not fit its schema.
         let catalog = self.catalog.with_each(|tool| {
-            // Or work that is left out would be remembered as up to date.
-            (tool.flow.sources, tool.flow.generates) = Default::default();
+            // Otherwise work that is left out would be remembered as up to date.
+            tool.flow.sources = Default::default();
+            tool.flow.generates = Default::default();
             if !is_made(tool) && workspace.settings.approval_of(tool) != Approval::Never {
-                (tool.approval, tool.retry, tool.flow) =
-                    (Some(Approval::Automatic), None, Flow::default());
-                tool.produces = tool.produces.take().filter(|_| tool.name == root.name);
-                tool.output_schema = tool.output_schema.take().filter(|_| tool.name == root.name);
+                tool.approval = Some(Approval::Automatic);
+                tool.retry = None;
+                tool.flow = Flow::default();
+                if tool.name != root.name {
+                    tool.produces = None;
+                    tool.output_schema = None;
+                }
             }
         });
+
         let rehearsal = Rehearsal {
             model,
             not_run: Mutex::default(),
@@ -104,6 +113,7 @@ impl Prepared<'_> {
             prepared.run_with(&rehearsal, Ownership::Attended(claim.owner), stop, frontend)?;
         session.store.discard_tree(run.cid)?;
         stop.check()?;
+
         let refused =
             || Err(Error::denied(run.error().unwrap_or_default()).maybe_hint(run.hint.clone()));
         let first = rehearsal.finding.into_inner().unwrap_or_else(refused)?;
@@ -188,7 +198,7 @@ impl Respondent for Rehearsal {
     }
 }
 
-/// A run that is cancelled fires no event.
+/// Ends the run as cancelled, since a cancelled run fires no event.
 fn over() -> Error {
     Error::new(Code::Cancelled, "only its prompt was wanted")
 }

@@ -1,4 +1,4 @@
-//! What an executor and the preview both make of a definition's templates, so that they cannot disagree.
+//! Renders a definition's templates. The executors and the preview both use this, so that they cannot disagree.
 
 use chrono::SecondsFormat;
 use reqwest::Url;
@@ -22,17 +22,12 @@ pub fn variables_for(
     let mut variables = Variables::default();
     let env = workspace.env_view_for(tool, is_sandboxed);
     variables.set("today", &origin.time.today);
-    variables.set(
-        "now",
-        &origin
-            .time
-            .now
-            .with_timezone(&origin.time.zone)
-            .to_rfc3339_opts(SecondsFormat::Secs, false),
-    );
-    input
-        .iter()
-        .for_each(|(name, value)| variables.set(name, value));
+    let now = origin.time.now.with_timezone(&origin.time.zone);
+    variables.set("now", &now.to_rfc3339_opts(SecondsFormat::Secs, false));
+    for (name, value) in input {
+        variables.set(name, value);
+    }
+
     // Where a schema lets any parameter through, a caller's `env` must not stand in for PATH.
     let forges = |given: &Object| given.keys().any(|name| env.get(name).is_some());
     if input
@@ -42,13 +37,14 @@ pub fn variables_for(
         variables.set_env(env);
     }
     workspace.provide_vars(&mut variables, tool.inclusion.as_ref());
-    tool.parameters()
-        .iter()
-        .for_each(|parameter| variables.set(&parameter.name, &input.get(&parameter.name)));
+    for parameter in tool.parameters().iter() {
+        variables.set(&parameter.name, &input.get(&parameter.name));
+    }
     variables
 }
 
-/// One argument; or for one whole `{{ expr }}`, none when that is `none` and several when it is a list.
+/// The arguments that one item of an argv gives. That is one, unless the item is a single `{{ expr }}`: then `none`
+/// gives no argument, and a list gives several.
 pub fn arguments(item: &Template, variables: &Variables) -> Result<Vec<String>> {
     Ok(match item.evaluate(variables)? {
         Value::Null => Vec::new(),
@@ -77,26 +73,26 @@ pub fn address(action: &HttpAction, variables: &Variables) -> Result<Url> {
         .into_iter()
         .chain(encoded)
         .collect();
-    url.set_query(
-        Some(query.join("&"))
-            .filter(|query| !query.is_empty())
-            .as_deref(),
-    );
+    let query = query.join("&");
+    url.set_query(if query.is_empty() { None } else { Some(&query) });
     Ok(url)
 }
 
-/// A name is left out when its value is `none`, and repeated when that is a list.
+/// The names and values of a map such as `params` or `form`. A name is left out when its value is `none`, and repeated
+/// when that is a list.
 pub fn pairs(
     field: &str,
     map: Option<&TemplateValue>,
     variables: &Variables,
 ) -> Result<Vec<(String, String)>> {
+    let Some(map) = map else {
+        return Ok(Vec::new());
+    };
     let entries = map
-        .map(|map| map.evaluate_object(variables))
-        .transpose()
+        .evaluate_object(variables)
         .map_err(|error| error.within(field))?;
     let mut pairs = Vec::new();
-    for (name, value) in entries.unwrap_or_default() {
+    for (name, value) in entries {
         let values = if let Value::Array(items) = value {
             items
         } else {
@@ -104,8 +100,10 @@ pub fn pairs(
         };
         // A list makes copies of its name, which no template has counted.
         let copies = name.len().saturating_mul(values.len());
-        let spent = variables.allowance.spend_on_text(copies);
-        spent.map_err(|error| error.within(field))?;
+        variables
+            .allowance
+            .spend_on_text(copies)
+            .map_err(|error| error.within(field))?;
         pairs.extend(
             values
                 .iter()

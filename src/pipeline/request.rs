@@ -1,3 +1,5 @@
+//! A request to run a tool, and where it came from.
+
 use std::path::Path;
 
 use chrono::NaiveDate;
@@ -16,7 +18,7 @@ pub struct Request {
     /// The input was typed in YAML or on a command line, so `5` may mean the text "5" and the reverse.
     pub is_typed: bool,
     pub origin: Origin,
-    /// Made beforehand, so that a claim can name the run before it exists.
+    /// The id is made beforehand, so that a claim can name the run before it exists.
     pub run_id: RunId,
     pub retry_of: Option<RunId>,
 }
@@ -43,16 +45,16 @@ pub struct Origin {
     /// The record cannot be run again: its input could not be worked out or kept, or it is being removed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_input_lost: bool,
-    /// Its commands read piped or redirected standard input, which the record does not keep.
+    /// The tree's commands read piped or redirected standard input, which the record does not keep.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_read_stdin: bool,
     /// The root does only the `finally` of this run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleans_up_after: Option<RunId>,
-    /// It is a command of `tools exec` or a job that sends pings, so a tool of its name is something else.
+    /// The root is a command of `tools exec` or a job that sends pings, so a tool of the same name is something else.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_no_tool: bool,
-    /// What the sender of its pings calls it.
+    /// The name that the sender of a ping gives to this run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rid: Option<String>,
 }
@@ -86,7 +88,7 @@ pub struct Time {
 pub struct Caller {
     #[serde(rename = "caller", default, skip_serializing_if = "Option::is_none")]
     pub remote: Option<RemoteCaller>,
-    /// The `--only` of the server that they came through, where that binds what they read.
+    /// The `--only` of the server that the caller came through, where that limits what the caller may read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub servers_only: Vec<String>,
     #[serde(rename = "caller_dir", skip_serializing_if = "Option::is_none")]
@@ -96,7 +98,10 @@ pub struct Caller {
 impl Caller {
     pub fn limits(&self) -> CallersLimits<'_> {
         CallersLimits {
-            token_id: self.remote.as_ref().and_then(|it| it.token_id.as_deref()),
+            token_id: self
+                .remote
+                .as_ref()
+                .and_then(|remote| remote.token_id.as_deref()),
             servers_only: &self.servers_only,
         }
     }
@@ -108,7 +113,7 @@ impl Caller {
 pub struct Options {
     #[serde(skip_serializing_if = "is_default")]
     pub when_broken: WhenBroken,
-    /// They replace the settings' `vars` of these names.
+    /// The values of `--var`. They replace the settings' `vars` of the same names.
     #[serde(skip_serializing_if = "Object::is_empty")]
     pub vars: Object,
     /// `provider/id`, in place of every model that the tree would use.
@@ -152,30 +157,32 @@ impl StandIn {
     }
 }
 
-/// Where a handler stands in its trigger's `retry_for`.
+/// How far a handler has got in its trigger's `retry_for`.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Persistence {
     pub until: Timestamp,
-    /// The runs before this one.
+    /// How many runs came before this one.
     pub tries: u32,
 }
 
 impl Persistence {
+    /// When to try again. The wait doubles each time. `None` once the window has closed.
     pub fn next_try(self, now: Timestamp) -> Option<Timestamp> {
         let wait = limits::FIRST_RETRY_WAIT.delta() * (1 << self.tries.min(16));
-        (now < self.until).then(|| {
-            self.until
-                .min(now + wait.min(limits::LONGEST_RETRY_WAIT.delta()))
-        })
+        if now >= self.until {
+            return None;
+        }
+        let due = now + wait.min(limits::LONGEST_RETRY_WAIT.delta());
+        Some(due.min(self.until))
     }
 }
 
 /// Confirmations given beforehand. None of them reaches `admin`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grants {
-    /// For the named tool and the calls that its author wrote.
+    /// `--yes`: confirms the named tool and the calls that its author wrote.
     pub yes: bool,
-    /// For these tools, whoever chose to call them.
+    /// `--allow`: confirms these tools, whoever chose to call them.
     pub allow: Vec<Name>,
 }
 
@@ -195,7 +202,7 @@ impl Request {
         }
     }
 
-    /// For a run that fails before its input could be worked out.
+    /// Drops the input, for a run that fails before its input could be worked out.
     pub fn without_input(mut self) -> Self {
         self.input = Object::new();
         self.origin.is_input_lost = true;
@@ -245,7 +252,7 @@ impl Origin {
         }
     }
 
-    /// For a job that no file defines. It counts as a run of `check_in`.
+    /// The origin of a job that no file defines. Its run counts as one of the trigger `check_in`.
     pub fn without_tool(workspace: &Workspace, check_in: Option<&Trigger>) -> Self {
         let fired = check_in.map(|trigger| Fired {
             name: trigger.name.clone(),
@@ -265,7 +272,7 @@ impl Origin {
         }
     }
 
-    /// For the run that does the `finally` of `ended`. It is no trigger's run, and stands in for none.
+    /// The origin of the run that does the `finally` of `ended`. That run belongs to no trigger, and counts for none.
     pub fn for_cleanup_after(&self, ended: &Run) -> Self {
         let mut origin = self.clone();
         origin.trigger = None;

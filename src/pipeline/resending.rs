@@ -5,14 +5,16 @@ use super::tree::Tree;
 use crate::domain::{Run, RunId, Status, Tool};
 use crate::error::Result;
 
-/// Before an attempt, so that a call which sent nothing can be told from one that an earlier process made.
+/// Notes that an attempt begins with nothing sent. So a call that sent nothing can be told from one that an earlier
+/// process made.
 pub fn note_attempt(tree: &Tree, tool: &Tool, run_id: RunId) {
     if tool.must_send_once() {
         tree.sendings.lock().entry(run_id).or_insert(false);
     }
 }
 
-/// Whether another attempt would repeat such a request, which the server may have carried out already.
+/// Whether another attempt of `run` would repeat a request that is not idempotent, and that the server may have carried
+/// out.
 pub fn would_happen(tree: &Tree, run: &Run) -> Result<bool> {
     match tree.catalog.get(&run.tool_name) {
         // A key covers only its own call's attempts: a caller that starts over may give it another.
@@ -34,7 +36,7 @@ fn may_have_sent(tree: &Tree, run: &Run) -> Result<bool> {
         if run.kept {
             return Ok(true);
         }
-        // Of a call that ended before the run parked, the record says only that it began.
+        // For a call that ended before the run parked, the record says only that it began.
         let noted = tree.sendings.lock().get(&run.run_id).copied();
         let is_sent =
             run.status() == Status::Completed || noted.unwrap_or(run.started_at.is_some());

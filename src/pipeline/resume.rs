@@ -1,4 +1,4 @@
-//! Takes up a stored tree again: after a decision, or from the queue.
+//! Resumes a stored tree: after a decision, or from the queue.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ use crate::workspace::{Catalog, Session, WhenBroken};
 pub enum Taken {
     /// The job is over: its run has stopped, or had been cancelled.
     Done,
-    /// It is a `finally` that this process cannot run as its run would have. It waits again, for anyone.
+    /// The job is a `finally` that this process cannot run as its run would have. It waits again, for any process.
     Declined,
 }
 
@@ -70,6 +70,7 @@ pub fn run_queued(
         Err(error) => Err(Mask::of(session)?.error(error)),
         loaded => loaded,
     };
+
     stop.check()?;
     if let Err(why) = &loaded
         && job.kind == JobKind::Cleanup
@@ -103,6 +104,7 @@ pub fn run_queued(
     Ok(Taken::Done)
 }
 
+/// Puts a clean-up's job back in the queue, with a hint that says why this process could not run it.
 fn decline(tx: &Transaction, job: &Job, why: &Error) -> Result<()> {
     let hint = match &why.hint {
         Some(remedy) => format!("{why}; {remedy}"),
@@ -113,8 +115,8 @@ fn decline(tx: &Transaction, job: &Job, why: &Error) -> Result<()> {
     tx.free_lane(job)
 }
 
-/// A scheduled run that is resumed takes its slot's place in the lane again, so that `overlap` sees it. Says whether it
-/// has one.
+/// Gives a resumed scheduled run the job of its slot again, so that `overlap` sees it. Returns whether it has such a
+/// job.
 pub fn occupy_slot(tx: &Transaction, root: &Run, owner: Owner) -> Result<bool> {
     if let Some(trigger) = &root.trigger_name
         && let Some(time) = root.scheduled_for
@@ -142,7 +144,7 @@ pub fn input_of(session: &Session, mask: &Mask, origin: &Origin, root: &Run) -> 
     })
 }
 
-/// The definitions that a run had. Whoever has switched one of them off since means this run too.
+/// The definitions that a run had. A tool that has been disabled or forbidden since is so for this run too.
 fn stored_tools(session: &Session, run_id: RunId) -> Result<Vec<Tool>> {
     let mut tools = session.store.definitions_of(run_id)?;
     for tool in &mut tools {
@@ -156,7 +158,8 @@ fn stored_tools(session: &Session, run_id: RunId) -> Result<Vec<Tool>> {
     Ok(tools)
 }
 
-/// A `finally` undoes the work that was done, so an edit made since that began does not reach it.
+/// Puts the stored steps of each pending `finally` into `catalog`. A `finally` undoes the work that was done, so an
+/// edit made since that work began must not reach it.
 fn keep_owed_steps(session: &Session, cid: RunId, catalog: &mut Catalog) -> Result<()> {
     let mut seen = HashSet::new();
     for debtor in session.store.debtors_in(cid)? {
@@ -169,7 +172,8 @@ fn keep_owed_steps(session: &Session, cid: RunId, catalog: &mut Catalog) -> Resu
     Ok(())
 }
 
-/// The tool that owes a `finally`, as its run had it, and held to all that the runs above it were held to.
+/// The catalog and the lineage of a queued clean-up: its tool as its run had it, under all the limits of the runs above
+/// that.
 fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
     let debt: Debt = session.store.debt_of(cid)?.unwrap_or_default();
     let Some((debtor, callers)) = debt.path.split_last() else {
@@ -179,7 +183,7 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
     };
     let mut tools = stored_tools(session, cid)?;
     if tools.is_empty() {
-        // The run kept none, so today's are the best there is.
+        // The run stored no definitions, so today's are the best there is.
         tools.extend(
             Catalog::load(session, debtor, WhenBroken::Refuse)?
                 .tools()
@@ -192,6 +196,7 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
             .tool(name, WhenBroken::Refuse)
             .map(|entry| entry.definition),
     };
+
     let mut lineage = Lineage::default();
     for caller in callers {
         let tool = find(caller)?;
@@ -207,8 +212,8 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
 }
 
 impl<'a> Resumption<'a> {
-    /// A parked tree goes on with its tools as they are now, but for the `finally` steps that it owes. The gate asks
-    /// again about any that has changed.
+    /// Loads a stored tree. It goes on with its tools as they are now, except for pending `finally` steps. The gate
+    /// asks again about any tool that has changed.
     pub fn load(session: &'a Session, cid: RunId) -> Result<Self> {
         let removed = || Error::usage(format!("run {} has been removed", cid.short()));
         let root = session.store.run(cid)?.ok_or_else(removed)?;
@@ -220,6 +225,7 @@ impl<'a> Resumption<'a> {
             keep_owed_steps(session, cid, &mut catalog)?;
             (catalog, Lineage::default())
         };
+
         let mask = Mask::of(session)?;
         let input = input_of(session, &mask, &origin, &root)?;
         let input = input::resolve(&catalog.root, input, origin.time.today);
@@ -233,8 +239,8 @@ impl<'a> Resumption<'a> {
         })
     }
 
-    /// This process may lack a secret, a program or a variable that the one which began the tree had. That must not
-    /// spend an approval, nor a `finally`.
+    /// Fails if this process lacks a secret, a program or a variable that the process which began the tree had. That
+    /// must not use up an approval, nor a `finally`.
     pub fn check_needs(&self, call: &Run) -> Result<()> {
         let store = &self.session.store;
         let workspace = self
@@ -276,7 +282,7 @@ impl<'a> Resumption<'a> {
         }
     }
 
-    /// Whether a call is no longer defined as it was shown. Then it gets a new request.
+    /// Returns whether a call is no longer defined as it was shown. If so, the call gets a new request for approval.
     pub fn renew_if_changed(&self, call: &Run, shown: &ApprovalRecord) -> Result<bool> {
         let Some(tool) = self.tool_of(call)? else {
             return Ok(false);
@@ -301,7 +307,7 @@ impl<'a> Resumption<'a> {
         }
     }
 
-    /// An inline step's tool is written in its caller.
+    /// The tool of `call`. For an inline step that is written in its caller.
     fn tool_of(&self, call: &Run) -> Result<Option<Arc<Tool>>> {
         if let Some(caller) = call.parent_run_id
             && let Some(caller) = self.session.store.run(caller)?
@@ -317,13 +323,13 @@ impl<'a> Resumption<'a> {
     pub fn has_agent_above(&self, call: &Run) -> Result<bool> {
         let mut callers = self.session.store.path_to(call)?;
         callers.pop();
-        let mut tools = callers
+        Ok(callers
             .iter()
-            .filter_map(|run| self.catalog.get(&run.tool_name));
-        Ok(tools.any(|tool| tool.mode() == Mode::Agent))
+            .filter_map(|run| self.catalog.get(&run.tool_name))
+            .any(|tool| tool.mode() == Mode::Agent))
     }
 
-    /// `root` is as it was read when the tree was claimed.
+    /// Drives the tree on. `root` is as it was read when the tree was claimed.
     pub fn drive(
         self,
         executor: &dyn Executor,

@@ -1,4 +1,4 @@
-//! The request for a new run that goes on from one which has ended.
+//! Builds the request for `runs retry`: a new run that goes on from one which has ended.
 
 use super::request::{Origin, Request};
 use super::resume;
@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::mask::Mask;
 use crate::workspace::Session;
 
-/// For a caller that has no standard input to give. A retry would then succeed on no data.
+/// Fails if `run` read standard input. Call it when there is none to give, as the retry would then succeed on no data.
 pub fn refuse_retry_without_stdin(session: &Session, run: &Run) -> Result<()> {
     let origin: Option<Origin> = session.store.origin(run.cid)?;
     if !origin.is_some_and(|origin| origin.has_read_stdin) {
@@ -32,9 +32,12 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
         let error = Error::usage(format!("run {id} has not ended: it is {}", run.status()));
         return Err(error.hint(format!("`tools runs cancel {id}` ends it")));
     }
+
     let mut origin = Origin::manual(&session.workspace);
-    let first = session.store.origin(run.cid)?;
-    let first: Origin = first.unwrap_or_else(|| origin.clone());
+    let first: Origin = session
+        .store
+        .origin(run.cid)?
+        .unwrap_or_else(|| origin.clone());
     if first.has_no_tool {
         let error = Error::usage(format!(
             "run {id} is no tool's: it came from `tools exec` or a ping"
@@ -42,7 +45,11 @@ pub fn retry_request(session: &Session, run: &Run) -> Result<Request> {
         return Err(error.hint("start the job again where it runs"));
     }
     if let Some(ended) = first.cleans_up_after {
-        let root = session.store.run(ended)?.map_or(ended, |it| it.cid).short();
+        let root = session
+            .store
+            .run(ended)?
+            .map_or(ended, |ended_run| ended_run.cid)
+            .short();
         let hint = format!("`tools runs retry {root}` repeats that run, and then its finally");
         return Err(Error::usage(format!("run {id} is the finally of another run")).hint(hint));
     }

@@ -13,19 +13,19 @@ use crate::sandbox;
 use crate::stop::Stop;
 use crate::workspace::Workspace;
 
-/// A tool's globs as their templates came out.
+/// A tool's `sources` and `generates`, with their templates rendered.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Footprint {
     /// Where the tool's command runs, and its globs start.
     pub folder: PathBuf,
     pub sources: Vec<String>,
     pub generates: Vec<String>,
-    /// The script files that it starts. They count as sources.
+    /// The script files that the tool starts. They count as sources.
     pub scripts: BTreeSet<PathBuf>,
 }
 
 impl Footprint {
-    /// Without its scripts.
+    /// Renders the globs of `tool`. `scripts` is left empty.
     pub fn of(workspace: &Workspace, tool: &Tool, variables: &Variables) -> Result<Self> {
         let rendered = |field: &str, templates: &[Template]| -> Result<Vec<String>> {
             let mut globs = Vec::new();
@@ -37,7 +37,7 @@ impl Footprint {
             Ok(globs)
         };
         let cwd = match tool.cwd() {
-            Some(cwd) => cwd.render(variables).map_err(|it| it.within("cwd"))?,
+            Some(cwd) => cwd.render(variables).map_err(|error| error.within("cwd"))?,
             None => String::new(),
         };
         Ok(Self {
@@ -81,8 +81,8 @@ impl Footprint {
     }
 }
 
-/// Fails if something cannot be looked at, since that may have changed.
-pub fn find_all(glob: &Glob, stop: &Stop) -> Result<GlobMatches> {
+/// Finds the files that `glob` matches. It fails if one cannot be looked at, since that one may have changed.
+pub fn find_all(glob: &Glob, stop: &Stop) -> Result<Found> {
     let mut found = glob.scan(stop)?;
     match found.unreadable.pop_first() {
         Some((path, why)) => Err(why.within(path.display())),

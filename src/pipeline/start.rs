@@ -1,10 +1,9 @@
-//! From a request to a new tree of calls.
+//! Turns a request into a new tree of calls.
 
 use super::drive::Driver;
 use super::executor::Executor;
 use super::freshness::forecast::Forecaster;
 use super::frontend::{Frontend, Reading};
-
 use super::modes::Modes;
 use super::preview;
 use super::record::{Ownership, Record, Recorder};
@@ -17,10 +16,8 @@ use super::trial::Trial;
 use crate::clock::Timestamp;
 use crate::domain::{Object, Run, StepList, Tool, input};
 use crate::error::{Code, Error, Result};
-
 use crate::llm::Respondent;
 use crate::mask::Mask;
-
 use crate::stop::Stop;
 use crate::store::{JobKind, NewJob, Owner, Transaction};
 use crate::workspace::{Catalog, Session, internal_error};
@@ -34,7 +31,8 @@ pub struct Prepared<'a> {
     pub(super) stand_in: Option<&'a dyn Respondent>,
 }
 
-/// For a caller who is there to be told: an unknown tool or a bad input is an error and leaves no run.
+/// Loads the tool and checks the input. This is for a caller who is there to be told: an unknown tool or a bad input is
+/// an error, and leaves no run.
 pub fn prepare(session: &Session, request: Request) -> Result<Prepared<'_>> {
     let load = if request.origin.trigger.is_some() {
         Catalog::load
@@ -57,7 +55,8 @@ pub fn prepare_with(
     {
         return Err(internal_error(&request.tool));
     }
-    // They are stored with the run as they are.
+
+    // Vars are stored with the run unmasked.
     let vars = &request.origin.options.vars;
     if !vars.is_empty() && Mask::of(session)?.object(vars) != *vars {
         return Err(
@@ -65,30 +64,14 @@ pub fn prepare_with(
         );
     }
     if let Some(from) = &request.origin.options.retry_from {
-        let steps = catalog
-            .root
-            .step_lists()
-            .into_iter()
-            .filter(|(list, _)| *list == StepList::Steps);
-        let ids: Vec<&str> = steps
-            .flat_map(|(_, steps)| steps)
-            .map(|step| step.id.as_str())
-            .collect();
-        if !ids.contains(&from.as_str()) {
-            let hint = (!ids.is_empty()).then(|| format!("its steps are {}", ids.join(", ")));
-            return Err(
-                Error::usage(format!("{} has no step `{from}`", request.tool)).maybe_hint(hint),
-            );
-        }
+        check_step_exists(&catalog.root, from)?;
     }
+
     if request.is_typed {
         input::convert_typed(&catalog.root, &mut request.input);
     }
-    match input::resolve(
-        &catalog.root,
-        std::mem::take(&mut request.input),
-        request.origin.time.today,
-    ) {
+    let given = std::mem::take(&mut request.input);
+    match input::resolve(&catalog.root, given, request.origin.time.today) {
         Ok(input) => Ok(Prepared {
             session,
             request,
@@ -98,6 +81,21 @@ pub fn prepare_with(
         }),
         Err(error) => Err(Mask::of(session)?.error(error)),
     }
+}
+
+fn check_step_exists(tool: &Tool, id: &str) -> Result<()> {
+    let ids: Vec<&str> = tool
+        .step_lists()
+        .into_iter()
+        .filter(|(list, _)| *list == StepList::Steps)
+        .flat_map(|(_, steps)| steps)
+        .map(|step| step.id.as_str())
+        .collect();
+    if ids.contains(&id) {
+        return Ok(());
+    }
+    let hint = (!ids.is_empty()).then(|| format!("its steps are {}", ids.join(", ")));
+    Err(Error::usage(format!("{} has no step `{id}`", tool.name)).maybe_hint(hint))
 }
 
 /// Runs a claimed job, and ends that with the run. No caller is there to be told, so whatever keeps the tool
@@ -135,7 +133,7 @@ pub fn refuse(
     Ok(Record::new(&recorder, draft).fail(error)?.run)
 }
 
-/// Within the transaction that leaves `root` queued with no owner.
+/// Adds the job for `root`. Call it in the transaction that leaves `root` queued with no owner.
 pub fn enqueue_root(tx: &Transaction, kind: JobKind, root: &Run) -> Result<()> {
     tx.enqueue(NewJob {
         kind,
@@ -158,7 +156,8 @@ impl<'a> Prepared<'a> {
         &self.input
     }
 
-    /// Every request of the tree goes to `stand_in`, so no model, key or price is needed. That ends if the tree parks.
+    /// Sends every model request of the tree to `stand_in`, so that no model, key or price is needed. That ends if the
+    /// tree parks.
     pub fn answered_by(self, stand_in: &'a dyn Respondent) -> Self {
         Self {
             stand_in: Some(stand_in),
@@ -184,7 +183,7 @@ impl<'a> Prepared<'a> {
         Ok(preview)
     }
 
-    /// The globs in reach, as far as this input says what they are. `None` when no tool has `sources`.
+    /// The globs of every tool in reach, as far as this input says what they are. `None` when no tool has `sources`.
     pub fn footprints(&self) -> Option<Vec<Footprint>> {
         let catalog = &self.catalog;
         if catalog.tools().all(|tool| tool.flow.sources.is_empty()) {
@@ -220,7 +219,7 @@ impl<'a> Prepared<'a> {
         self.run_with(trial, Ownership::Attended(claim.owner), stop, frontend)
     }
 
-    /// Records the run as queued, for a worker to drive. It is on the disk when this returns.
+    /// Records the run as queued, for a worker to drive. The record is on the disk when this returns.
     pub fn detach(self) -> Result<Run> {
         let recorder = self.recorder(Ownership::Queued, Frontend::UNATTENDED)?;
         let draft = recorder.new_root(&self.request, &self.tool().display_name, &self.input);

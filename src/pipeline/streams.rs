@@ -8,8 +8,9 @@ use super::record::Record;
 use crate::error::Result;
 use crate::process::{InputMark, InputState};
 
-/// The bookmark that says some input was read, by the time when the attempt ended or parked.
+/// The checkpoint that says some input had been read when the attempt ended or parked.
 const INPUT_WAS_READ: &str = "stdin";
+/// The checkpoint that says input was waiting when the attempt began.
 const INPUT_WAS_WAITING: &str = "stdin_was_waiting";
 
 /// Whether the last attempt of a tool with files was given anything on its standard input.
@@ -21,10 +22,12 @@ pub fn had_input(record: &Record) -> Result<bool> {
     is_set(INPUT_WAS_WAITING)
 }
 
-/// Those of one attempt.
+/// The standard input and output of one attempt.
 #[derive(Default)]
 pub struct Streams<'a> {
+    /// Where the input stood when the attempt began, if that will be needed.
     start: Option<InputMark<'a>>,
+    /// Whether standard output goes to the tree's buffer.
     is_holding: bool,
 }
 
@@ -42,6 +45,7 @@ impl<'a> Streams<'a> {
         if is_holding {
             *permit.tree().holdback.lock() = Holdback::holding();
         }
+
         let mut start = None;
         if permit.has_own_input() {
             let input = &permit.tree().input;
@@ -61,7 +65,8 @@ impl<'a> Streams<'a> {
         Self { start, is_holding }
     }
 
-    /// Makes them ready for another attempt, and says whether output was dropped. The error says why they cannot be.
+    /// Makes the streams ready for another attempt, and returns whether output was dropped. The error says why no
+    /// attempt can follow.
     pub fn rewind(&self, permit: &Permit) -> Result<bool, String> {
         let lost = |why: &str| format!("its standard input cannot be given again: {why}");
         if matches!(permit.record().bookmark(INPUT_WAS_READ), Ok(Some(true))) {
@@ -76,10 +81,14 @@ impl<'a> Streams<'a> {
         if let Some(start) = &self.start {
             start.rewind().map_err(|why| lost(&why))?;
         }
-        Ok(self.is_holding && !std::mem::take(&mut *holdback).is_empty())
+        if !self.is_holding {
+            return Ok(false);
+        }
+        let dropped = std::mem::take(&mut *holdback);
+        Ok(!dropped.is_empty())
     }
 
-    /// No attempt follows this one for now.
+    /// Ends an attempt that no other follows for now, and sends on its buffered output.
     pub fn end(self, permit: &Permit) -> Result<()> {
         if self.start.is_some_and(|start| start.has_moved()) {
             permit.record().set_bookmark(INPUT_WAS_READ, &true);

@@ -31,7 +31,7 @@ impl Task {
 
 /// Why a run's work gives no result.
 pub enum Halt {
-    /// It can be executed again once any of these has cleared.
+    /// The run can be executed again once any of these has cleared.
     Parked(Vec<Blocker>),
     Failed(Error),
 }
@@ -47,14 +47,15 @@ impl From<Error> for Halt {
 pub struct Blocker {
     pub run_id: RunId,
     pub until: Until,
-    /// For the runs that it blocks.
+    /// The hint for the runs that this blocks.
     pub hint: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Until {
+    /// Until a person has decided on the run.
     Decided,
-    /// It is parked itself, and is a dependency that the run shares or holds a lock that the run needs.
+    /// Until the run has ended. It is parked itself, and is a shared dependency or holds a lock that is needed.
     Ended,
 }
 
@@ -86,7 +87,7 @@ impl Blocker {
         Ok(request.is_some_and(|request| request.decision.is_some()))
     }
 
-    /// A decision comes first, since a person can act on it.
+    /// The hint for a run with these blockers. That of a decision comes first, since a person can act on it.
     pub fn hint_for(blockers: &[Self]) -> Option<String> {
         let first = blockers.iter().min_by_key(|blocker| blocker.until)?;
         first.hint.clone()
@@ -99,37 +100,37 @@ pub struct Lineage {
     pub depth: usize,
     /// A model chose this call, or one above it.
     pub is_models_choice: bool,
-    /// The lowest `confirm_from` of the agents whose models chose it.
+    /// The lowest `confirm_from` of the agents whose models chose this call or one above it.
     pub confirm_from: Option<Risk>,
-    pub sandbox: Option<sandbox::SandboxPlan>,
-    /// It or a tool above it closes the journal.
+    pub sandbox: Option<sandbox::Plan>,
+    /// This call's tool, or one above it, closes the journal.
     pub is_kept_from_journal: bool,
     /// Parameters that were scope keys above, and so stay scope keys below.
     pub scope_keys: Vec<String>,
 
-    /// Set when it runs beside others, whose lines must be told apart.
+    /// Set when the call runs beside others, whose lines must be told apart.
     pub label: Option<String>,
     pub echo: Echo,
-    /// A template, a schema, a model or a program reads its output. Unlike the rest, this is not inherited.
+    /// A template, a schema, a model or a program reads the call's output. Unlike the rest, this is not inherited.
     pub is_read: bool,
     /// Where history stood when a run above last began another attempt.
     pub reattempted: Option<Mark>,
-    /// A retry was sent back to a step, and this call is at or after that. So its `deps` are repeated too.
+    /// A retry was sent back to a step, and this call is at or after that step. So its `deps` are repeated too.
     pub is_redone: bool,
     pub remaining: Remaining,
 }
 
-/// How long the longest path through a call is to the end of its tree, by recent times. It is 0 where that is not known.
+/// The time of the longest path from a call to the end of its tree, by recent runs. It is 0 where that is not known.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Remaining {
-    /// Of the calls that wait for a place, the one with the most starts first.
+    /// The path from the call's start. Of the calls that wait for a slot, the one with the longest starts first.
     pub with_call: u32,
-    /// That of the calls which its end may make ready.
+    /// The path of the calls that this call's end may make ready.
     pub after_call: u32,
 }
 
 impl Lineage {
-    /// For a call that the model of `caller` chose.
+    /// Notes that the model of `caller` chose this call.
     pub fn note_models_choice(&mut self, caller: &Tool) {
         self.is_models_choice = true;
         if let Action::Agent(agent) = &caller.action
@@ -144,7 +145,7 @@ impl Lineage {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Echo {
     Nothing,
-    /// It is data for a later step, and may be large.
+    /// Only the start: the output is data for a later step, and may be large.
     Start,
     #[default]
     All,
@@ -178,30 +179,31 @@ pub struct Call {
     pub author: Author,
     /// A command that is written in the caller, with what its templates see.
     pub inline: Option<(Arc<Tool>, Variables)>,
-    /// Says whose its lines are.
+    /// Marks the call's lines when it runs beside others.
     pub label: String,
-    /// The definition lets other calls run beside it, whether or not any does.
+    /// The definition lets other calls run beside this one, whether or not any does.
     pub has_peer: bool,
     pub echo: Echo,
-    /// Its output is data, and not only something to show.
+    /// The call's output is data, and not only something to show.
     pub is_read: bool,
     pub reuse: Reuse,
-    /// Its caller's when absent.
+    /// `None` to inherit the caller's.
     pub remaining: Option<Remaining>,
 }
 
+/// Who chose a call and its arguments.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Author {
-    /// Written in the parent's file, so it may override the scope.
+    /// The call is written in the parent's file, so it may override the scope.
     Definition,
-    /// Held to `can_call` and to the scope, and not covered by `--yes`.
+    /// A model chose the call. It is held to `can_call` and to the scope, and `--yes` does not cover it.
     Model,
 }
 
 /// A call that has ended.
 #[derive(Clone)]
 pub struct Returned {
-    /// Masked. A root's holds the whole output, and a call's only what history keeps.
+    /// The masked record. A root's holds the whole output, and a call's only what history keeps.
     pub run: Run,
     pub output: Handed,
     pub age: Age,
@@ -213,13 +215,14 @@ pub struct Returned {
 #[derive(Clone)]
 pub enum Handed {
     Whole(Value),
-    /// It was too large to hold. The record has both ends.
+    /// The output was too large to hold. The record has both ends.
     Cut(Error),
-    /// It was stored, and can no longer be read back.
+    /// The output was stored, and can no longer be read back.
     Lost(Error),
 }
 
 impl Call {
+    /// A call that is written in its caller's definition.
     pub fn written(key: CallKey, tool: Name, arguments: Object) -> Self {
         Self {
             label: tool.to_string(),
@@ -240,7 +243,8 @@ impl Call {
         }
     }
 
-    /// It gets its `own` values, and then its caller's input.
+    /// The call of an inline step. Its input is its `own` values, and then those of its caller that these do not
+    /// replace.
     pub fn inline(
         key: CallKey,
         tool: &Arc<Tool>,
@@ -272,10 +276,12 @@ impl Returned {
         Some(Error::new(code, self.run.error()?).maybe_hint(self.run.hint.clone()))
     }
 
-    /// For a call whose failure is its parent's.
+    /// Fails if the call did, for a parent that fails with it.
     pub fn check_success(&self) -> Result<()> {
-        self.failure()
-            .map_or(Ok(()), |error| Err(error.within(&self.run.tool_name)))
+        match self.failure() {
+            Some(error) => Err(error.within(&self.run.tool_name)),
+            None => Ok(()),
+        }
     }
 }
 
@@ -288,6 +294,7 @@ impl Handed {
     }
 }
 
+/// Fills the parameters of `tool` from its caller's scope. A definition may override those, and a model may not.
 pub fn fill_scope(tool: &Tool, scope: &Object, author: Author, arguments: &mut Object) {
     let parameters = tool.parameters();
     for (name, value) in scope {

@@ -1,4 +1,4 @@
-//! The driver with a stand-in for the executors.
+//! Tests the driver with a fake executor.
 
 use std::sync::Barrier;
 
@@ -133,7 +133,7 @@ fn tools(lines: &[&str]) -> (tempfile::TempDir, Session) {
 fn waiting(session: &Session, tool: &str) -> Run {
     let mut calls = session.store.waiting_calls().unwrap().into_iter();
     calls
-        .find(|it| it.call.tool_name.as_str() == tool)
+        .find(|parked| parked.call.tool_name.as_str() == tool)
         .unwrap()
         .call
 }

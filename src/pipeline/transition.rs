@@ -14,7 +14,7 @@ pub struct Change<'a> {
     /// For a run that has no row yet.
     pub new_run: Option<&'a NewRun>,
     pub resume_data: Option<&'a ResumeData>,
-    /// The definitions that it runs with.
+    /// The id of the stored definitions that the run uses.
     pub catalog: Option<i64>,
 }
 
@@ -34,8 +34,8 @@ impl Change<'_> {
     }
 }
 
-/// Gives the calls that ended along with a root. If the stored run has ended meanwhile it stays as it is, and `run`
-/// takes its state.
+/// Writes a run's next state, and returns the calls that ended along with a root. If the stored run has ended meanwhile
+/// it stays as it is, and `run` takes its state.
 pub fn transition(
     tx: &Transaction,
     publisher: &Publisher,
@@ -53,6 +53,7 @@ pub fn transition(
             return Ok(Vec::new());
         }
     }
+
     let no_data = ResumeData::default();
     let was_open = tx.update_run(run, change.resume_data.unwrap_or(&no_data), change.catalog)?;
     if run.is_root() && has_stopped {
@@ -84,7 +85,7 @@ pub fn transition(
             }
         }
     } else if run.is_root() {
-        // The command that started it gets its exit code now.
+        // The root has parked, so the command that started it gets its exit code now and waits no longer.
         tx.remove_waits_for(run.run_id)?;
         tx.wake_waiters_behind(run.cid)?;
     } else if let Some(lock) = tx.lock_held_by(run.run_id)? {
@@ -101,7 +102,7 @@ pub fn ended_first() -> Ending {
     Ending::Cancelled("its caller ended first".into())
 }
 
-/// Ends every run below `run` that is still open. Gives them, children before their parents.
+/// Ends every run below `run` that is still open. Returns them, children before their parents.
 pub fn close_calls(
     tx: &Transaction,
     publisher: &Publisher,
@@ -124,7 +125,8 @@ pub fn close_calls(
     Ok(calls)
 }
 
-/// Nobody can decide on a call that has ended, and an approval on which it never started has had no effect.
+/// Closes the request for approval of a run that has ended. Nobody can decide on it any more, and an approval on which
+/// the run never started has had no effect.
 fn close_request(tx: &Transaction, run: &Run) -> Result<()> {
     let Some(request) = tx.approvals_of(run.run_id)?.pop() else {
         return Ok(());

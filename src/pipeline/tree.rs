@@ -1,3 +1,5 @@
+//! The state that all the calls of one tree share.
+
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
@@ -20,8 +22,8 @@ pub struct Tree<'a> {
     pub recorder: Recorder<'a>,
     pub catalog: Catalog,
     pub mcp_servers: Servers,
-    pub connections: SshConnections,
-    /// A sentence for each site where work of the tree may not have ended.
+    pub connections: Connections,
+    /// A sentence for each remote site where work of the tree may not have ended.
     pub doubts: Mutex<BTreeSet<String>>,
     pub places: Places<'a>,
     /// Held while a call finds or records the run of a dependency, so that only one makes it.
@@ -30,7 +32,7 @@ pub struct Tree<'a> {
     pub terminal: Mutex<()>,
     pub input: process::OwnInput,
     pub holdback: Mutex<Holdback>,
-    /// It answers in place of every model.
+    /// If set, this answers in place of every model.
     pub stand_in: Option<&'a dyn Respondent>,
     /// When a query last had `notes_dir` mirrored.
     pub mirrored_at: Mutex<Option<Instant>>,

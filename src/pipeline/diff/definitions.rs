@@ -13,14 +13,15 @@ use crate::yaml;
 #[derive(Serialize)]
 pub struct DefinitionChange {
     pub tool_name: Name,
-    pub change: SyncChange,
-    /// Those that differ, of a definition that both runs had.
+    pub change: Change,
+    /// The fields that differ, if both runs had the definition.
     pub fields: Vec<String>,
     /// A unified diff of those fields as YAML.
     pub diff: String,
 }
 
-/// The run's own definition and all that it can call. A step that is written in its caller gets those of the tree.
+/// The run's own definition and all that it can call. An inline step has none of its own, and gets all those of its
+/// tree.
 pub fn reached_by(store: &Store, run: &Run) -> Result<Vec<Tool>> {
     let mut others = store.definitions_of(run.run_id)?;
     let mut reached = Vec::new();
@@ -59,7 +60,8 @@ pub fn changes(mask: &Mask, before: &[Tool], after: &[Tool]) -> Vec<DefinitionCh
 }
 
 fn edit_of(mask: &Mask, before: &Tool, after: &Tool) -> Option<DefinitionChange> {
-    let (mut old, mut new) = (fields_of(before), fields_of(after));
+    let mut old = fields_of(before);
+    let mut new = fields_of(after);
     let mut fields = Vec::new();
     for name in new.keys().chain(old.keys()) {
         if old.get(name) != new.get(name) && !fields.contains(name) {
@@ -69,9 +71,11 @@ fn edit_of(mask: &Mask, before: &Tool, after: &Tool) -> Option<DefinitionChange>
     if fields.is_empty() {
         return None;
     }
+
     old.retain(|name, _| fields.contains(name));
     new.retain(|name, _| fields.contains(name));
-    let (old, new) = (as_yaml(mask, &old), as_yaml(mask, &new));
+    let old = as_yaml(mask, &old);
+    let new = as_yaml(mask, &new);
     let lines = TextDiff::from_lines(&old, &new);
     Some(DefinitionChange {
         tool_name: after.name.clone(),

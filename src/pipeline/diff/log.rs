@@ -18,7 +18,7 @@ const CALENDAR_WORDS: &str = "mon monday tue tuesday wed wednesday thu thursday 
     jan january feb february mar march apr april may jun june jul july aug august sep sept september oct october \
     nov november dec december";
 
-/// They change with the number before them.
+/// Units count as part of the number before them, since they change with it.
 const UNITS: &str = "ns us µs ms s sec secs second seconds m min mins minute minutes h hour hours d day days \
     b byte bytes k kb kib mb mib g gb gib tb tib am pm";
 
@@ -27,7 +27,7 @@ const CODE_WORDS: &str = "code status errno error exit signal http returned";
 
 #[derive(Serialize, Default)]
 pub struct NewLines {
-    /// Of all the different ones. `lines` has only the last of many.
+    /// How many different lines are new. If there are many, `lines` has only the last.
     pub count: usize,
     pub lines: Vec<NewLine>,
 }
@@ -39,7 +39,7 @@ pub struct NewLine {
     pub stream: Stream,
     /// The first line of its shape.
     pub text: String,
-    /// How many had that shape.
+    /// How many lines had that shape.
     pub times: usize,
 }
 
@@ -55,6 +55,7 @@ pub fn new_lines(
     each_line(store, before, last_lines, |_, line| {
         seen.extend(shaper.shape_of(line));
     })?;
+
     let mut count = 0;
     let mut kept: VecDeque<(u64, NewLine)> = VecDeque::new();
     each_line(store, after, last_lines, |piece, line| {
@@ -62,7 +63,7 @@ pub fn new_lines(
             return;
         };
         if !seen.insert(shape) {
-            if let Some((_, first)) = kept.iter_mut().find(|(its, _)| *its == shape) {
+            if let Some((_, first)) = kept.iter_mut().find(|(other, _)| *other == shape) {
                 first.times += 1;
             }
             return;
@@ -75,7 +76,7 @@ pub fn new_lines(
             run_id: piece.run.run_id,
             tool_name: piece.run.tool_name.clone(),
             stream: piece.stream,
-            // A secret that colour codes had split is whole again.
+            // Mask again: removing the colour codes can join the parts of a secret.
             text: text::cut_to_bytes(&mask.text(line), limits::DIFF_LINE_BYTES),
             times: 1,
         };
@@ -85,7 +86,7 @@ pub fn new_lines(
     Ok(NewLines { count, lines })
 }
 
-/// Gives each line as a terminal would show it.
+/// Calls `visit` with each line of the tree's logs, as a terminal would show it.
 fn each_line(
     store: &Store,
     run: &Run,
@@ -119,7 +120,7 @@ impl Shaper {
         }
     }
 
-    /// `None` for a line without words.
+    /// A hash of the line's shape, or `None` for a line without words.
     fn shape_of(&self, line: &str) -> Option<u64> {
         let line = line.to_lowercase();
         let words = line.split(|letter: char| !letter.is_alphanumeric());

@@ -25,10 +25,10 @@ use crate::workspace::Session;
 pub struct RunDiff {
     pub before: ComparedRun,
     pub after: ComparedRun,
-    /// All of it in one line. It quotes no text of `before`.
+    /// The whole comparison in one line. It quotes no text of `before`.
     pub changed: String,
     pub input: Vec<ValueChange>,
-    /// Of those that the definitions read.
+    /// The changed vars, among those that the definitions read.
     pub vars: Vec<ValueChange>,
     pub definitions: Vec<DefinitionChange>,
     /// Every call of either run.
@@ -38,7 +38,7 @@ pub struct RunDiff {
     pub notes: Vec<String>,
 }
 
-/// It holds none of the run's texts.
+/// One of the two runs, without any of its texts.
 #[derive(Serialize)]
 pub struct ComparedRun {
     pub run_id: RunId,
@@ -49,7 +49,7 @@ pub struct ComparedRun {
     pub duration_seconds: Option<f64>,
 }
 
-/// A side is null where the value was not set.
+/// A value that differs. A side is null where the value was not set.
 #[derive(Serialize)]
 pub struct ValueChange {
     pub name: String,
@@ -75,7 +75,7 @@ impl RunDiff {
         Self::between(session, &Mask::of(session)?, other, run, None)
     }
 
-    /// With `last_lines`, only so much of the end of each tree's log is read.
+    /// Compares two runs. With `last_lines`, only so much of the end of each tree's log is read.
     fn between(
         session: &Session,
         mask: &Mask,
@@ -99,6 +99,7 @@ impl RunDiff {
             log: log::new_lines(store, mask, &before, &after, last_lines)?,
             notes: Vec::new(),
         };
+
         if old_tools.is_empty() || new_tools.is_empty() {
             let origin = store.origin::<Origin>(after.cid)?;
             if !origin.is_some_and(|origin| origin.has_no_tool) {
@@ -114,11 +115,12 @@ impl RunDiff {
                     .push("one of the runs has no vars on record".into()),
             }
         }
+
         let tools: Vec<&Tool> = old_tools.iter().chain(&new_tools).collect();
         diff.vars
             .retain(|var| session.workspace.is_var_read_by(&tools, &var.name));
         for run in [&before, &after] {
-            if let Some(what) = run.tree().iter().find_map(|it| it.log_missing.as_ref()) {
+            if let Some(what) = run.tree().iter().find_map(|call| call.log_missing.as_ref()) {
                 let id = run.run_id.short();
                 diff.notes.push(format!("a log of run {id} lacks {what}"));
             }
@@ -137,7 +139,8 @@ impl RunDiff {
     }
 }
 
-/// For the event of a failure. It is made under the write lock, and a fault in it must not cost the alert.
+/// What has changed since the tool's last success, for the event of a failure. Any error gives `None`: this runs under
+/// the write lock, and must not cost the alert.
 pub fn since_last_success(session: &Session, mask: &Mask, run: &Run) -> Option<String> {
     let success = session.store.success_beside(run).ok()??;
     let last_lines = Some(limits::ALERT_DIFF_LINES);
@@ -158,7 +161,7 @@ impl ComparedRun {
     }
 }
 
-/// Those of the settings at the time, with what `--var` put in their place.
+/// The vars of the settings when `run` ran, with what `--var` put in their place.
 fn vars_of(store: &Store, run: &Run) -> Result<Option<Object>> {
     let Some(mut vars) = store.vars_of(run.run_id)? else {
         return Ok(None);

@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use crate::domain::{CallKey, Name, Run, RunId, Status, StepList};
 
-/// A side is null where that run did not make the call.
+/// One call in both runs. A side is null where that run did not make the call.
 #[derive(Serialize)]
 pub struct StepChange {
-    /// Its place below the run, such as `build/test[2]`.
+    /// The call's path below the run, such as `build/test[2]`.
     pub step: String,
     pub tool_name: Name,
     pub before: Option<StepOutcome>,
@@ -23,7 +23,7 @@ pub struct StepOutcome {
     pub duration_seconds: Option<f64>,
 }
 
-/// In the order of `after`, and then the calls that only `before` made.
+/// Pairs the calls of two runs: in the order of `after`, and then the calls that only `before` made.
 pub fn side_by_side(before: &Run, after: &Run) -> Vec<StepChange> {
     let mut steps: Vec<StepChange> = Vec::new();
     let mut places = HashMap::new();

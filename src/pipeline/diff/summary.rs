@@ -1,22 +1,23 @@
-//! A comparison in one line.
+//! Sums up a comparison in one line.
 
 use super::{RunDiff, StepChange, ValueChange};
 use crate::domain::SyncChange;
 use crate::text;
 
-/// Names that one part lists. It counts the rest.
+/// How many names one part of the line lists. It counts the rest.
 const MOST_NAMED: usize = 3;
 const QUOTED_LETTERS: usize = 120;
 
-/// A time is worth a mention from this many times the other, and this many seconds more.
+/// A run counts as slower if it took this many times as long as the other, and also this many seconds more.
 const SLOWER_FACTOR: f64 = 2.0;
 const SLOWER_SECONDS: f64 = 1.0;
 
 pub fn one_line(diff: &RunDiff) -> String {
-    let names = |changes: &[ValueChange]| changes.iter().map(|it| it.name.clone()).collect();
-    let definitions = diff.definitions.iter().map(|it| match it.change {
-        SyncChange::Changed => format!("{} ({})", it.tool_name, it.fields.join(", ")),
-        change => format!("{} ({change})", it.tool_name),
+    let names =
+        |changes: &[ValueChange]| changes.iter().map(|change| change.name.clone()).collect();
+    let definitions = diff.definitions.iter().map(|edit| match edit.change {
+        Change::Changed => format!("{} ({})", edit.tool_name, edit.fields.join(", ")),
+        change => format!("{} ({change})", edit.tool_name),
     });
     let mut parts = Vec::new();
     parts.extend(listed("definition", definitions.collect()));
@@ -58,7 +59,7 @@ fn listed(what: &str, mut names: Vec<String>) -> Option<String> {
     Some(format!("{what}: {}", names.join(", ")))
 }
 
-/// The steps that a failure kept from starting are no news.
+/// What is new about a step, if anything. A step that a failure kept from starting is no news.
 fn about_step(change: &StepChange) -> Option<String> {
     let after = change.after?;
     let news = match change.before {

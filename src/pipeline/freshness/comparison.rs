@@ -18,11 +18,11 @@ use crate::store::Store;
 /// What is remembered of a tool's latest run that did its work.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fingerprint {
-    /// That run, after any others that had not ended when it began.
+    /// The id of that run, after those of any others that had not ended when it began.
     pub runs: Vec<RunId>,
-    /// Stands for the sources whose inode alone changed during the last run that completed.
+    /// A digest of the names of the sources whose inode alone changed during the last run that completed.
     pub touched: String,
-    /// Or else why the next run must happen.
+    /// That run's success, or why the next run must happen.
     pub success: Result<Success, String>,
 }
 
@@ -32,12 +32,14 @@ pub struct Success {
     pub footprint: Sealed,
     pub sources: Summary,
     pub outputs: Summary,
+    /// The digest of the run's artifacts, as its caller was given it.
     pub made: String,
-    /// The run's own.
+    /// Identifies this success, so that a caller can check that it is still the latest.
     pub receipt: Receipt,
-    /// Those of the calls that its work made. Skipping it would skip their checks, so they are checked with it.
+    /// The same for the calls that the run's work made. Skipping the tool would skip their checks, so they are checked
+    /// with it.
     pub calls: BTreeSet<Receipt>,
-    /// Its standard input was an open pipe, and it neither read nor waited for that.
+    /// The run's standard input was an open pipe, and it neither read nor waited for that.
     pub ignores_input: bool,
 }
 
@@ -62,14 +64,15 @@ pub struct Inspection<'a> {
     lacks_sources: bool,
 }
 
-/// Hears of each tool whose files are as it left them, with its success and its outputs.
+/// Called for each tool whose files are as it left them, with its success and its outputs.
 pub type OnUnchanged<'a> = &'a mut dyn FnMut(&Inspection, &Success, &Snapshot) -> Result<()>;
 
 impl<'a> Inspection<'a> {
     pub fn new(shelf: Shelf<'a>, footprint: Footprint, before: Option<&Summary>) -> Result<Self> {
-        let found = find_all(&footprint.source_glob(shelf.workspace)?, shelf.stop);
-        let mut source_files = found.map_err(|error| error.within("sources"))?.files;
-        let has_file = source_files.iter().any(|it| it.state.is_file());
+        let mut source_files = find_all(&footprint.source_glob(shelf.workspace)?, shelf.stop)
+            .map_err(|error| error.within("sources"))?
+            .files;
+        let has_file = source_files.iter().any(|file| file.state.is_file());
         source_files.extend(footprint.script_files());
         Ok(Self {
             sources: shelf.snapshot(Role::Sources, &source_files, before)?,
@@ -80,22 +83,22 @@ impl<'a> Inspection<'a> {
         })
     }
 
-    /// With the globs that match nothing.
+    /// A snapshot of the outputs, and the globs of `generates` that match nothing.
     pub fn outputs(&self, before: Option<&Summary>) -> Result<(Snapshot, Vec<String>)> {
         let glob = self.footprint.output_glob(self.shelf.workspace)?;
-        let found = find_all(&glob, self.shelf.stop).map_err(|it| it.within("generates"))?;
+        let found = find_all(&glob, self.shelf.stop).map_err(|error| error.within("generates"))?;
         let outputs = self.shelf.snapshot(Role::Outputs, &found.files, before)?;
         Ok((outputs, found.unmatched))
     }
 
-    /// What has changed, in words.
+    /// What has changed in the files since `success`, in words.
     fn change_since(&self, success: &Success, on_unchanged: OnUnchanged) -> Result<Option<String>> {
         if let Some(why) = self.sources.changed_since(&success.sources) {
             return Ok(Some(why));
         }
         let (outputs, unmatched) = match self.outputs(Some(&success.outputs)) {
             Ok(found) => found,
-            // That they cannot be looked at keeps no work from being done.
+            // Outputs that cannot be looked at are a reason to run, and no error.
             Err(error) => return Ok(Some(error.message)),
         };
         if let Some(why) = outputs.changed_since(&success.outputs) {
@@ -161,7 +164,7 @@ impl<'a> Comparison<'a> {
         let shelf = Shelf::new(workspace, store, mask, &subject.tool.name, &footprint, stop)?;
         let last = shelf.fingerprint::<Fingerprint>()?;
         let success = last.as_ref().and_then(|last| last.success.as_ref().ok());
-        let own = Inspection::new(shelf, footprint, success.map(|it| &it.sources))?;
+        let own = Inspection::new(shelf, footprint, success.map(|success| &success.sources))?;
         Ok(Self { key, own, last })
     }
 
@@ -169,14 +172,14 @@ impl<'a> Comparison<'a> {
         self.last.as_ref()?.success.as_ref().ok()
     }
 
-    /// For a key that lacks the parts which only a run can work out. They are taken to be as they were.
+    /// Takes the parts of the key that only a run can work out to be as they were at the last success.
     pub fn assume_the_rest(&mut self) {
         if let Some(Ok(success)) = self.last.as_ref().map(|last| &last.success) {
             self.key.complete_from(&success.key);
         }
     }
 
-    /// An `objection` is a reason to run that is known already.
+    /// Decides whether the tool is up to date. An `objection` is a reason to run that is known already.
     pub fn verdict(
         &self,
         objection: Option<String>,
@@ -188,6 +191,7 @@ impl<'a> Comparison<'a> {
             (None, Some(Err(why))) => return Ok(Verdict::Stale(why.clone())),
             (None, Some(Ok(success))) => success,
         };
+
         if let Some(why) = self.key.difference_from(&success.key) {
             return Ok(Verdict::Stale(why));
         }
@@ -204,14 +208,18 @@ impl<'a> Comparison<'a> {
         Ok(Verdict::Fresh(success))
     }
 
-    /// The caller's key covers what the call would be given, so only its fingerprint and its files are left.
+    /// Why a call of the last success would have to run again. The caller's key covers what the call would be given, so
+    /// only its fingerprint and its files are left to check.
     fn change_of_call(&self, call: &Receipt, on_unchanged: OnUnchanged) -> Result<Option<String>> {
         let tool = &call.tool;
         let Some(slot) = &call.slot else {
             return Ok(Some(format!("{tool} may have work to do")));
         };
         let shelf = self.own.shelf.of_call(tool, slot);
-        let success = match shelf.fingerprint::<Fingerprint>()?.map(|it| it.success) {
+        let success = match shelf
+            .fingerprint::<Fingerprint>()?
+            .map(|latest| latest.success)
+        {
             Some(Ok(success)) if success.receipt == *call => success,
             _ => return Ok(Some(format!("{tool} has run since"))),
         };

@@ -1,4 +1,4 @@
-//! What a run leaves when it ends: its tool's fingerprint, and what its caller is told that it made.
+//! When a run ends, writes its tool's fingerprint and works out the artifacts that its caller is told of.
 
 use serde_json::json;
 
@@ -17,7 +17,7 @@ use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::text;
 
-/// The bookmark of what the calls of the latest attempt made.
+/// The checkpoint that holds the artifacts of the latest attempt's calls.
 const CALLS: &str = "made_by_calls";
 
 pub fn note_calls(record: &Record, calls: &Made) {
@@ -26,7 +26,8 @@ pub fn note_calls(record: &Record, calls: &Made) {
     }
 }
 
-/// Gives the run's `made`. `outcome` is `None` if it failed.
+/// Writes the fingerprint of a run that has ended, and returns the value for its `made`. `outcome` is `None` if the run
+/// failed.
 pub fn conclude(
     tree: &Tree,
     record: &Record,
@@ -41,12 +42,13 @@ pub fn conclude(
         stop,
         made: Made::default(),
     };
-    // After a fault here, the work is only done again.
+    // After an error here, the worst that happens is that the work is done again.
     let standing = conclusion.settle(outcome).unwrap_or(None);
     let mut made = conclusion.made;
     if !tool.context.is_empty() || !tool.flow.up_to_date.is_empty() {
         made.add_unchecked(&record.run());
     }
+
     let digest = match standing {
         Some(standing) => {
             made.receipts.extend(standing.receipts);
@@ -69,13 +71,13 @@ struct Conclusion<'a> {
     record: &'a Record<'a>,
     tool: &'a Tool,
     stop: &'a Stop,
-    /// By its calls.
+    /// The artifacts of the run's calls.
     made: Made,
 }
 
 impl Conclusion<'_> {
-    /// What stands of the tool's own work, or `None` if that cannot be vouched for.
-    fn settle(&mut self, outcome: Option<&Outcome>) -> Result<Option<FreshnessInfo>> {
+    /// The artifacts of the tool's own work, or `None` if they cannot be verified.
+    fn settle(&mut self, outcome: Option<&Outcome>) -> Result<Option<Handover>> {
         self.made = self.record.bookmark(CALLS)?.unwrap_or_default();
         if let Some(standing) = self.record.bookmark(STANDING)? {
             return Ok(Some(standing));
@@ -84,6 +86,7 @@ impl Conclusion<'_> {
         if let Some(begun) = self.record.bookmark(BEGUN)? {
             return self.write_fingerprint(&begun, has_completed);
         }
+
         let flow = &self.tool.flow;
         match outcome {
             Some(Outcome::Skipped(SkipReason::Lock, _)) => Ok(None),
@@ -124,10 +127,11 @@ impl Conclusion<'_> {
             let judged = judged.unwrap_or_else(|error| Err(error.message));
             fingerprint.success = judged.map_err(|why| mask.text(&why));
         }
+
         store.write(Durability::Normal, |tx| {
             let latest = shelf.fingerprint::<Fingerprint>()?;
-            fingerprint.runs = latest.map(|it| it.runs).unwrap_or_default();
-            // Nobody knows whose result stands, and the other may yet be killed halfway.
+            fingerprint.runs = latest.map(|latest| latest.runs).unwrap_or_default();
+            // Nobody knows which run's result is on the disk, and the other run may yet be killed halfway.
             if fingerprint.runs != [self.record.run().run_id] {
                 fingerprint.success = Err("its last two runs overlapped".into());
             }
@@ -136,7 +140,7 @@ impl Conclusion<'_> {
         Ok(fingerprint.success.as_ref().ok().map(Success::handover))
     }
 
-    /// The success of a run that completed, or why that does not count.
+    /// Builds the success of a run that completed, or says why that does not count.
     fn judge(
         &self,
         begun: &Begun,
@@ -161,7 +165,7 @@ impl Conclusion<'_> {
         if streams::had_input(self.record)? {
             flaw = Some(super::OTHER_INPUT.into());
         }
-        let flaw = flaw.or(written.map(|it| format!("{it} during its last run")));
+        let flaw = flaw.or(written.map(|change| format!("{it} during its last run")));
 
         let own = if !self.tool.flow.generates.is_empty() {
             json!(outputs.summary.content)
@@ -170,6 +174,7 @@ impl Conclusion<'_> {
         } else {
             json!(receipt.run_id)
         };
+
         let success = Success {
             key: begun.key.clone(),
             footprint,
@@ -181,6 +186,9 @@ impl Conclusion<'_> {
             ignores_input: begun.input_is_open && self.tree.input.state() == InputState::Open,
         };
         *snapshots = vec![sources, outputs];
-        Ok(flaw.map_or(Ok(success), Err))
+        match flaw {
+            Some(flaw) => Ok(Err(flaw)),
+            None => Ok(Ok(success)),
+        }
     }
 }

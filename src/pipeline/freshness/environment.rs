@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::key::Subject;
+use super::key_inputs::Subject;
 use crate::domain::{Action, Tool};
 use crate::error::Result;
 
@@ -19,7 +19,8 @@ const OF_THE_SESSION: &str = "\
     SYSTEMD_EXEC_PID TERM TERMINFO TERM_* TMPDIR TMUX TMUX_* TOOLS_* VSCODE_* VTE_VERSION WAYLAND_DISPLAY WEZTERM_* \
     WINDOW WINDOWID WSL_INTEROP WT_* XAUTHORITY XDG_SEAT XDG_SESSION_* XDG_VTNR XPC_* ZELLIJ ZELLIJ_* __CF*";
 
-/// `working` are the tools that the work reaches, and `named` the variables that they or their scripts mention.
+/// The variables that count, by name. `working` are the tools that the work reaches, and `named` the variables that
+/// they or their scripts mention.
 pub fn of(
     subject: &Subject,
     working: &[&Tool],
@@ -41,6 +42,7 @@ pub fn of(
         let is_passed_on = starts_programs && !is_of_the_session(name) && !is_replaced(name);
         !NEVER_INHERITED.contains(&name) && (is_passed_on || named.contains(name))
     };
+
     let mut variables = BTreeMap::new();
     for (name, value) in workspace.surroundings.variables() {
         let name = name.to_string_lossy();
@@ -49,6 +51,7 @@ pub fn of(
             variables.insert(name.into_owned(), value);
         }
     }
+
     let own = workspace.env_for(subject.tool, subject.is_sandboxed)?;
     for (name, value) in own.clone() {
         match value {
@@ -56,14 +59,15 @@ pub fn of(
             None => variables.remove(&name),
         };
     }
-    // A tool that it calls may have other `dotenv` files, or be of another folder.
-    for tool in working.iter().filter(|it| it.name != subject.tool.name) {
+    // A called tool may have other `dotenv` files, or belong to another folder.
+    for tool in working.iter().filter(|tool| tool.name != subject.tool.name) {
         for (name, value) in workspace.env_for(tool, subject.is_sandboxed)? {
             if own.get(&name) != Some(&value) {
                 variables.insert(format!("{name} of {}", tool.name), format!("{value:?}"));
             }
         }
     }
+
     if !subject.is_sandboxed && named.contains("TOOLS_CALLER_DIR") {
         let folder = subject.origin.caller.dir.clone().unwrap_or_default();
         variables.insert("TOOLS_CALLER_DIR".into(), folder);

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::comparison::{Comparison, Verdict};
-use super::key::Subject;
+use super::key_inputs::Subject;
 use super::{FORCED, can_be_up_to_date};
 use crate::domain::{
     Name, Object, Step, StepList, Tool, TrustLevel, Variables, digest, input, words,
@@ -40,7 +40,7 @@ pub struct Forecast {
     reason: String,
 }
 
-/// What a call would pass on as the digest of what it made, or else the tool that must run before that is known.
+/// The digest of the artifacts that a call would pass on, or else the tool that must run before that is known.
 type Outlook = Result<Option<String>, Name>;
 
 pub struct Forecaster<'a> {
@@ -50,7 +50,7 @@ pub struct Forecaster<'a> {
     store: &'a Store,
     mask: &'a Mask,
     forecasts: Vec<Forecast>,
-    /// By tool and input.
+    /// The calls that were visited already, by tool and input.
     seen: HashMap<String, Outlook>,
     /// The `generates` of the tools that may run before the next.
     remade: Vec<(Name, Glob)>,
@@ -65,10 +65,11 @@ struct Visit<'a> {
     is_sandboxed: bool,
 }
 
-/// What some calls would make.
+/// The artifacts that some calls would pass on.
 #[derive(Default)]
 struct Gathered {
     made: Made,
+    /// A tool that must run before all of the artifacts are known.
     awaited: Option<Name>,
 }
 
@@ -92,7 +93,7 @@ impl<'a> Forecaster<'a> {
         }
     }
 
-    /// Each tool comes after its `deps`. There are none if no tool in reach can be up to date.
+    /// The forecast for each tool, after those of its `deps`. There are none if no tool in reach can be up to date.
     pub fn forecasts(mut self, input: &Object) -> Vec<Forecast> {
         if self.catalog.tools().any(can_be_up_to_date) {
             let _ = self.visit(&self.catalog.root, input.clone(), None);
@@ -101,15 +102,16 @@ impl<'a> Forecaster<'a> {
     }
 
     fn visit(&mut self, tool: &Tool, input: Object, caller: Option<&Visit>) -> Outlook {
-        let is_sandboxed =
-            tool.trust_level == TrustLevel::Sandboxed || caller.is_some_and(|it| it.is_sandboxed);
+        let is_sandboxed = tool.trust_level == TrustLevel::Sandboxed
+            || caller.is_some_and(|caller| caller.is_sandboxed);
         let call = digest::of_dependency(&tool.name, &input, is_sandboxed.then_some(""));
         if let Some(outlook) = self.seen.get(&call) {
             return outlook.clone();
         }
         let mut scope = input.clone();
         scope.retain(|name, _| {
-            tool.scope_keys.contains(name) || caller.is_some_and(|it| it.scope.contains_key(name))
+            tool.scope_keys.contains(name)
+                || caller.is_some_and(|caller| caller.scope.contains_key(name))
         });
         let visit = Visit {
             tool,
@@ -143,7 +145,7 @@ impl<'a> Forecaster<'a> {
         }
     }
 
-    /// Also gives what a tool that would be skipped has made.
+    /// What the tool would do and why, and the digest of its artifacts if it would be skipped.
     fn judge(
         &mut self,
         visit: &Visit,
@@ -158,6 +160,7 @@ impl<'a> Forecaster<'a> {
                 Err(_) => return unknown("its `skip_if`"),
             }
         }
+
         let objection = self.origin.options.force.then(|| FORCED.to_owned());
         if !tool.flow.has_files() {
             return match objection {
@@ -168,7 +171,8 @@ impl<'a> Forecaster<'a> {
                 None => unknown("its `up_to_date` tests"),
             };
         }
-        // A part of what its calls make would look like a change.
+
+        // Some of the calls' artifacts without the rest would look like a change.
         let nothing = Made::default();
         let subject = Subject {
             workspace: self.workspace,
@@ -193,11 +197,14 @@ impl<'a> Forecaster<'a> {
         if calls.awaited.is_some() || !tool.context.is_empty() {
             comparison.assume_the_rest();
         }
+
         let mut awaited = calls.awaited.as_ref();
         let verdict = comparison.verdict(objection, &mut |files, _, _| {
             let remaker = self.remade.iter().find(|(_, generates)| {
-                let mut sources = files.source_files.iter();
-                sources.any(|file| generates.matches(&file.path))
+                files
+                    .source_files
+                    .iter()
+                    .any(|file| generates.matches(&file.path))
             });
             awaited = awaited.or(remaker.map(|(name, _)| name));
             Ok(())
@@ -219,8 +226,11 @@ impl<'a> Forecaster<'a> {
 
     fn visit_steps(&mut self, caller: &Visit, lists: &[StepList], calls: &mut Gathered) {
         let catalog = self.catalog;
-        let wanted = caller.tool.step_lists().into_iter();
-        let wanted = wanted.filter(|(list, _)| lists.contains(list));
+        let wanted = caller
+            .tool
+            .step_lists()
+            .into_iter()
+            .filter(|(list, _)| lists.contains(list));
         for step in wanted.flat_map(|(_, steps)| steps) {
             let Some(tool) = step.callee().and_then(|name| catalog.get(name)) else {
                 continue;
@@ -246,13 +256,15 @@ impl<'a> Forecaster<'a> {
         }
     }
 
-    /// One for each call that the step would make. It fails where a template needs what only a run gives.
+    /// The input of each call that the step would make. It fails where a template needs what only a run gives.
     fn inputs_for(&self, caller: &Visit, step: &Step, tool: &Tool) -> Result<Vec<Object>> {
         let mut calls = vec![caller.variables.clone()];
         if let Some(items) = &step.for_each {
             let items = items.evaluate(&calls[0])?;
             let items = items.as_array().into_iter().flatten();
-            calls = items.map(|it| caller.variables.with("item", it)).collect();
+            calls = items
+                .map(|item| caller.variables.with("item", item))
+                .collect();
         }
         let mut inputs = Vec::new();
         for variables in calls {

@@ -1,4 +1,4 @@
-//! All that a run is given, other than files.
+//! The cache key: one digest of all that a run is given, other than files.
 //!
 //! A command is a function of the definitions and of the values that their templates see, so the key holds those. It
 //! takes definitions, options and settings whole, and names only what it leaves out, so a new field counts by itself.
@@ -11,17 +11,15 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::environment;
+use super::key_inputs::Subject;
 use super::salt::Salt;
 use super::scripts::Scripts;
 use crate::domain::{Action, Object, Settings, Template, Tool, ValueKind, Variables};
 use crate::error::Result;
 use crate::pipeline::cleanup_values::names_in;
-use crate::pipeline::made::Made;
 use crate::pipeline::render::variables_for;
-use crate::pipeline::request::Origin;
 use crate::stop::Stop;
 use crate::text;
-use crate::workspace::{Catalog, Workspace};
 
 /// The options that say how a tree is driven, and change no result. `vars` is part of the settings by now.
 const MANNER: [&str; 5] = ["force", "jobs", "retry_from", "vars", "when_broken"];
@@ -32,22 +30,9 @@ const FOR_MODELS: [&str; 3] = ["fresh", "model", "turn"];
 /// What the templates of every tool see, whatever its input.
 const SHARED_NAMES: [&str; 4] = ["env", "now", "today", "vars"];
 
-/// A call of a tool, once its `deps` and `context` have run.
-pub struct Subject<'a> {
-    pub workspace: &'a Workspace,
-    pub origin: &'a Origin,
-    pub catalog: &'a Catalog,
-    pub tool: &'a Tool,
-    pub input: &'a Object,
-    pub variables: &'a Variables,
-    pub context: &'a Object,
-    pub made: &'a Made,
-    pub is_sandboxed: bool,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Key {
-    /// Of all the parts. This decides.
+    /// The digest of all the parts. It alone decides whether two keys are the same.
     pub digest: String,
     /// Each part's name and 16 bits of its digest, to say which has changed.
     parts: Vec<(String, u16)>,
@@ -67,7 +52,7 @@ impl Builder {
         self.parts.push((name, short));
     }
 
-    /// The order in which they were given makes no difference.
+    /// Adds a part for each value. They are sorted, so the order in which they were given makes no difference.
     fn add_each(&mut self, kind: &str, values: &Object) {
         for name in BTreeSet::from_iter(values.keys()) {
             self.add(format!("{kind} `{name}`"), &values[name]);
@@ -81,15 +66,21 @@ impl Key {
         if self.digest == earlier.digest {
             return None;
         }
-        let mut changed = self.parts.iter().filter(|it| !earlier.parts.contains(it));
-        let mut gone = earlier.parts.iter().filter(|it| !self.parts.contains(it));
+        let mut changed = self
+            .parts
+            .iter()
+            .filter(|part| !earlier.parts.contains(part));
+        let mut gone = earlier
+            .parts
+            .iter()
+            .filter(|part| !self.parts.contains(part));
         Some(match changed.next().or_else(|| gone.next()) {
             Some((name, _)) => format!("{name} changed"),
             None => "a value that it is given changed".to_owned(),
         })
     }
 
-    /// Becomes `earlier`, if that has all of its parts.
+    /// Replaces this key with `earlier`, if that has all of this one's parts.
     pub fn complete_from(&mut self, earlier: &Self) {
         if self.parts.iter().all(|part| earlier.parts.contains(part)) {
             self.clone_from(earlier);
@@ -98,7 +89,7 @@ impl Key {
 }
 
 impl Subject<'_> {
-    /// With the script files that its commands start.
+    /// Computes the key, and also returns the script files that the tool's commands start.
     pub fn key(&self, stop: &Stop) -> Result<(Key, BTreeSet<PathBuf>)> {
         let settings = &self.workspace.settings;
         let mut key = Builder {
@@ -106,6 +97,7 @@ impl Subject<'_> {
             whole: Sha256::new(),
             parts: Vec::new(),
         };
+
         key.add_each("the input", self.input);
         key.add_each("the context value", self.context);
         let reach = Vec::from_iter(self.catalog.reachable_from(self.tool).into_values());
@@ -127,6 +119,7 @@ impl Subject<'_> {
             }
             key.add_each("the option", &options);
         }
+
         let mut scripts = Scripts {
             stop: stop.clone(),
             ..Scripts::default()
@@ -138,7 +131,8 @@ impl Subject<'_> {
             if tool.name == self.tool.name {
                 scripts.add_tool(self.workspace, tool, self.input, self.variables);
                 let parameters = tool.parameters();
-                let mut known = Vec::from_iter(parameters.iter().map(|it| it.name.as_str()));
+                let mut known =
+                    Vec::from_iter(parameters.iter().map(|parameter| parameter.name.as_str()));
                 known.push("context");
                 self.add_times(&definition, self.variables, &known, &mut times);
                 continue;
@@ -150,12 +144,13 @@ impl Subject<'_> {
             if tool
                 .parameters()
                 .iter()
-                .any(|it| it.kind() == ValueKind::Date)
+                .any(|parameter| parameter.kind() == ValueKind::Date)
             {
                 times.push(self.origin.time.today.to_string());
             }
         }
         key.add("the date or time that it uses".into(), &times);
+
         let mut secrets = BTreeSet::new();
         for tool in &working {
             for name in tool.secret_names() {
@@ -165,6 +160,7 @@ impl Subject<'_> {
         for (name, value) in secrets {
             key.add(format!("the secret {name}"), &value);
         }
+
         for (name, value) in environment::of(self, &working, &scripts.variables)? {
             key.add(format!("the environment variable {name}"), &value);
         }
@@ -173,6 +169,7 @@ impl Subject<'_> {
         if working.iter().any(uses_services) {
             key.add("tools.yaml".into(), &other_settings(settings));
         }
+
         let key = Key {
             digest: hex::encode(key.whole.finalize()),
             parts: key.parts,
@@ -180,7 +177,7 @@ impl Subject<'_> {
         Ok((key, scripts.files))
     }
 
-    /// The tool without what runs even when it is skipped.
+    /// The tool without the parts that run even when it is skipped.
     fn own_work(&self) -> Tool {
         let mut tool = self.tool.clone();
         tool.context.clear();
@@ -197,8 +194,9 @@ impl Subject<'_> {
         variables_for(self.workspace, self.origin, tool, &input, self.is_sandboxed)
     }
 
-    /// The time always changes, so only what the templates make of it counts. One that reads more than the `known`
-    /// names cannot be worked out yet, and stands for the time itself.
+    /// Adds what the templates in `part` make of `now` and `today`. The time itself always changes, so only that
+    /// counts. A template that reads more than the `known` names cannot be rendered yet, and stands for the time
+    /// itself.
     fn add_times(
         &self,
         part: &Value,
@@ -250,7 +248,8 @@ fn first_part(dotted: &str) -> &str {
     dotted.split('.').next().unwrap_or_default()
 }
 
-/// The models, the servers and the like: all but the settings that are parts of their own, or change no result.
+/// A digest of the models, the servers and the like: all but the settings that are parts of their own, or change no
+/// result.
 fn other_settings(settings: &Settings) -> String {
     let others = Settings {
         vars: Object::new(),

@@ -1,13 +1,15 @@
-//! Whether a tool has nothing to do: it would be given the same things as at its last success, and what it made is as it
-//! left it.
+//! Decides whether a tool is up to date: it would be given the same things as at its last success, and its outputs are
+//! as it left them.
 //!
-//! `comparison` gives the verdict. This file voids the fingerprint before the work, and `conclusion` writes it afterwards.
+//! `comparison` gives the verdict. This file voids the fingerprint before the work, and `conclusion` writes it
+//! afterwards.
 
 mod comparison;
 mod conclusion;
 mod environment;
 pub mod forecast;
 mod key;
+mod key_inputs;
 mod salt;
 mod scripts;
 mod snapshot;
@@ -28,13 +30,14 @@ use crate::sql::Durability;
 use crate::text;
 use comparison::{Comparison, Fingerprint, Inspection, Verdict};
 pub use conclusion::{conclude, note_calls};
-use key::{Key, Subject};
+use key::Key;
+use key_inputs::Subject;
 use snapshot::Summary;
 
-/// The bookmark of what a run began its work with.
+/// The checkpoint that holds a run's `Begun`.
 const BEGUN: &str = "begun_with";
 
-/// The bookmark of the earlier work that makes a run up to date.
+/// The checkpoint that holds the artifacts of the earlier work that makes a run up to date.
 const STANDING: &str = "standing";
 
 /// Under this slot a tool that has only `up_to_date` keeps the id of its last completed run.
@@ -43,17 +46,18 @@ const TESTED: &str = "up_to_date";
 const FORCED: &str = "it was forced";
 const OTHER_INPUT: &str = "its standard input changed";
 
+/// How things stood when a run began its work.
 #[derive(Serialize, Deserialize)]
 struct Begun {
     footprint: Footprint,
     key: Key,
     sources: Summary,
-    /// As the run wrote it.
+    /// The voided fingerprint, as the run wrote it.
     fingerprint: Fingerprint,
-    /// Those of its `deps` and `context`, which have their turn even when it is skipped.
+    /// The fingerprints of its `deps` and `context`, which run even when the tool is skipped.
     receipts: BTreeSet<Receipt>,
     input_is_open: bool,
-    /// Why its success will not count.
+    /// Why the run's success will not count.
     flaw: Option<String>,
 }
 
@@ -61,8 +65,10 @@ fn can_be_up_to_date(tool: &Tool) -> bool {
     tool.flow.has_files() || !tool.flow.up_to_date.is_empty()
 }
 
-/// `failed_test` is the first of its `up_to_date` tests that did not pass. If the tool is not up to date, its last
-/// success no longer counts, since the work that follows may fail and leave its outputs half made.
+/// Whether the tool can be skipped. `failed_test` is the first of its `up_to_date` tests that did not pass.
+///
+/// If the tool is not up to date, its last success no longer counts, since the work that follows may fail and leave its
+/// outputs half made.
 pub fn is_up_to_date(
     permit: &Permit,
     context: &Object,
@@ -95,16 +101,19 @@ pub fn is_up_to_date(
         permit.frontend().send(update);
     };
     tell_of(&comparison.own);
-    let mut input = InputState::Empty;
-    if permit.has_own_input() {
-        input = permit.tree().input.state();
-    }
-    // Reading the input would take it from the command, so it is like no other.
+
+    let input = if permit.has_own_input() {
+        permit.tree().input.state()
+    } else {
+        InputState::Empty
+    };
+    // Reading the input to compare it would take it from the command, so any input counts as changed.
     if let Some(success) = comparison.last_success()
         && (input == InputState::Waiting || (input == InputState::Open && !success.ignores_input))
     {
         objection.get_or_insert(OTHER_INPUT.into());
     }
+
     let verdict = comparison.verdict(objection, &mut |files, success, outputs| {
         if files.footprint != comparison.own.footprint {
             tell_of(files);
@@ -133,7 +142,7 @@ pub fn is_up_to_date(
     }
 }
 
-/// Also notes why the tool runs.
+/// Marks the tool's last success as no longer valid, and notes in the run why the tool runs.
 fn void_fingerprint(permit: &Permit, files: &Inspection, why: &str) -> Result<Fingerprint> {
     let run_id = permit.run_id();
     // A later attempt keeps the reason of the first.
@@ -154,7 +163,11 @@ fn void_fingerprint(permit: &Permit, files: &Inspection, why: &str) -> Result<Fi
         if let Some(latest) = files.shelf.fingerprint::<Fingerprint>()? {
             fingerprint.touched = latest.touched;
             for other in latest.runs {
-                if other != run_id && tx.status_of(other)?.is_some_and(|it| !it.is_final()) {
+                if other != run_id
+                    && tx
+                        .status_of(other)?
+                        .is_some_and(|status| !status.is_final())
+                {
                     fingerprint.runs.push(other);
                 }
             }
@@ -168,7 +181,8 @@ fn void_fingerprint(permit: &Permit, files: &Inspection, why: &str) -> Result<Fi
     Ok(fingerprint)
 }
 
-/// For a run that goes on after it was parked, perhaps in a process with other variables or definitions.
+/// Checks the key again for a run that goes on after it was parked, perhaps in a process with other variables or
+/// definitions.
 pub fn resume(permit: &Permit, context: &Object, made: &Made) -> Result<()> {
     let Some(mut begun) = permit.record().bookmark::<Begun>(BEGUN)? else {
         return Ok(());
@@ -181,9 +195,9 @@ pub fn resume(permit: &Permit, context: &Object, made: &Made) -> Result<()> {
     Ok(())
 }
 
-/// For a tool whose work leaves nothing that can be compared.
-fn made_by_run(run_id: Option<RunId>, calls: &Made) -> FreshnessInfo {
-    FreshnessInfo {
+/// The artifacts of a tool whose work leaves nothing that can be compared: a digest of the run's id.
+fn made_by_run(run_id: Option<RunId>, calls: &Made) -> Handover {
+    Handover {
         digest: Some(text::digest(&json!([run_id, calls.digest()]).to_string())),
         ..FreshnessInfo::default()
     }

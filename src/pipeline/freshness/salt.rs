@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::workspace::Workspace;
 use crate::{limits, text};
 
-/// It is beside the graph, so that neither a backup nor a query holds it.
+/// The salt is in a file beside the graph, so that neither a backup nor a query holds it.
 const FILE_NAME: &str = "salt";
 
 #[derive(Clone)]
@@ -15,8 +15,8 @@ pub struct Salt(Sha256);
 impl Salt {
     pub fn of(workspace: &Workspace) -> Result<Self> {
         let file = workspace.random_file(FILE_NAME)?;
-        let bytes = text::read_bytes(&file, limits::FILE_BYTES);
-        let bytes = bytes.map_err(|error| error.within(file.display()))?;
+        let bytes = text::read_bytes(&file, limits::FILE_BYTES)
+            .map_err(|error| error.within(file.display()))?;
         Ok(Self(Sha256::new_with_prefix(bytes)))
     }
 

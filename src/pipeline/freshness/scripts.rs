@@ -18,8 +18,9 @@ use crate::{process, sandbox, text};
 
 /// How much of a script is read for the variables that it names and the scripts that it starts.
 const SCRIPT_BYTES: u64 = 256 * 1024;
+/// How deep scripts that start scripts are followed.
 const MOST_DEPTH: usize = 8;
-/// A variable that is joined to itself doubles with each line.
+/// The longest value of a variable that is followed. A variable that is joined to itself doubles with each line.
 const MOST_VALUE_BYTES: usize = 4096;
 
 /// The words that may stand before a command's program.
@@ -28,7 +29,7 @@ const PREFIXES: [&str; 17] = [
     "then", "time", "timeout", "until", "while",
 ];
 const SHELLS: [&str; 7] = [".", "bash", "dash", "ksh", "sh", "source", "zsh"];
-/// Without a version at their end. They run the first file that they are given.
+/// Programs that run the first file that they are given, named without a version at their end.
 const INTERPRETERS: [&str; 17] = [
     "Rscript", "bun", "deno", "elixir", "fish", "julia", "lua", "node", "perl", "php", "pwsh",
     "pypy", "python", "ruby", "ts-node", "tsx", "uv",
@@ -42,7 +43,7 @@ pub struct Scripts {
     /// Ends the search for what a glob matches.
     pub stop: Stop,
     pub files: BTreeSet<PathBuf>,
-    /// The variables that they may read.
+    /// The variables that the scripts may read.
     pub variables: BTreeSet<String>,
 }
 
@@ -51,17 +52,19 @@ struct Reader<'a> {
     workspace: &'a Workspace,
     found: &'a mut Scripts,
     inherited: EnvView,
-    /// What the command's environment has beyond that.
+    /// The variables that the command has beyond those that it inherits.
     own_variables: BTreeMap<String, String>,
-    /// Where it starts, and wherever a `cd` may have taken it.
+    /// The folder where the command starts, and each one that a `cd` may have taken it to.
     folders: Vec<PathBuf>,
+    /// Whether the command's first program has been seen.
     has_begun: bool,
     /// How many scripts are being read, each for the one before.
     depth: usize,
 }
 
 impl Scripts {
-    /// A word whose template needs more than `variables` is passed over.
+    /// Adds the scripts that the commands of `tool` start. A word whose template needs more than `variables` is passed
+    /// over.
     pub fn add_tool(
         &mut self,
         workspace: &Workspace,
@@ -87,15 +90,17 @@ impl Scripts {
     ) {
         let mut own_variables = BTreeMap::new();
         for (name, value) in input {
-            own_variables.extend(argument::text(value).map(|it| (argument::variable(name), it)));
+            own_variables
+                .extend(argument::text(value).map(|text| (argument::variable(name), text)));
         }
         for (name, value) in command.env.evaluate(variables) {
-            own_variables.extend(value.map(|it| (name, it.unwrap_or_default())));
+            own_variables.extend(value.map(|value| (name, value.unwrap_or_default())));
         }
         let cwd = command
             .cwd
             .as_ref()
-            .and_then(|it| it.render(variables).ok());
+            .and_then(|cwd| cwd.render(variables).ok());
+
         let mut reader = Reader {
             workspace,
             found: self,
@@ -109,7 +114,7 @@ impl Scripts {
             Program::Argv { command } => {
                 let words = command
                     .iter()
-                    .flat_map(|it| render::arguments(it, variables));
+                    .flat_map(|item| render::arguments(item, variables));
                 reader.read_words(&words.flatten().collect::<Vec<_>>());
             }
             Program::Script { script, shell } => {
@@ -161,37 +166,38 @@ impl Reader<'_> {
                 self.own_variables.insert(name.into(), value.into());
             }
         }
-        let start = words.iter().position(|word| word == "for");
-        let Some(start) = start.filter(|start| words.get(start + 2).is_some_and(|it| it == "in"))
-        else {
+        let Some(start) = words.iter().position(|word| word == "for") else {
             return;
         };
+        if words.get(start + 2).is_none_or(|word| word != "in") {
+            return;
+        }
+
         let footprint = Footprint {
             folder: self.folders[self.folders.len() - 1].clone(),
             sources: words[start..]
                 .iter()
-                .filter(|it| it.contains(['*', '?']))
+                .filter(|word| word.contains(['*', '?']))
                 .cloned()
                 .collect(),
             generates: Vec::new(),
             scripts: BTreeSet::new(),
         };
-        let glob = footprint.source_glob(self.workspace);
-        for file in glob
-            .and_then(|it| it.scan(&self.found.stop))
-            .unwrap_or_default()
-            .files
-        {
+        let found = footprint
+            .source_glob(self.workspace)
+            .and_then(|glob| glob.scan(&self.found.stop));
+        for file in found.unwrap_or_default().files {
             self.add_if_script(&file.path);
         }
     }
 
+    /// Finds the scripts of one command: by their position, and by looking like scripts.
     fn read_words(&mut self, words: &[String]) {
         self.read_positions(words);
         let mut is_redirected = false;
         for word in words {
             if !is_redirected && !word.contains('>') {
-                // It may be a command for `flock -c`, an assignment, or the default in `${NAME:-default}`.
+                // The word may be a command for `flock -c`, an assignment, or the default in `${NAME:-default}`.
                 let word = word.replace(":-", " ");
                 for name in word.split([' ', '=', '}']).chain([word.as_str()]) {
                     for path in self
@@ -210,13 +216,14 @@ impl Reader<'_> {
     fn add_if_script(&mut self, path: &Path) {
         let has_extension = path
             .extension()
-            .is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known));
+            .is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known));
         let kind = FileState::of(path).map(|state| state.kind).ok();
         if kind == Some(FileKind::Executable) || (kind == Some(FileKind::Plain) && has_extension) {
             self.add_file(path, false, false);
         }
     }
 
+    /// Finds the files that a command runs as its program, or gives to an interpreter.
     fn read_positions(&mut self, words: &[String]) {
         let is_prefix = |word: &str| {
             PREFIXES.contains(&word)
@@ -234,29 +241,32 @@ impl Reader<'_> {
             self.folders.extend(below.find(|folder| folder.is_dir()));
             return;
         }
+
         let is_first = !std::mem::replace(&mut self.has_begun, true);
         if let Some(program) = self.find_program(&words[0]) {
             // A later binary is likely one that the script has just built.
             self.add_file(&program, false, is_first);
         }
+
         // An interpreter may follow a launcher, as in `poetry run python`.
         for (index, word) in words.iter().enumerate() {
             let name = word.rsplit('/').next().unwrap_or_default();
-            let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+            let unversioned =
+                name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
             let arguments = &words[index + 1..];
             if SHELLS.contains(&name) && (index == 0 || name.ends_with("sh")) {
                 self.read_arguments(arguments, true);
             } else if INTERPRETERS.contains(&unversioned) {
                 self.read_arguments(arguments, false);
             } else if WITH_FILE_FLAG.contains(&name)
-                && let Some(flag) = arguments.iter().position(|it| it == "-f")
+                && let Some(flag) = arguments.iter().position(|word| word == "-f")
             {
                 self.read_arguments(&arguments[flag + 1..], false);
             }
         }
     }
 
-    /// Takes the first file, unless the code comes some other way.
+    /// Adds the first file among an interpreter's arguments, unless the code comes some other way.
     fn read_arguments(&mut self, arguments: &[String], is_shell: bool) {
         for (index, word) in arguments.iter().enumerate() {
             let is_short_flag = word.starts_with('-') && !word.starts_with("--");
@@ -277,7 +287,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Of the folders in PATH, only those within the workspace are searched.
+    /// The file of the program `name`. Of the folders in PATH, only those within the workspace are searched.
     fn find_program(&self, name: &str) -> Option<PathBuf> {
         if name.contains('/') {
             let runnable = |path: &PathBuf| {
@@ -289,12 +299,12 @@ impl Reader<'_> {
         let search_path = self.variable("PATH")?;
         let mut folders = search_path
             .split(':')
-            .filter(|it| cwd.join(it).starts_with(&self.workspace.root));
+            .filter(|folder| cwd.join(folder).starts_with(&self.workspace.root));
         folders.find_map(|folder| process::find_program_on(name, folder.as_ref(), cwd))
     }
 
     fn add_file(&mut self, path: &Path, is_shell: bool, may_be_binary: bool) {
-        // It keeps its own name, so that a link which is turned to another script is a change.
+        // The file keeps its own name, so that a link which is turned to another script is a change.
         let folder = sandbox::destination(path.parent().unwrap_or(path));
         let path = folder.join(path.file_name().unwrap_or_default());
         if self.found.files.contains(&path)
@@ -303,9 +313,11 @@ impl Reader<'_> {
         {
             return;
         }
+
         let mut start = Vec::new();
-        let read = text::open(&path).and_then(|it| it.take(SCRIPT_BYTES).read_to_end(&mut start));
-        // No interpreter can read it either.
+        let read =
+            text::open(&path).and_then(|file| file.take(SCRIPT_BYTES).read_to_end(&mut start));
+        // A file that cannot be read here cannot be read by an interpreter either.
         if read.is_err() {
             return;
         }
@@ -316,12 +328,13 @@ impl Reader<'_> {
         if is_binary {
             return;
         }
+
         let script = String::from_utf8_lossy(&start);
         self.found.variables.extend(names_in(&script));
         let first_line = script.lines().next().unwrap_or_default();
         let names_shell =
-            first_line.starts_with("#!") && first_line.split(' ').any(|it| it.ends_with("sh"));
-        if is_shell || names_shell || path.extension().is_some_and(|it| it == "sh") {
+            first_line.starts_with("#!") && first_line.split(' ').any(|word| word.ends_with("sh"));
+        if is_shell || names_shell || path.extension().is_some_and(|extension| extension == "sh") {
             let folder = folder.to_string_lossy();
             let mut script = script.into_owned();
             for own_path in ["$0", "\"$0\"", "\"${BASH_SOURCE[0]}\""] {
@@ -331,12 +344,16 @@ impl Reader<'_> {
         }
     }
 
-    /// The folder of the latest `cd` comes first.
+    /// The paths that `word` may mean, with the one in the folder of the latest `cd` first.
     fn paths_for(&self, word: &str) -> Vec<PathBuf> {
         if word.starts_with("~/") {
             return vec![self.workspace.path(word)];
         }
-        self.folders.iter().rev().map(|it| it.join(word)).collect()
+        self.folders
+            .iter()
+            .rev()
+            .map(|folder| folder.join(word))
+            .collect()
     }
 
     /// Fills in `$NAME` and `${NAME}`, where the command is given that variable.
@@ -344,8 +361,10 @@ impl Reader<'_> {
         let mut pieces = word.split('$');
         let mut expanded = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let braced = piece.strip_prefix('{').and_then(|it| it.split_once('}'));
-            let end = piece.find(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+            let braced = piece
+                .strip_prefix('{')
+                .and_then(|rest| rest.split_once('}'));
+            let end = piece.find(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
             let (name, after) = braced.unwrap_or(piece.split_at(end.unwrap_or(piece.len())));
             match self.variable(name) {
                 Some(value) => expanded.extend([&value, after]),

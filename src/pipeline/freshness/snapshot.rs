@@ -1,6 +1,7 @@
-//! The names and content of some files.
+//! Snapshots of the names and content of a tool's files, and where they are stored.
 //!
-//! Content decides. A file's size and times only save reading it again, and only once they have settled.
+//! Content decides whether a file has changed. Its size and times only save reading it again, and only once they have
+//! settled.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -33,25 +34,46 @@ words! {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
-    /// Stands for the files' names and content.
+    /// A digest of the files' names and content.
     pub content: String,
-    /// Stands for their names, sizes and times.
+    /// A hash of the files' names, sizes and times.
     stamp: u64,
-    /// None of them can change again and keep its times.
+    /// No file can change again and keep its times.
     has_settled: bool,
 }
 
-/// By name. A folder's ends in a slash.
+/// The files by name. A folder's name ends in a slash.
 type Listing = BTreeMap<String, Line>;
 
-/// A file's stamp, whether that had settled, the digest of its content, and the stamp of its last write.
+/// What is known of one file. It is a tuple so that it is stored as a short array; the methods name its fields.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Line(u64, bool, String, u64);
+
+impl Line {
+    fn stamp(&self) -> u64 {
+        self.0
+    }
+
+    /// Whether the file can no longer change and keep its stamp.
+    fn has_settled(&self) -> bool {
+        self.1
+    }
+
+    fn digest(&self) -> &str {
+        &self.2
+    }
+
+    /// Unlike `stamp`, this stays the same when only the inode changes, as after `chmod`.
+    fn write_stamp(&self) -> u64 {
+        self.3
+    }
+}
 
 pub struct Snapshot {
     role: Role,
     pub summary: Summary,
-    /// Both are empty if the stamps showed that nothing has changed.
+    /// The files as they are now, and as they were stored. Both are empty if the stamps showed that nothing has
+    /// changed.
     listing: Listing,
     stored: Listing,
 }
@@ -63,10 +85,11 @@ pub struct Shelf<'a> {
     pub store: &'a Store,
     pub mask: &'a Mask,
     tool: &'a Name,
-    /// Runs that make different files each have their own. Any others replace each other's work, so they share one.
+    /// Tells a tool's fingerprints apart. Runs that make different files each have their own. Any others replace each
+    /// other's work, so they share one.
     pub slot: String,
     salt: Salt,
-    /// From before any file was looked at.
+    /// Holds the time from before any file was looked at.
     stamper: Stamper,
     pub stop: &'a Stop,
 }
@@ -119,7 +142,10 @@ impl<'a> Shelf<'a> {
         fingerprint: &impl Serialize,
         snapshots: &[&Snapshot],
     ) -> Result<()> {
-        for snapshot in snapshots.iter().filter(|it| it.listing != it.stored) {
+        for snapshot in snapshots
+            .iter()
+            .filter(|snapshot| snapshot.listing != snapshot.stored)
+        {
             tx.put_listing(
                 self.tool,
                 &self.slot,
@@ -130,10 +156,13 @@ impl<'a> Shelf<'a> {
         tx.put_fingerprint(self.tool, &self.slot, fingerprint)
     }
 
-    /// Reads only the files whose stamps do not vouch for them.
+    /// Takes a snapshot of `files`. It reads only those whose stamps do not show that they are unchanged.
     pub fn snapshot(&self, role: Role, files: &[File], last: Option<&Summary>) -> Result<Snapshot> {
         // A sum does not depend on the files' order, which saves sorting them.
-        let stamp = files.iter().map(|it| it.stamp).fold(0, u64::wrapping_add);
+        let stamp = files
+            .iter()
+            .map(|file| file.stamp)
+            .fold(0, u64::wrapping_add);
         if let Some(last) = last
             && last.has_settled
             && last.stamp == stamp
@@ -145,19 +174,21 @@ impl<'a> Shelf<'a> {
                 stored: Listing::new(),
             });
         }
+
         let stored = self.store.listing(self.tool, &self.slot, role.as_str())?;
         let stored = stored.unwrap_or_default();
         let listing = self.list(role, files, &stored)?;
         let mut hasher = Sha256::new();
-        for (name, Line(_, _, digest, _)) in &listing {
-            for part in [name, "\0", digest, "\0"] {
+        for (name, line) in &listing {
+            for part in [name, "\0", line.digest(), "\0"] {
                 hasher.update(part);
             }
         }
+
         let summary = Summary {
             content: hex::encode(hasher.finalize()),
             stamp,
-            has_settled: listing.values().all(|line| line.1),
+            has_settled: listing.values().all(Line::has_settled),
         };
         Ok(Snapshot {
             role,
@@ -173,7 +204,9 @@ impl<'a> Shelf<'a> {
         let line_for = |file: &File, buffer: &mut [u8]| -> Result<(String, Line)> {
             let name = self.name_of(file, &root);
             let digest = match stored.get(&name) {
-                Some(Line(stamp, true, digest, _)) if *stamp == file.stamp => digest.clone(),
+                Some(line) if line.has_settled() && line.stamp() == file.stamp => {
+                    line.digest().to_owned()
+                }
                 // Closing one of our databases would drop the locks that SQLite holds on it.
                 _ if own_state.contains(&file.state.identity) => file.stamp.to_string(),
                 _ => match digest_of(file, self.salt.hasher(), buffer, self.stop) {
@@ -193,18 +226,23 @@ impl<'a> Shelf<'a> {
             let written = file.state.write_stamp();
             Ok((name, Line(file.stamp, has_settled, digest, written)))
         };
+
         let hand_out = |hand_over: &mut dyn FnMut(usize)| {
             (0..files.len()).for_each(hand_over);
             Ok(())
         };
         let lines = parallel::in_batches(hand_out, |indexes, lines| {
             let mut buffer = vec![0; 64 * 1024];
-            lines.extend(indexes.iter().map(|it| line_for(&files[*it], &mut buffer)));
+            lines.extend(
+                indexes
+                    .iter()
+                    .map(|index| line_for(&files[*index], &mut buffer)),
+            );
         })?;
         lines.into_iter().collect()
     }
 
-    /// As it is stored and shown.
+    /// The file's name as it is stored and shown: relative to the workspace, and masked.
     fn name_of(&self, file: &File, root: &Path) -> String {
         let path = file.path.strip_prefix(root).unwrap_or(&file.path);
         let mut name = match path.to_str() {
@@ -225,8 +263,8 @@ impl Snapshot {
         self.difference(earlier, |_, _, _| false)
     }
 
-    /// The same for the files that were written at all, even if they were put back as they had been. The tool writes its
-    /// `outputs` itself, so of those only the content counts.
+    /// Like `changed_since`, but also for the files that were written and put back as they had been. The tool writes
+    /// its `outputs` itself, so of those only the content counts.
     pub fn written_since(
         &self,
         earlier: &Summary,
@@ -234,24 +272,27 @@ impl Snapshot {
         counts_touches: bool,
     ) -> Option<String> {
         self.difference(earlier, |name, now, before| {
-            let is_written = now.3 != before.3 || (counts_touches && now.0 != before.0);
+            let is_written = now.write_stamp() != before.write_stamp()
+                || (counts_touches && now.stamp() != before.stamp());
             is_written && !outputs.listing.contains_key(name)
         })
     }
 
-    /// Stands for the files whose inode has changed without a write.
+    /// A digest of the names of the files whose inode has changed without a write.
     pub fn touched(&self) -> String {
         let mut names = Vec::new();
         for (name, now) in &self.listing {
-            let before = self.stored.get(name);
-            if before.is_some_and(|before| now.0 != before.0 && now.3 == before.3) {
+            if let Some(before) = self.stored.get(name)
+                && now.stamp() != before.stamp()
+                && now.write_stamp() == before.write_stamp()
+            {
                 names.push(name);
             }
         }
         text::digest(&json!(names).to_string())
     }
 
-    /// `also_differs` is asked about each file that has the same content.
+    /// Names the files that differ from `earlier`. `also_differs` is asked about each file that has the same content.
     fn difference(
         &self,
         earlier: &Summary,
@@ -263,7 +304,8 @@ impl Snapshot {
             match self.stored.get(name) {
                 None if !is_same => changes.push((name, "was added")),
                 Some(before)
-                    if (!is_same && line.2 != before.2) || also_differs(name, line, before) =>
+                    if (!is_same && line.digest() != before.digest())
+                        || also_differs(name, line, before) =>
                 {
                     changes.push((name, "changed"));
                 }
@@ -273,6 +315,7 @@ impl Snapshot {
         if is_same && changes.is_empty() {
             return None;
         }
+
         for name in self.stored.keys() {
             if !self.listing.contains_key(name) {
                 changes.push((name, "was removed"));
@@ -298,7 +341,7 @@ fn escaped(path: &Path) -> String {
     bytes.escape_ascii().to_string()
 }
 
-/// It covers whether the file can be run. It fails when `stop` fires.
+/// A digest of the file's content, and of whether it can be run. It fails when `stop` fires.
 fn digest_of(
     file: &File,
     mut hasher: Sha256,
@@ -307,10 +350,10 @@ fn digest_of(
 ) -> io::Result<String> {
     hasher.update([file.state.kind as u8]);
     match file.state.kind {
-        FileKind::Folder | FileKind::Special => return Ok(String::new()),
-        FileKind::Link => hasher.update(file.path.read_link()?.as_os_str().as_encoded_bytes()),
-        FileKind::Plain | FileKind::Executable => {
-            // A FIFO may have taken its place.
+        Kind::Folder | Kind::Special => return Ok(String::new()),
+        Kind::Link => hasher.update(file.path.read_link()?.as_os_str().as_encoded_bytes()),
+        Kind::Plain | Kind::Executable => {
+            // Do not block: a FIFO may have taken the file's place.
             let mut options = std::fs::File::options();
             options.read(true).custom_flags(libc::O_NONBLOCK);
             let mut opened = options.open(&file.path)?;

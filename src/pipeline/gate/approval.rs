@@ -1,4 +1,5 @@
-//! `confirm` and `admin`: a grant, an answer at the terminal, an earlier decision, or else parking.
+//! Gets the approval for a `confirm` or `admin` call: from a grant, an earlier decision or an answer at the terminal.
+//! Otherwise the call parks.
 
 use std::os::unix::fs::MetadataExt;
 
@@ -7,7 +8,6 @@ use serde_json::Value;
 
 use crate::domain::{Approval, Name, RunId, Tool};
 use crate::error::{Error, Result};
-
 use crate::pipeline::frontend::{Frontend, Question};
 use crate::pipeline::preview;
 use crate::pipeline::record::Record;
@@ -19,7 +19,7 @@ use crate::store::{ApprovalRecord, Decision, Transaction, Verdict};
 use crate::text;
 use crate::workspace::Workspace;
 
-/// Returns once the call is approved. It parks if nobody can decide now.
+/// Returns once the call is approved. The call parks if nobody can decide now.
 pub fn obtain(
     tree: &Tree,
     record: &Record,
@@ -35,6 +35,7 @@ pub fn obtain(
     if !record.is_stored() {
         record.queue()?;
     }
+
     let mut request = new_request(tree, run_id, task, policy);
     let earlier = store.approvals_of(run_id)?.pop();
     if let Some(earlier) = &earlier {
@@ -70,6 +71,7 @@ pub fn obtain(
             None => at_terminal(tree, &question)?,
         },
     };
+
     let has_started = record.run().started_at.is_some();
     store.write(Durability::Full, |tx| {
         if earlier.is_some() && !has_started {
@@ -97,20 +99,13 @@ pub fn renew_if_changed(tree: &Tree, task: &Task, shown: &ApprovalRecord) -> Res
     if tree.catalog.digest_from(&task.tool) == shown.definitions {
         return Ok(false);
     }
-    let policy = shown.policy.max(
-        tree.workspace()
-            .settings
-            .approval_of(&task.tool)
-            .min(Approval::Admin),
-    );
-    let (store, request) = (
-        &tree.recorder.session.store,
-        new_request(tree, shown.run_id, task, policy),
-    );
-    store.write(Durability::Full, |tx| {
+    let own_policy = tree.workspace().settings.approval_of(&task.tool);
+    let policy = shown.policy.max(own_policy.min(Approval::Admin));
+    let request = new_request(tree, shown.run_id, task, policy);
+    tree.store().write(Durability::Full, |tx| {
         let latest = tx.approvals_of(shown.run_id)?.pop();
         let is_in_force =
-            latest.is_some_and(|it| it.digest == shown.digest && it.decision.is_none());
+            latest.is_some_and(|latest| latest.digest == shown.digest && latest.decision.is_none());
         if is_in_force {
             replace_request(tx, &request)
         } else {
@@ -130,16 +125,17 @@ pub fn policy_for(tree: &Tree, tool: &Tool, lineage: &Lineage) -> Approval {
     }
 }
 
-/// Undecided, and not stored yet.
+/// A request for the approval of `task`. It is undecided, and not stored yet.
 pub fn new_request(tree: &Tree, run_id: RunId, task: &Task, policy: Approval) -> ApprovalRecord {
-    let (workspace, recorder, requested_at) =
-        (tree.workspace(), &tree.recorder, tree.workspace().now());
-    let (origin, mask) = (&recorder.origin, &recorder.mask);
+    let workspace = tree.workspace();
+    let requested_at = workspace.now();
+    let origin = &tree.recorder.origin;
+    let mask = &tree.recorder.mask;
     let mut preview: Value = preview::describe(workspace, origin, &tree.catalog, mask, task).into();
     // The whole text would push the few lines that change off the screen.
     if task.tool.writes_definitions()
-        && let (Ok(difference), Some(input)) =
-            (difference(tree, task), preview["scope"].as_object_mut())
+        && let Ok(difference) = difference(tree, task)
+        && let Some(input) = preview["scope"].as_object_mut()
     {
         input.shift_remove("text");
         input.insert("difference".into(), mask.text(&difference).into());
@@ -157,7 +153,7 @@ pub fn new_request(tree: &Tree, run_id: RunId, task: &Task, policy: Approval) ->
     }
 }
 
-/// For a call that writes a definition. It fails for one that must not be written.
+/// What a call that writes a definition would change. It fails for a definition that must not be written.
 pub fn difference(tree: &Tree, task: &Task) -> Result<String> {
     let session = tree.recorder.session;
     let caller = &tree.recorder.origin.caller;
@@ -167,14 +163,12 @@ pub fn difference(tree: &Tree, task: &Task) -> Result<String> {
 }
 
 pub fn how_to_decide(run_id: RunId, name: &Name, has_changed: bool) -> String {
-    let (id, changed) = (
-        run_id.short(),
-        if has_changed {
-            " changed after it was shown, and again"
-        } else {
-            ""
-        },
-    );
+    let id = run_id.short();
+    let changed = if has_changed {
+        " changed after it was shown, and again"
+    } else {
+        ""
+    };
     format!(
         "{name}{changed} needs approval: see `tools approvals`, then `tools approve {id}` or `tools deny {id}`"
     )
@@ -187,28 +181,25 @@ pub fn grant(tree: &Tree, task: &Task, is_models_choice: bool) -> Option<String>
         return None;
     }
     if origin.grants.allow.contains(&task.tool.name) {
-        return Some(
-            origin
-                .trigger_name()
-                .map_or("--allow".into(), |trigger| format!("trigger {trigger}")),
-        );
+        return Some(match origin.trigger_name() {
+            Some(trigger) => format!("trigger {trigger}"),
+            None => "--allow".into(),
+        });
     }
     (origin.grants.yes && !is_models_choice).then(|| "--yes".into())
 }
 
 fn at_terminal(tree: &Tree, question: &Question) -> Result<Option<Decision>> {
-    let verdict = |agreed| {
-        if agreed {
-            Verdict::Approved
-        } else {
-            Verdict::Denied
-        }
+    let verdict = match tree.recorder.frontend.ask(question)? {
+        Some(true) => Verdict::Approved,
+        Some(false) => Verdict::Denied,
+        None => return Ok(None),
     };
-    Ok(tree
-        .recorder
-        .frontend
-        .ask(question)?
-        .map(|agreed| Decision::by_user(verdict(agreed), "terminal", tree.workspace().now())))
+    Ok(Some(Decision::by_user(
+        verdict,
+        "terminal",
+        tree.workspace().now(),
+    )))
 }
 
 /// Fails unless the workspace's owner or root types the tool's name at a terminal.

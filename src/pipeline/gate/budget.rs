@@ -11,10 +11,10 @@ use crate::pipeline::record::{Record, Recorder};
 use crate::sql::Durability;
 use crate::workspace::Session;
 
-/// Few languages need more tokens than this makes of their text.
+/// For guessing tokens from bytes. Few languages need more tokens than this gives.
 const BYTES_IN_A_TOKEN: usize = 3;
 
-/// Who pays for requests: the workspace, and the run that makes them if there is one.
+/// Charges requests to the workspace, and to the run that makes them if there is one.
 #[derive(Clone, Copy)]
 pub struct Account<'a> {
     session: &'a Session,
@@ -24,7 +24,7 @@ pub struct Account<'a> {
 
 /// The size of one request and its answer.
 pub struct Exchange {
-    /// As the service counts it; all zero if it does not.
+    /// The tokens as the service counts them; all zero if it does not.
     pub usage: Usage,
     pub cache: CacheUse,
     pub bytes_sent: usize,
@@ -48,13 +48,16 @@ impl<'a> Account<'a> {
         }
     }
 
-    /// Whether `model` may be sent another request.
+    /// Fails if `model` may not be sent another request.
     pub fn check(self, model: &Model) -> Result<()> {
         match model.price {
             _ if self.session.workspace.settings.budget.is_empty() => Ok(()),
             None => Err(model.lacks_price()),
             Some(price) if price == Price::FREE => Ok(()),
-            Some(_) => self.alert_if_used_up()?.map_or(Ok(()), Err),
+            Some(_) => match self.alert_if_used_up()? {
+                Some(refusal) => Err(refusal),
+                None => Ok(()),
+            },
         }
     }
 
@@ -70,15 +73,12 @@ impl<'a> Account<'a> {
         };
         let usage = if is_counted { exchange.usage } else { guess };
         let amount = model.price.map(|price| price.of(usage, exchange.cache));
-        let (store, today) = (&self.session.store, self.session.workspace.today());
-        let write = |run_id| {
-            store.charge(
-                run_id,
-                amount.filter(|_| is_counted),
-                today,
-                amount.unwrap_or(0.0),
-            )
-        };
+        // A guess counts against the budget, but is not shown as the run's cost.
+        let known_cost = if is_counted { amount } else { None };
+
+        let store = &self.session.store;
+        let today = self.session.workspace.today();
+        let write = |run_id| store.charge(run_id, known_cost, today, amount.unwrap_or(0.0));
         match self.run {
             Some((recorder, record)) => {
                 let run_id = record.run().run_id;
@@ -88,25 +88,38 @@ impl<'a> Account<'a> {
             }
             None => write(None)?,
         }
-        self.alert_if_used_up().map(drop)
+        self.alert_if_used_up()?;
+        Ok(())
     }
 
-    /// Gives the refusal, if it is. The event fires once for each limit in each day or month.
+    /// Returns the refusal if the budget is used up, and fires `budget.exceeded` once for each limit in each day or
+    /// month.
     fn alert_if_used_up(self) -> Result<Option<Error>> {
-        let (session, today) = (self.session, self.session.workspace.today());
+        let session = self.session;
+        let today = session.workspace.today();
         let allowances = session
             .store
             .allowances(&session.workspace.settings.budget, today)?;
-        let Some(allowance) = allowances.into_iter().rfind(|it| it.is_used_up()) else {
+        let Some(allowance) = allowances
+            .into_iter()
+            .rfind(|allowance| allowance.is_used_up())
+        else {
             return Ok(None);
         };
+
         let message = allowance.refusal();
         let (run_id, tool_name) = self
             .run
             .map(|(_, record)| (record.run().run_id, record.run().tool_name.clone()))
             .unzip();
-        let payload = json!({"run_id": run_id, "tool_name": tool_name, "period": allowance.period, "limit": allowance.limit,
-            "spent": allowance.spent, "message": message});
+        let payload = json!({
+            "run_id": run_id,
+            "tool_name": tool_name,
+            "period": allowance.period,
+            "limit": allowance.limit,
+            "spent": allowance.spent,
+            "message": message,
+        });
         let causes = self
             .run
             .map(|(recorder, _)| recorder.origin.causes.clone())
@@ -117,12 +130,13 @@ impl<'a> Account<'a> {
             causes,
             session.store.now(),
         );
+
         session.sync_kinds(&[Kind::Trigger])?;
         session.store.write(Durability::Normal, |tx| {
-            match tx.note_exceeded(&allowance, today)? {
-                true => events::enqueue(tx, session, self.mask, &event).map(drop),
-                false => Ok(()),
+            if tx.note_exceeded(&allowance, today)? {
+                events::enqueue(tx, session, self.mask, &event)?;
             }
+            Ok(())
         })?;
         Ok(Some(Error::denied(message).hint(allowance.remedy())))
     }

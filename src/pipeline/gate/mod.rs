@@ -23,7 +23,8 @@ use crate::sandbox::{SandboxGrant, SandboxPlan};
 use crate::stop::Stop;
 use crate::workspace::{Workspace, include};
 
-/// Everything that can refuse comes before the question, so that nobody approves a call that cannot run.
+/// Checks a call, and gets its approval. Everything that can refuse comes before the question, so that nobody approves
+/// a call that cannot run.
 pub fn admit<'a>(
     tree: &'a Tree<'a>,
     record: &Record,
@@ -36,7 +37,7 @@ pub fn admit<'a>(
     if policy != Approval::Automatic {
         approval::obtain(tree, record, task, policy, lineage.is_models_choice, stop)?;
     }
-    // A call that is denied or parked asks nobody for a passphrase.
+    // Secrets are fetched last, so that a call that is denied or parked asks nobody for a passphrase.
     admission.secrets = tree.workspace().secrets_of(&task.tool)?;
     Ok(admission)
 }
@@ -65,9 +66,12 @@ fn check<'a>(
             limits::CALL_DEPTH
         )));
     }
-    let has_terminal = || match tree.workspace().policy.assumes_terminal {
-        true => tree.recorder.origin.trigger.is_none(),
-        false => tree.recorder.frontend.is_by_hand && std::io::stdin().is_terminal(),
+    let has_terminal = || {
+        if tree.workspace().policy.assumes_terminal {
+            tree.recorder.origin.trigger.is_none()
+        } else {
+            tree.recorder.frontend.is_by_hand && std::io::stdin().is_terminal()
+        }
     };
     if tool.is_interactive() && !has_terminal() {
         return Err(Error::denied(format!(
@@ -76,9 +80,10 @@ fn check<'a>(
         ))
         .hint("run it by hand in a terminal"));
     }
+
     include::check_words(tool, &task.input)?;
     check_needs(tree.workspace(), &tree.catalog, tool)?;
-    // One that has begun makes the calls that it parked for, and is stopped before its next request.
+    // A run that has begun may still make the calls that it parked for. The budget stops it before its next request.
     if tool.uses_model()
         && tree.stand_in.is_none()
         && record.run().started_at.is_none()
@@ -86,8 +91,14 @@ fn check<'a>(
     {
         budget::Account::of_run(&tree.recorder, record).check(&model)?;
     }
+
     let sandbox = sandbox_for(tree.workspace(), tool, lineage.sandbox.as_ref())?;
-    if sandbox.is_some() && tool.commands().iter().any(|it| it.elsewhere().is_some()) {
+    if sandbox.is_some()
+        && tool
+            .commands()
+            .iter()
+            .any(|command| command.elsewhere().is_some())
+    {
         let name = &tool.name;
         return Err(Error::denied(format!(
             "{name} has `runs_on`, where the sandbox could not hold it"
@@ -99,6 +110,7 @@ fn check<'a>(
         }
         approval::difference(tree, task)?;
     }
+
     Ok(Admission {
         tree,
         task,
@@ -111,6 +123,7 @@ fn check<'a>(
     })
 }
 
+/// The sandbox that `tool` runs in: its own within the `inherited` one, or else just that.
 pub fn sandbox_for(
     workspace: &Workspace,
     tool: &Tool,
@@ -135,10 +148,10 @@ pub fn sandbox_for(
         network: tool.sandbox.network,
         hidden: [workspace.secret_files(), vec![workspace.state_dir.clone()]].concat(),
     };
-    if workspace.policy.assumes_sandbox {
-        SandboxPlan::resolve(grant, inherited)
+    let plan = if workspace.policy.assumes_sandbox {
+        Plan::resolve(grant, inherited)?
     } else {
-        SandboxPlan::new(grant, inherited)
-    }
-    .map(Some)
+        Plan::new(grant, inherited)?
+    };
+    Ok(Some(plan))
 }

@@ -1,3 +1,5 @@
+//! What the gate gives a call that it has let through, and all that an executor can reach from that.
+
 use std::cell::{Cell, Ref};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -24,12 +26,12 @@ use crate::workspace::Workspace;
 pub struct Admission<'a> {
     pub(super) tree: &'a Tree<'a>,
     pub(super) task: &'a Task,
-    /// With the sandbox that it runs in.
+    /// The call's lineage, with the sandbox that it runs in.
     pub(super) lineage: Lineage,
     pub(super) secrets: BTreeMap<String, String>,
 }
 
-/// Leave for one attempt: the definition, the checked input, the deadline and the sandbox plan.
+/// The right to make one attempt. It holds the definition, the checked input, the deadline and the sandbox plan.
 pub struct Permit<'a> {
     admission: &'a Admission<'a>,
     record: &'a Record<'a>,
@@ -56,7 +58,7 @@ pub enum RetryAdvice {
 }
 
 impl<'a> Admission<'a> {
-    /// The tool's timeout starts now.
+    /// The permit for one attempt. The tool's timeout starts now.
     pub fn permit(&'a self, record: &'a Record<'a>, stop: &Stop, is_resumed: bool) -> Permit<'a> {
         let phase = if is_resumed {
             Phase::Resumed
@@ -66,18 +68,14 @@ impl<'a> Admission<'a> {
         self.permit_for(phase, record, stop.with_timeout(self.task.tool.timeout))
     }
 
-    /// Whatever stopped the run does not stop this. Another signal does.
+    /// The permit for the tool's `finally`. Whatever stopped the run does not stop that, but another signal does.
     pub fn cleanup_permit(&'a self, record: &'a Record<'a>) -> Permit<'a> {
-        let time = self
-            .task
-            .tool
-            .timeout
-            .filter(|own| own.duration() > limits::FINALLY_TIME.duration());
-        self.permit_for(
-            Phase::Cleanup,
-            record,
-            Stop::on_next_signal().with_timeout(time.or(Some(limits::FINALLY_TIME))),
-        )
+        let time = match self.task.tool.timeout {
+            Some(own) if own.duration() > limits::FINALLY_TIME.duration() => own,
+            _ => limits::FINALLY_TIME,
+        };
+        let stop = Stop::on_next_signal().with_timeout(Some(time));
+        self.permit_for(Phase::Cleanup, record, stop)
     }
 
     fn permit_for(&'a self, phase: Phase, record: &'a Record<'a>, stop: Stop) -> Permit<'a> {
@@ -131,7 +129,12 @@ impl<'a> Permit<'a> {
     }
 
     pub fn has_parameter(&self, name: &str) -> bool {
-        self.input().contains_key(name) || self.tool().parameters().iter().any(|it| it.name == name)
+        self.input().contains_key(name)
+            || self
+                .tool()
+                .parameters()
+                .iter()
+                .any(|parameter| parameter.name == name)
     }
 
     pub fn input(&self) -> &'a Object {
@@ -159,7 +162,7 @@ impl<'a> Permit<'a> {
         &self.variables
     }
 
-    /// For the templates of a command or a request, which alone see `secrets`.
+    /// The variables for the templates of a command or a request, which alone see `secrets`.
     pub fn variables_with_secrets(&self) -> Variables {
         if self.secrets().is_empty() {
             self.variables.clone()
@@ -212,7 +215,7 @@ impl<'a> Permit<'a> {
         self.record.run()
     }
 
-    /// Says that the tool's own work is about to begin. From now on its `finally` is owed.
+    /// Notes that the tool's own work is about to begin. From now on its `finally` is pending.
     pub fn begin_work(&self) -> Result<()> {
         let store = self.store();
         if self.tool().flow.finally.is_empty() || store.debt_of::<Debt>(self.run_id())?.is_some() {
@@ -254,7 +257,7 @@ impl<'a> Permit<'a> {
         self.phase == Phase::Cleanup
     }
 
-    /// Whoever takes its text as it comes. The route cancels this when they have gone.
+    /// If the run's text is streamed to a reader: the stop that the route cancels when that reader has gone.
     pub fn reader(&self) -> Option<&'a Stop> {
         match self.frontend().reading {
             Reading::Streamed { reader, .. }
@@ -266,7 +269,7 @@ impl<'a> Permit<'a> {
         }
     }
 
-    /// Whether its output is data for someone, and not only shown on a terminal.
+    /// Whether the run's output is data for someone, and not only shown on a terminal.
     pub fn is_output_read(&self) -> bool {
         let frontend = self.frontend();
         let is_taken = if self.is_root() {
@@ -277,13 +280,14 @@ impl<'a> Permit<'a> {
         is_taken || self.tool().output_schema.is_some()
     }
 
-    /// Whether its commands get our standard input. A model's calls must not take what was meant for another.
+    /// Whether the run's commands get our standard input. A model's calls must not take what was meant for another.
     pub fn has_own_input(&self) -> bool {
         let lineage = self.lineage();
         self.frontend().is_by_hand && lineage.label.is_none() && !lineage.is_models_choice
     }
 
-    /// Whether only the head and the tail would be a wrong result. A call's caller decides that for itself.
+    /// Whether an output that was cut to its head and tail would be a wrong result. A call's caller decides that for
+    /// itself.
     pub fn needs_whole_output(&self) -> bool {
         let is_read =
             !matches!(self.frontend().reading, Reading::Recorded) && self.reader().is_none();

@@ -1,11 +1,10 @@
-//! The calls of one reply of a model that need confirmation, put to a person all at once.
+//! Asks a person about all the calls of one model reply at once.
 //!
 //! This only stores requests and decisions. Each call still passes the gate in its turn, which finds them.
 
 use super::{approval, needs};
 use crate::domain::{Approval, Run, State};
 use crate::error::Result;
-
 use crate::pipeline::frontend::{Answer, Question, Questions, Update};
 use crate::pipeline::task::{Lineage, Task};
 use crate::pipeline::transition::{Change, transition};
@@ -21,7 +20,8 @@ pub struct Pending<'a> {
     pub lineage: &'a Lineage,
 }
 
-/// Does nothing unless the first call is one to ask about. `None` stands for a call that cannot run.
+/// Asks about those of `calls` that need confirmation, but only if the first does. `None` stands for a call that cannot
+/// run.
 pub fn ask_together<'a>(
     tree: &Tree,
     mut calls: impl Iterator<Item = Option<Pending<'a>>>,
@@ -30,25 +30,19 @@ pub fn ask_together<'a>(
 ) -> Result<()> {
     let recorder = &tree.recorder;
     let store = tree.store();
-    let Some(first) = calls
-        .next()
-        .flatten()
-        .filter(|first| would_ask(tree, first))
-    else {
+    let Some(first) = calls.next().flatten() else {
         return Ok(());
     };
-    if !store.approvals_of(first.run.run_id)?.is_empty() {
+    if !would_ask(tree, &first) || !store.approvals_of(first.run.run_id)?.is_empty() {
         return Ok(());
     }
     let mut asked = vec![first];
-    for call in calls.flatten().filter(|call| would_ask(tree, call)) {
-        asked.extend(
-            store
-                .approvals_of(call.run.run_id)?
-                .is_empty()
-                .then_some(call),
-        );
+    for call in calls.flatten() {
+        if would_ask(tree, &call) && store.approvals_of(call.run.run_id)?.is_empty() {
+            asked.push(call);
+        }
     }
+
     let request =
         |call: &Pending| approval::new_request(tree, call.run.run_id, call.task, Approval::Confirm);
     let mut requests: Vec<_> = asked.iter().map(request).collect();
@@ -74,7 +68,8 @@ pub fn ask_together<'a>(
             },
         });
     }
-    // The first parks at the gate in a moment. The others do not get that far.
+
+    // The first call parks at the gate in a moment. The others do not get that far, so they are parked here.
     let mut parked = Vec::new();
     for (call, request) in asked.iter().zip(&requests).skip(1) {
         if request.decision.is_none() {
@@ -99,7 +94,8 @@ pub fn ask_together<'a>(
     Ok(())
 }
 
-/// An admin's approval is always asked for by itself, and nobody is asked about a call that could not run.
+/// Whether a call is one to ask about here. An admin's approval is always asked for by itself, and nobody is asked
+/// about a call that could not run.
 fn would_ask(tree: &Tree, Pending { task, lineage, .. }: &Pending) -> bool {
     approval::policy_for(tree, &task.tool, lineage) == Approval::Confirm
         && approval::grant(tree, task, lineage.is_models_choice).is_none()

@@ -27,13 +27,12 @@ pub fn accept(dialogue: &mut Dialogue, schema: Option<&Value>) -> Result<Option<
         Ok(output) => return Ok(Some(output)),
         Err(fault) => fault,
     };
-    if dialogue
+    let prompts = dialogue
         .own()
         .iter()
-        .filter(|message| matches!(message, Message::User { .. }))
-        .count()
-        > 1
-    {
+        .filter(|message| matches!(message, Message::User { .. }));
+    let was_asked_to_repair = prompts.count() > 1;
+    if was_asked_to_repair {
         return Err(fault.hint(format!(
             "the model was asked once to repair it: see {}",
             dialogue.how_to_read()
@@ -71,8 +70,10 @@ fn read(text: String, schema: Option<&Value>) -> Result<Value> {
         )),
         _ => None,
     };
-    schema_fault(schema, &as_text)
-        .map_or(Ok(as_text), |text_fault| Err(fault.unwrap_or(text_fault)))
+    match schema_fault(schema, &as_text) {
+        Some(text_fault) => Err(fault.unwrap_or(text_fault)),
+        None => Ok(as_text),
+    }
 }
 
 /// The inside of the first Markdown code block, in which models like to put JSON.

@@ -8,10 +8,10 @@ use crate::pipeline::gate::Permit;
 use crate::pipeline::task::{Call, Halt};
 use crate::text;
 
-/// The bookmark that says the checks were passed, so that a resumed run is not skipped halfway.
+/// The checkpoint that says the checks were passed, so that a resumed run is not skipped halfway.
 const PASSED: &str = "skip_if";
 
-/// With the reason in words.
+/// Makes the checks. If the tool is to be skipped, returns the reason as a code and in words.
 pub fn reason_to_skip(
     permit: &Permit,
     context: Object,
@@ -30,6 +30,7 @@ pub fn reason_to_skip(
         freshness::resume(permit, &context, calls.made())?;
         return Ok(None);
     }
+
     for (index, precondition) in flow.preconditions.iter().enumerate() {
         let script = &precondition.script;
         if test(permit, StepList::Preconditions, index, script, calls)?.exit_code != Some(0) {
@@ -40,6 +41,7 @@ pub fn reason_to_skip(
             return Err(Error::failed(message).into());
         }
     }
+
     if let Some(condition) = condition
         && condition
             .is_true(permit.variables())
@@ -48,6 +50,7 @@ pub fn reason_to_skip(
         let why = format!("its `skip_if` was true: {}", condition.source());
         return Ok(Some((SkipReason::Condition, why)));
     }
+
     let mut failed_test = None;
     if !permit.origin().options.force {
         for (index, script) in flow.up_to_date.iter().enumerate() {
@@ -64,7 +67,7 @@ pub fn reason_to_skip(
     Ok(None)
 }
 
-/// Any exit code is an answer. Not being able to run is the tool's failure.
+/// Runs one shell test. Any exit code is an answer, but a test that cannot run fails the tool.
 fn test(
     permit: &Permit,
     list: StepList,

@@ -15,32 +15,33 @@ use crate::pipeline::frontend::Update;
 use crate::pipeline::gate::budget::{Account, Exchange};
 use crate::pipeline::gate::{Permit, RetryAdvice};
 
-/// The bookmark of `latest`.
+/// The checkpoint that holds `Dialogue::latest`.
 const LATEST: &str = "latest_replies";
 
 pub struct Dialogue<'a> {
     permit: &'a Permit<'a>,
-    /// `None` when the tree has a stand-in.
+    /// `None` when something else answers for the tree's models.
     service: Option<(Model, Client)>,
     max_tokens: Option<u32>,
     options: &'a Object,
     /// The system prompt if there is one, what is remembered of earlier runs, then this run's own messages.
     messages: Vec<Message>,
     remembered: Range<usize>,
-    /// The last reply and the paused ones that it continues, as the model wrote them: they go on to tools.
+    /// The last reply and the paused ones that it continues. They are not masked, since their calls go on to tools.
     latest: Vec<Reply>,
     /// How many of the messages are in the store as they are here.
     saved: usize,
 }
 
 impl<'a> Dialogue<'a> {
-    /// Empty, unless the attempt is being resumed and had begun to talk before it parked.
+    /// Opens the conversation. It is empty, unless the attempt is being resumed and had begun to talk before it parked.
     pub fn open(
         permit: &'a Permit<'a>,
         max_tokens: Option<u32>,
         options: &'a Object,
     ) -> Result<Self> {
-        let (workspace, mut service) = (permit.workspace(), None);
+        let workspace = permit.workspace();
+        let mut service = None;
         if permit.tree().stand_in.is_none() {
             let model = permit.origin().model_for(workspace, permit.tool())?;
             service = Some((
@@ -48,6 +49,7 @@ impl<'a> Dialogue<'a> {
                 Client::new(model, |name| workspace.variable(name))?,
             ));
         }
+
         let mut stored = Vec::new();
         if permit.is_resumed() {
             stored = permit.store().messages(permit.run_id())?;
@@ -62,6 +64,7 @@ impl<'a> Dialogue<'a> {
             .into_iter()
             .map(|stored| masked(permit.mask(), stored.message))
             .collect();
+
         let mut turns = messages[remembered.end..].rsplit(|message| message.reply().is_none());
         let stored = turns
             .find(|replies| !replies.is_empty())
@@ -85,7 +88,9 @@ impl<'a> Dialogue<'a> {
             self.push(Message::System { content });
         }
         self.remembered = self.messages.len()..self.messages.len() + memory.len();
-        memory.into_iter().for_each(|message| self.push(message));
+        for message in memory {
+            self.push(message);
+        }
         self.push(Message::User { content: prompt });
     }
 
@@ -128,7 +133,9 @@ impl<'a> Dialogue<'a> {
         let model = self.service.as_ref().map(|(model, _)| model.clone());
         let reply = loop {
             self.save()?;
-            model.iter().try_for_each(|model| account.check(model))?;
+            if let Some(model) = &model {
+                account.check(model)?;
+            }
             match self.send(tools) {
                 Ok(reply) => break reply,
                 Err(ModelFailure {
@@ -143,6 +150,7 @@ impl<'a> Dialogue<'a> {
                 }
             }
         };
+
         if reply.finish == Finish::Refused {
             permit.advise(RetryAdvice::Pointless);
         }
@@ -152,22 +160,29 @@ impl<'a> Dialogue<'a> {
             bytes_sent: self.messages.iter().map(Message::bytes).sum(),
             bytes_received: reply.bytes(),
         };
-        let charged = model
-            .iter()
-            .try_for_each(|model| account.charge(model, &exchange));
-        let verdict = charged.and(llm::check_finish(&reply));
+        let charged = match &model {
+            Some(model) => account.charge(model, &exchange),
+            None => Ok(()),
+        };
+        let is_usable = llm::check_finish(&reply);
         permit.update(|run| run.usage += reply.usage);
+
         if self.own().last().and_then(Message::reply).is_none() {
             self.latest.clear();
         }
         self.latest.push(reply.clone());
         self.permit.record().set_bookmark(LATEST, &self.latest);
         self.push(Message::Assistant(reply));
-        self.save().and(verdict)
+        // The reply is stored even if it could not be charged, or must not be used.
+        self.save()?;
+        charged?;
+        is_usable
     }
 
-    fn send(&self, tools: &[ToolSpec]) -> Result<Reply, ModelFailure> {
-        let (permit, frontend, mask) = (self.permit, self.permit.frontend(), self.permit.mask());
+    fn send(&self, tools: &[Offer]) -> Result<Reply, Failure> {
+        let permit = self.permit;
+        let frontend = permit.frontend();
+        let mask = permit.mask();
         let client = self
             .service
             .as_ref()
@@ -175,6 +190,7 @@ impl<'a> Dialogue<'a> {
         let respondent = client
             .or(permit.tree().stand_in)
             .ok_or_else(Error::own_fault)?;
+
         // JSON is of no use to a reader until it is whole.
         let is_shown = permit.is_root()
             && (permit.typed_message().is_some()
@@ -191,7 +207,9 @@ impl<'a> Dialogue<'a> {
             ReplyProgress::Text(_) => {}
             ReplyProgress::Retrying { error, delay } => {
                 text = mask.stream();
-                is_shown.then(|| frontend.send(Update::Writing(None)));
+                if is_shown {
+                    frontend.send(Update::Writing(None));
+                }
                 let error = &mask.error(error.clone());
                 permit.update(|run| {
                     frontend.send(Update::Retrying {
@@ -203,10 +221,10 @@ impl<'a> Dialogue<'a> {
                 });
             }
         };
-        let (asker, messages) = (permit.tool().name.as_str(), &self.messages[..]);
-        let request = ModelRequest {
-            asker,
-            messages,
+
+        let request = Request {
+            asker: permit.tool().name.as_str(),
+            messages: &self.messages,
             tools,
             max_tokens: self.max_tokens,
             options: self.options,
@@ -220,9 +238,13 @@ impl<'a> Dialogue<'a> {
                 listener: &mut listener,
             },
         );
+
         if is_shown {
-            // What is held back of a reply that broke off may be the start of a secret.
-            reply.iter().for_each(|_| show(&text.finish()));
+            // The rest is shown only for a whole reply. What is held back of one that broke off may be the start of a
+            // secret.
+            if reply.is_ok() {
+                show(&text.finish());
+            }
             frontend.send(Update::Writing(None));
         }
         reply
@@ -235,14 +257,18 @@ impl<'a> Dialogue<'a> {
         let half = memory.iter().map(Message::bytes).sum::<usize>() / 2;
         let kept = Message::latest_turns(&memory[1..], half).len();
         self.messages.drain(start..end - kept);
-        (self.remembered, self.saved) = (start..start + kept, start);
+        self.remembered = start..start + kept;
+        self.saved = start;
     }
 
     pub fn save(&mut self) -> Result<()> {
         if self.saved < self.messages.len() {
-            let unsaved = self.messages.iter().enumerate().skip(self.saved);
-            let unsaved =
-                unsaved.map(|(index, message)| (message, self.remembered.contains(&index)));
+            let unsaved = self
+                .messages
+                .iter()
+                .enumerate()
+                .skip(self.saved)
+                .map(|(index, message)| (message, self.remembered.contains(&index)));
             self.permit
                 .store()
                 .save_messages(&self.permit.run(), self.saved, unsaved)?;

@@ -1,4 +1,4 @@
-//! `mode: mcp`.
+//! `mode: mcp`: calls one tool of an MCP server.
 
 use serde_json::Value;
 

@@ -14,7 +14,7 @@ use crate::workspace::test_case::{Aspect, Aspects, MockAction};
 /// What a mock of a tool with `produces: card` does in its place.
 const ADD_CARD: &str = "INSERT INTO cards (content) VALUES (:content)";
 
-/// Works out the tool's templates, so that a mock hides no mistake in them.
+/// What the tool would send. This renders its templates, so that a mock hides no mistake in them.
 pub fn outgoing(permit: &Permit) -> Result<Aspects> {
     Ok(match &permit.tool().action {
         Action::Command(action) => {
@@ -30,8 +30,9 @@ pub fn outgoing(permit: &Permit) -> Result<Aspects> {
 }
 
 /// Why this tool could never do what the mock says.
-pub fn misfit(permit: &Permit, act: &MockAction) -> Option<Error> {
-    let (tool, mode) = (permit.tool(), permit.tool().mode());
+pub fn misfit(permit: &Permit, act: &Act) -> Option<Error> {
+    let tool = permit.tool();
+    let mode = tool.mode();
     let not_for = |field: &str, kind: &str| {
         Some(Error::failed(format!(
             "`{field}` is for {kind}, and the mode of {} is {mode}",
@@ -66,8 +67,8 @@ pub fn misfit(permit: &Permit, act: &MockAction) -> Option<Error> {
     }
 }
 
-/// For any act but a conversation without `rows`, which is the mode's own work.
-pub fn play(permit: &Permit, act: &MockAction) -> Result<Outcome> {
+/// Does what the mock says. A conversation without `rows` does not come here, since that is the mode's own work.
+pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
     let tool = permit.tool();
     let output = match (act, &tool.action) {
         (MockAction::TimeOut, _) => {
@@ -106,7 +107,9 @@ pub fn play(permit: &Permit, act: &MockAction) -> Result<Outcome> {
             permit.update(|run| run.exit_code = exit_code(permit, act));
             if let Some(error) = failure(permit, act) {
                 permit.update(|run| {
-                    run.output = Some(output(permit, act)).filter(|it| it != "").into()
+                    run.output = Some(output(permit, act))
+                        .filter(|output| output != "")
+                        .into()
                 });
                 return Err(error);
             }
@@ -114,10 +117,10 @@ pub fn play(permit: &Permit, act: &MockAction) -> Result<Outcome> {
         }
     };
     if tool.produces.is_some() {
-        let content = Some(plain_text(output.get("content").unwrap_or(&output)));
-        let content = content
-            .filter(|text| !text.trim().is_empty())
-            .unwrap_or("A mock's card.".into());
+        let mut content = plain_text(output.get("content").unwrap_or(&output));
+        if content.trim().is_empty() {
+            content = "A mock's card.".into();
+        }
         let parameters = &Object::from_iter([("content".into(), content.into())]);
         run_sql(
             permit,

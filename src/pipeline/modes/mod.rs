@@ -38,7 +38,8 @@ impl Executor for Modes {
     }
 }
 
-/// What every mode does before its own work, and what can keep that from starting.
+/// Runs what comes before the work of every mode (`deps`, `context` and the checks), and then `work` unless the tool is
+/// skipped.
 pub fn around(
     permit: &mut Permit,
     calls: &mut dyn Calls,
@@ -77,7 +78,7 @@ fn work_or_fall_back(
         return fall_back(permit, fallback, calls);
     }
     let trigger = permit.origin().trigger.as_ref();
-    let is_optional = permit.is_root() && trigger.is_some_and(|it| it.model_is_optional);
+    let is_optional = permit.is_root() && trigger.is_some_and(|trigger| trigger.model_is_optional);
     if lacks_model && tool.uses_model() && is_optional {
         let why = format!("no model has been chosen; {}", llm::HOW_TO_CHOOSE);
         return Ok(Outcome::Skipped(SkipReason::NoModel, why));
@@ -100,7 +101,7 @@ pub fn work(permit: &Permit, calls: &mut dyn Calls) -> Result<Outcome, Halt> {
     Ok(Outcome::Output(output))
 }
 
-/// The stand-in gets those of the tool's parameters that it takes.
+/// Calls the `fallback` tool in place of the model. It gets those of the tool's parameters that it takes.
 fn fall_back(permit: &Permit, fallback: &Name, calls: &mut dyn Calls) -> Result<Outcome, Halt> {
     let parameters = calls
         .tool(fallback)

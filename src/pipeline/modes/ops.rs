@@ -1,4 +1,4 @@
-//! `mode: ops`.
+//! `mode: ops`: reads or changes the workspace's own runs and definitions.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! `mode: query`.
+//! `mode: query`: runs SQL on the journal or on the user's own database.
 
 use std::path::PathBuf;
 
@@ -55,11 +55,14 @@ pub fn execute(permit: &Permit, action: &QueryAction) -> Result<Value> {
     })
 }
 
-/// `validate` never saw this SQL, so a misspelt `:name` is caught here rather than bound as NULL.
+/// The SQL that the input gives in `parameter`. `validate` never saw it, so a misspelt `:name` is caught here rather
+/// than bound as NULL.
 fn given_sql<'a>(input: &'a Object, parameter: &str, values: &Object) -> Result<&'a str> {
-    let sql = input.get(parameter).and_then(Value::as_str);
-    let sql = sql
-        .ok_or_else(|| Error::invalid_input(format!("`{parameter}` must hold the SQL, as text")))?;
+    let Some(sql) = input.get(parameter).and_then(Value::as_str) else {
+        return Err(Error::invalid_input(format!(
+            "`{parameter}` must hold the SQL, as text"
+        )));
+    };
     match sql_text::parameters(sql)
         .into_iter()
         .find(|(name, _)| !values.contains_key(name))
@@ -83,7 +86,8 @@ pub fn run_sql(
         may_write,
         premise,
     } = statements;
-    let (tree, origin) = (permit.tree(), permit.origin());
+    let tree = permit.tree();
+    let origin = permit.origin();
     let root_tool = tree.catalog.root.name.clone();
     let caller = Caller {
         root_tool,
@@ -99,6 +103,7 @@ pub fn run_sql(
         stop: permit.stop(),
         caller,
     };
+
     let outcome = match database {
         Some(path) => sql::run_on_file(
             &users_database(permit, path, script.writes())?,

@@ -74,12 +74,14 @@ fn prompts(
         variables.set("rows", &rows);
         variables.set("row", first);
     }
-    let system = action
-        .system_prompt
-        .as_ref()
-        .map(|system| system.render(&variables))
-        .transpose();
-    let system = system.map_err(|error| error.within("system_prompt"))?;
+    let system = match &action.system_prompt {
+        Some(system) => Some(
+            system
+                .render(&variables)
+                .map_err(|error| error.within("system_prompt"))?,
+        ),
+        None => None,
+    };
     let mut prompt = action
         .transform_prompt
         .render(&variables)
@@ -97,7 +99,8 @@ fn prompts(
     Ok((system, prompt))
 }
 
-/// A prompt that only says what to do still means the rows to be sent.
+/// Whether a prompt reads `row` or `rows`. If none does, the rows are appended: a prompt that only says what to do
+/// still means them to be sent.
 fn mentions_rows(action: &TransformAction) -> Result<bool> {
     let mut names = action.transform_prompt.names()?;
     if let Some(system) = &action.system_prompt {
@@ -139,6 +142,6 @@ fn write(
             may_write,
             premise,
         },
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }

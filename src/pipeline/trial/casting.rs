@@ -1,4 +1,4 @@
-//! Which mock stands in for a call.
+//! Chooses the mock that stands in for a call.
 
 use std::collections::HashMap;
 
@@ -14,9 +14,11 @@ pub fn callee(permit: &Permit) -> Callee {
     }
 }
 
-/// The `with` that says the most about the input wins. The mocks that share it take turns, and the last goes on.
+/// The index of the mock for this call. The `with` that says the most about the input wins. The mocks that share it
+/// take turns, and the last one repeats.
 pub fn choose(mocks: &[Mock], permit: &Permit, used: &HashMap<usize, usize>) -> Option<usize> {
-    let (callee, input) = (callee(permit), permit.mask().object(permit.input()));
+    let callee = callee(permit);
+    let input = permit.mask().object(permit.input());
     let own = || {
         mocks
             .iter()

@@ -1,4 +1,5 @@
-//! The executor of a test. It lets the real one do only what stays within the scratch state, or what the test names.
+//! The executor of `tools test`. It lets the real executor do only what stays within the scratch state, or what the
+//! test names.
 
 mod casting;
 mod replies;
@@ -32,13 +33,13 @@ pub struct Trial<'a> {
     account: Mutex<Account>,
     /// By tool: the mock that its model answers from just now, and how many replies it has given.
     conversations: Mutex<HashMap<String, (Option<usize>, usize)>>,
-    /// The runs that a mock stands for with all that they would call.
+    /// The runs that a mock replaces whole, with all that they would call.
     replaced: Mutex<HashSet<RunId>>,
     /// The tool at the root of the tree that is going.
     root: Mutex<Option<Name>>,
 }
 
-/// What a trial has seen, beyond the record.
+/// What a test has observed, beyond the record.
 #[derive(Default)]
 pub struct Account {
     /// These fail the test, whatever the run makes of them.
@@ -50,6 +51,7 @@ pub struct Account {
     pub asked: Vec<Callee>,
 }
 
+/// A mistake in a test, such as a call that has no mock.
 pub struct Fault {
     pub place: Place,
     pub error: Error,
@@ -59,13 +61,12 @@ pub struct Fault {
 
 impl<'a> Trial<'a> {
     pub fn new(test: &'a Test) -> Self {
-        let (account, conversations, replaced, root) = Default::default();
         Self {
             test,
-            account,
-            conversations,
-            replaced,
-            root,
+            account: Mutex::default(),
+            conversations: Mutex::default(),
+            replaced: Mutex::default(),
+            root: Mutex::default(),
         }
     }
 
@@ -85,9 +86,9 @@ impl<'a> Trial<'a> {
     pub(super) fn hear(&self, update: Update) {
         match update {
             Update::Question(question, sender) => {
-                self.decide(question.tool)
-                    .into_iter()
-                    .for_each(|is_approved| _ = sender.send(is_approved));
+                if let Some(is_approved) = self.decide(question.tool) {
+                    let _ = sender.send(is_approved);
+                }
             }
             Update::Questions(questions, sender) => {
                 let decided = questions
@@ -112,15 +113,20 @@ impl<'a> Trial<'a> {
             name: tool.clone(),
             step_of: self.root.lock().clone(),
         };
-        let is_in = |list: &[ToolMention]| list.iter().any(|mention| mention.names(&callee));
-        let decision = is_in(&self.test.approve)
-            .then_some(true)
-            .or(is_in(&self.test.deny).then_some(false));
+        let is_in = |list: &[Mention]| list.iter().any(|mention| mention.names(&callee));
+        let decision = if is_in(&self.test.approve) {
+            Some(true)
+        } else if is_in(&self.test.deny) {
+            Some(false)
+        } else {
+            None
+        };
         self.account.lock().asked.push(callee);
         decision
     }
 
-    /// The error stops the tree: no `retry`, `on_failure` or model can get past a cancelled call.
+    /// Notes a fault, and returns an error that stops the tree: no `retry`, `on_failure` or model can get past a
+    /// cancelled call.
     fn fault(&self, place: Place, error: Error, mock: Option<(Name, Value)>) -> Error {
         let stop = Error::new(Code::Cancelled, error.message.clone());
         self.account
@@ -142,12 +148,13 @@ impl<'a> Trial<'a> {
         let masked = outgoing
             .iter()
             .flatten()
-            .map(|(aspect, it)| (*aspect, permit.mask().value(it.clone())));
+            .map(|(aspect, value)| (*aspect, permit.mask().value(value.clone())));
         self.account
             .lock()
             .effects
             .insert(permit.run_id(), masked.collect());
-        outgoing.map(drop)
+        outgoing?;
+        Ok(())
     }
 
     fn work(
@@ -156,13 +163,14 @@ impl<'a> Trial<'a> {
         calls: &mut dyn Calls,
         index: Option<usize>,
     ) -> Result<Outcome, Halt> {
-        let (tool, mock) = (permit.tool(), index.map(|index| &self.test.mocks[index]));
+        let tool = permit.tool();
         if tool.uses_model() {
             self.conversations
                 .lock()
                 .insert(tool.name.to_string(), (index, 0));
         }
-        if let Some((index, mock)) = index.zip(mock) {
+        if let Some(index) = index {
+            let mock = &self.test.mocks[index];
             self.account.lock().used.entry(index).or_default();
             if let Some(error) = mocked::misfit(permit, &mock.act) {
                 let error = error.within(format!("the mock of {}", mock.tool.name));
@@ -183,8 +191,10 @@ impl<'a> Trial<'a> {
         modes::work(permit, calls)
     }
 
+    /// The fault for a call that has no mock, with a mock to add.
     fn unmocked(&self, permit: &Permit, callee: &Callee) -> Error {
-        let (tool, mut mock) = (permit.tool(), Object::new());
+        let tool = permit.tool();
+        let mut mock = Object::new();
         let input = permit.mask().object(permit.input());
         let has_others = self.test.mocks.iter().any(|mock| mock.tool.names(callee));
         if has_others {
@@ -196,17 +206,17 @@ impl<'a> Trial<'a> {
                 ("replies".into(), json!(["…"])),
             ]),
             Action::Command(command) if command.output == OutputFormat::Text => {
-                _ = mock.insert("output".into(), json!(""))
+                mock.insert("output".into(), json!(""));
             }
             _ => {
-                _ = mock.insert(
-                    "output".into(),
-                    tool.output_schema
-                        .as_ref()
-                        .map_or(json!({}), schema::example),
-                )
+                let example = tool
+                    .output_schema
+                    .as_ref()
+                    .map_or(json!({}), schema::example);
+                mock.insert("output".into(), example);
             }
         }
+
         let brief = text::shorten(&json!(input).to_string(), INPUT_WIDTH);
         let with = if input.is_empty() {
             String::new()
@@ -233,12 +243,13 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// A test has no terminal, and its `approve` is no person's.
+/// Whether `run` cannot let this tool run for real. A test has no terminal, and its `approve` is no person's.
 fn needs_mock(tool: &Tool) -> bool {
     tool.is_interactive() || tool.writes_definitions()
 }
 
-/// Steps and agents only call, a model is always mocked, and the journal is the test's own.
+/// Whether the tool's own work has an effect outside the test. Steps and agents only call, a model is always mocked,
+/// and the journal is the test's own.
 fn reaches_outside(tool: &Tool) -> bool {
     match &tool.action {
         Action::Command(_) | Action::Http(_) | Action::Mcp(_) => true,

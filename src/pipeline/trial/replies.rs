@@ -1,4 +1,4 @@
-//! A test's `replies`, in place of every model.
+//! Answers for every model with a test's `replies`.
 
 use serde_json::{Value, json};
 
@@ -11,8 +11,9 @@ use crate::workspace::test_case::{self, MockAction};
 use crate::yaml::Place;
 
 impl Respondent for Trial<'_> {
-    fn reply(&self, request: ModelRequest, _: &mut ModelCaller) -> Result<Reply, ModelFailure> {
-        let (asker, mut conversations) = (request.asker, self.conversations.lock());
+    fn reply(&self, request: Request, _: &mut Caller) -> Result<Reply, Failure> {
+        let asker = request.asker;
+        let mut conversations = self.conversations.lock();
         let (index, given) = conversations.get_mut(asker).ok_or_else(Error::own_fault)?;
         let Some((index, mock)) = index.map(|index| (index, &self.test.mocks[index])) else {
             let error = Error::failed(format!("{asker} asked its model, and it has no mock"));

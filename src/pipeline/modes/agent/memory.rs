@@ -7,17 +7,15 @@ use crate::pipeline::excerpt::cut;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::journal;
 
-/// The turns to start from. It also gives the run its `session_id`, which a chain of such runs shares.
+/// The earlier messages that the conversation starts from. This also gives the run its `session_id`, which a chain of
+/// such runs shares.
 pub fn recall(permit: &Permit, mode: MemoryMode) -> Result<Vec<Message>> {
     let store = permit.store();
     let remembers = mode == MemoryMode::Persistent && !permit.origin().options.fresh;
-    let turn_before = permit
-        .origin()
-        .options
-        .turn
-        .as_ref()
-        .filter(|_| permit.is_root())
-        .and_then(|turn| turn.after);
+    let turn_before = match &permit.origin().options.turn {
+        Some(turn) if permit.is_root() => turn.after,
+        _ => None,
+    };
     let (earlier, room) = match turn_before {
         Some(run_id) => (store.run(run_id)?, limits::CONVERSATION_BYTES),
         None if remembers => (

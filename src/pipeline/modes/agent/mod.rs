@@ -23,10 +23,11 @@ pub fn execute(
 ) -> Result<Value, Halt> {
     let tool = permit.tool();
     // The output of an agent that produces a card is the card, not its last words.
-    let schema = tool
-        .output_schema
-        .as_ref()
-        .filter(|_| tool.produces.is_none() && permit.typed_message().is_none());
+    let schema = if tool.produces.is_none() && permit.typed_message().is_none() {
+        tool.output_schema.as_ref()
+    } else {
+        None
+    };
     let mut dialogue = Dialogue::open(permit, action.max_tokens, &action.model_options)?;
     if dialogue.own().is_empty() {
         let system = render(permit, "system_prompt", action.system_prompt.as_ref())?;
@@ -41,6 +42,7 @@ pub fn execute(
             answer::with_format(prompt, schema),
         );
     }
+
     let offers = tool_use::offers(action, calls, permit.mask());
     let output = converse(permit, &mut dialogue, action, &offers, schema, calls);
     let saved = dialogue.save();
@@ -83,6 +85,7 @@ fn converse(
         // Announced before the limits are checked, so that the record shows what the model still wanted.
         let announced = tool_use::announce_unanswered(dialogue, action, permit.mask(), calls)?;
         check_limits(dialogue, action)?;
+
         let keys: Vec<CallKey> = announced
             .iter()
             .filter_map(tool_use::Announced::key)
@@ -107,7 +110,8 @@ fn converse(
     }
 }
 
-/// Without this, the run's hint would name only the call that parked first.
+/// Puts the number of waiting calls in the blockers' hints. The run's hint would otherwise name only the call that
+/// parked first.
 fn tell_of_all_waiting(permit: &Permit, blockers: &mut [Blocker]) -> Result<()> {
     let cid = permit.run().cid;
     let waiting = permit.store().waiting_approvals_in(cid)?.len();
@@ -126,7 +130,9 @@ fn tell_of_all_waiting(permit: &Permit, blockers: &mut [Blocker]) -> Result<()> 
 /// Fails when the model may not have another turn.
 fn check_limits(dialogue: &Dialogue, action: &AgentAction) -> Result<()> {
     let mut usage = Usage::default();
-    dialogue.replies().for_each(|reply| usage += reply.usage);
+    for reply in dialogue.replies() {
+        usage += reply.usage;
+    }
     let spent = usage.input_tokens.saturating_add(usage.output_tokens);
     let (field, limit) = if dialogue.replies().count() >= action.max_turns as usize {
         ("max_turns", action.max_turns.to_string())
@@ -147,14 +153,18 @@ fn check_limits(dialogue: &Dialogue, action: &AgentAction) -> Result<()> {
     )))
 }
 
-/// `None` also for a template that gives nothing but space, which the APIs refuse.
+/// Renders a prompt. A template that gives nothing but space counts as absent, since the APIs refuse that.
 fn render(permit: &Permit, field: &str, template: Option<&Template>) -> Result<Option<String>> {
+    let Some(template) = template else {
+        return Ok(None);
+    };
     let text = template
-        .map(|template| template.render(permit.variables()))
-        .transpose();
-    Ok(text
-        .map_err(|error| error.within(field))?
-        .filter(|text| !text.trim().is_empty()))
+        .render(permit.variables())
+        .map_err(|error| error.within(field))?;
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(text))
 }
 
 /// A conversation has to open with a message from the user.

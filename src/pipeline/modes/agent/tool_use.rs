@@ -1,4 +1,4 @@
-//! Between a model and the pipeline: tools become offers, calls become child runs, and runs become results.
+//! Translates between a model and the pipeline: tools become offers, calls become child runs, and runs become results.
 
 use crate::domain::{
     AgentAction, Arguments, CallKey, Message, Name, Object, Status, ToolCall, ToolResult, input,
@@ -80,41 +80,49 @@ pub fn announce_unanswered(
         .rev()
         .take_while(|message| matches!(message, Message::Tool(_)))
         .count();
-    let announce = |(index, written): (usize, &ToolCall)| {
-        let call = tool_of(written, action)
-            .filter(|tool| action.can_call.contains(tool) || !mask.finds_secret_in(&written.name))
-            .map(|tool| Call {
-                arguments: match &written.arguments {
-                    Arguments::Object(arguments) => Ok(with_fixed(arguments, &tool, action, calls)),
-                    Arguments::Malformed(text) => Err(Error::invalid_input(format!(
-                        "the arguments are not a JSON object: {}",
-                        cut(&mask.text(text), QUOTED_BYTES)
-                    ))),
-                },
-                author: Author::Model,
-                ..Call::written(
-                    CallKey::Turn {
-                        reply: turn,
-                        number: index + 1,
-                    },
-                    tool,
-                    Object::new(),
-                )
-            });
-        call.iter()
-            .try_for_each(|call| calls.announce(call.clone()))?;
-        Ok(Announced {
+
+    let mut announced = Vec::new();
+    for (index, written) in reply.tool_calls.iter().enumerate().skip(answered) {
+        let key = CallKey::Turn {
+            reply: turn,
+            number: index + 1,
+        };
+        let call = call_for(written, key, action, mask, calls);
+        if let Some(call) = &call {
+            calls.announce(call.clone())?;
+        }
+        announced.push(Announced {
             id: written.id.clone(),
             call,
-        })
+        });
+    }
+    Ok(announced)
+}
+
+/// The call that the model wrote. `None` if its name is nothing like a tool's, or is an unknown one that holds a secret.
+fn call_for(
+    written: &ToolCall,
+    key: CallKey,
+    action: &AgentAction,
+    mask: &Mask,
+    calls: &dyn Calls,
+) -> Option<Call> {
+    let tool = tool_of(written, action)?;
+    if !action.can_call.contains(&tool) && mask.finds_secret_in(&written.name) {
+        return None;
+    }
+    let arguments = match &written.arguments {
+        Arguments::Object(arguments) => Ok(with_fixed(arguments, &tool, action, calls)),
+        Arguments::Malformed(text) => Err(Error::invalid_input(format!(
+            "the arguments are not a JSON object: {}",
+            cut(&mask.text(text), QUOTED_BYTES)
+        ))),
     };
-    reply
-        .tool_calls
-        .iter()
-        .enumerate()
-        .skip(answered)
-        .map(announce)
-        .collect()
+    Some(Call {
+        arguments,
+        author: Author::Model,
+        ..Call::written(key, tool, Object::new())
+    })
 }
 
 fn with_fixed(written: &Object, name: &Name, action: &AgentAction, calls: &dyn Calls) -> Object {
@@ -136,15 +144,18 @@ impl Announced {
         self.call.as_ref().map(|call| call.key.clone())
     }
 
-    /// A failure is a result for the model to work with. A cancelled call ends the agent: that is what Ctrl-C
-    /// looks like when a command has the terminal.
+    /// Makes the call. A failure is a result for the model to work with. A cancelled call ends the agent: that is what
+    /// Ctrl-C looks like when a command has the terminal.
     pub fn run(
         self,
         permit: &Permit,
         action: &AgentAction,
         calls: &mut dyn Calls,
     ) -> Result<ToolResult, Halt> {
-        let child = self.call.map(|call| calls.call(call)).transpose()?;
+        let child = match self.call {
+            Some(call) => Some(calls.call(call)?),
+            None => None,
+        };
         let content = match &child {
             Some(Returned { run, .. }) if run.status() == Status::Cancelled => {
                 return Err(Error::new(Code::Cancelled, "cancelled")
@@ -187,7 +198,10 @@ impl Announced {
 /// The tools that the model has called with success in these messages.
 pub fn tools_that_succeeded(messages: &[Message], action: &AgentAction) -> Vec<Name> {
     let succeeded = |call: &&ToolCall| {
-        messages.iter().any(|message| matches!(message, Message::Tool(result) if result.tool_call_id == call.id && !result.is_error))
+        messages.iter().any(|message| match message {
+            Message::Tool(result) => result.tool_call_id == call.id && !result.is_error,
+            _ => false,
+        })
     };
     let made = messages
         .iter()
@@ -202,20 +216,18 @@ fn tool_of(call: &ToolCall, action: &AgentAction) -> Option<Name> {
     Name::from_wire(&call.name, &action.can_call).or_else(|| Name::from_words(&call.name))
 }
 
-fn report(
-    Returned {
-        run: child, output, ..
-    }: &Returned,
-) -> String {
-    let output = if let Handed::Whole(whole) = output {
-        whole
-    } else {
-        &child.output
+/// What the model is told of a call that has ended.
+fn report(returned: &Returned) -> String {
+    let child = &returned.run;
+    let output = match &returned.output {
+        Handed::Whole(whole) => whole,
+        _ => &child.output,
     };
-    let output =
-        Some(plain_text(output)).filter(|text| !output.is_null() && !text.trim().is_empty());
+    let text = plain_text(output);
+    let has_output = !output.is_null() && !text.trim().is_empty();
     match child.status() {
-        Status::Completed => output.unwrap_or_else(|| "completed, with no output".into()),
+        Status::Completed if has_output => text,
+        Status::Completed => "completed, with no output".into(),
         Status::Skipped => "skipped: there was nothing to do".into(),
         status => {
             let error = child.error().unwrap_or_default();
@@ -224,12 +236,12 @@ fn report(
             } else {
                 format!("{status}: {error}")
             };
-            let output = output.map(|output| format!("Its output:\n{output}"));
-            [Some(headline), child.hint.clone(), output]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("\n")
+            let mut lines = vec![headline];
+            lines.extend(child.hint.clone());
+            if has_output {
+                lines.push(format!("Its output:\n{text}"));
+            }
+            lines.join("\n")
         }
     }
 }

@@ -31,8 +31,9 @@ pub struct Capture<'a> {
     echo: Echoing<'a>,
     stdout: Channel<'a>,
     stderr: Channel<'a>,
-    /// Stored only if the command lasts: recovery finds a younger one by its tag.
-    unsaved_group: Option<ProcessGroup>,
+    /// The process group, until it is stored. That happens only if the command lasts: recovery finds a younger one by
+    /// its tag.
+    unsaved_group: Option<Group>,
     /// Standard output as it is, while someone may need that and it is within the limit.
     whole: Option<Vec<u8>>,
     /// How much of standard output the route has been given as it is.
@@ -41,19 +42,19 @@ pub struct Capture<'a> {
     interrupted: Option<(Instant, bool)>,
 }
 
-/// One stream.
+/// The state of standard output or of standard error.
 struct Channel<'a> {
     mask: MaskedStream<'a>,
     excerpt: Excerpt,
-    /// Of a pseudo-terminal. It is shown with its escape sequences, and kept without them.
+    /// Set if the stream is a pseudo-terminal. It is then shown with its escape sequences, and recorded without them.
     screen: Option<(Plain, Screen<'a>)>,
 }
 
 pub struct Captured {
-    /// As it was written; but masked when it is cut, since a cut could fall within a secret.
+    /// The output as it was written; but masked when it is cut, since a cut could fall within a secret.
     pub stdout: String,
     pub is_cut: bool,
-    /// The end of what it wrote, on one line.
+    /// The end of what the command wrote, on one line.
     pub last_words: String,
     pub reader_left: bool,
 }
@@ -69,10 +70,8 @@ impl<'a> Capture<'a> {
             excerpt: Excerpt::new(limits::STORED_OUTPUT_BYTES),
             screen: is_screen.then(|| (Plain::default(), Screen::new(permit.mask()))),
         };
-        let (settings, has_earlier) = (
-            &permit.tree().workspace().settings,
-            permit.run().attempts > 1,
-        );
+        let settings = &permit.tree().workspace().settings;
+        let has_earlier = permit.run().attempts > 1;
         Self {
             permit,
             log: Log::open(permit.store(), settings, permit.run_id(), has_earlier),
@@ -103,11 +102,10 @@ impl<'a> Capture<'a> {
         let missing = self.log.finish();
         self.permit
             .update(|run| run.log_missing = missing.or(run.log_missing.take()));
+
         let is_cut = self.whole.is_none() && self.stdout.excerpt.is_cut();
-        let (stderr, masked) = (
-            self.stderr.excerpt.into_text(),
-            self.stdout.excerpt.into_text(),
-        );
+        let stderr = self.stderr.excerpt.into_text();
+        let masked = self.stdout.excerpt.into_text();
         // Linters and test runners give their reason on standard output, which only a root's caller gets.
         let last_words = last_words(if stderr.trim().is_empty() && !self.permit.is_root() {
             &masked
@@ -128,7 +126,8 @@ impl<'a> Capture<'a> {
             return;
         }
         let (since, is_told) = self.interrupted.get_or_insert((Instant::now(), false));
-        if since.elapsed() >= QUIET_CLEAN_UP && !std::mem::replace(is_told, true) {
+        if since.elapsed() >= QUIET_CLEAN_UP && !*is_told {
+            *is_told = true;
             let why = "still ending; a second Ctrl-C forces it";
             let run = self.permit.run();
             self.permit.frontend().send(Update::Waiting(&run, why));
@@ -182,11 +181,14 @@ impl Watcher for Capture<'_> {
         if stream == Stream::Stderr {
             return ControlFlow::Continue(());
         }
-        self.whole
-            .take_if(|whole| whole.len() + text.len() > limits::VALUE_BYTES);
-        self.whole
-            .iter_mut()
-            .for_each(|whole| whole.extend_from_slice(&text));
+
+        if let Some(whole) = &mut self.whole {
+            if whole.len() + text.len() > limits::VALUE_BYTES {
+                self.whole = None;
+            } else {
+                whole.extend_from_slice(&text);
+            }
+        }
         let Some(reader) = self.permit.reader() else {
             return ControlFlow::Continue(());
         };
@@ -206,14 +208,18 @@ impl Watcher for Capture<'_> {
         has_room(Stream::Stdout, self.streamed) && has_room(Stream::Stderr, self.echo.sent)
     }
 
-    /// These writes must not keep a timeout from being seen. One that fails is tried again.
+    /// These writes do not wait for a busy graph, which would keep a timeout from being seen. One that fails is tried
+    /// again next time.
     fn idle(&mut self) {
-        let (store, run_id) = (self.permit.store(), self.permit.run_id());
-        self.unsaved_group.take_if(|group| {
-            store
+        let store = self.permit.store();
+        let run_id = self.permit.run_id();
+        if let Some(group) = &self.unsaved_group
+            && store
                 .write_unless_busy(|tx| tx.set_process_group(run_id, group))
                 .is_ok()
-        });
+        {
+            self.unsaved_group = None;
+        }
         self.log.save_if_due();
         for (stream, channel) in [
             (Stream::Stdout, &mut self.stdout),

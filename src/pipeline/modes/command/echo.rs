@@ -1,4 +1,4 @@
-//! What a command writes, on its way to the standard error of whoever watches.
+//! Echoes what a command writes to the standard error of whoever watches.
 
 use super::labelled::Labelled;
 use crate::domain::{CommandAction, OutputFormat, Stream};
@@ -9,10 +9,10 @@ use crate::pipeline::task::Echo;
 
 const CUT: &[u8] = b"[... the rest is not shown: see `tools runs logs`]\n";
 
-/// Takes masked bytes.
+/// Sends a command's output to the route. The bytes must be masked already.
 pub struct Echoing<'a> {
     permit: &'a Permit<'a>,
-    /// By stream.
+    /// One for each stream, if the command runs beside others.
     labelled: Option<[Labelled<'a>; 2]>,
     /// How much more of standard output is shown. `None` when none is.
     room: Option<usize>,
@@ -37,7 +37,7 @@ impl<'a> Echoing<'a> {
             .lineage()
             .label
             .as_deref()
-            .map(|label| [label; 2].map(Labelled::new));
+            .map(|label| [Labelled::new(label), Labelled::new(label)]);
         Self {
             permit,
             labelled,
@@ -63,17 +63,14 @@ impl<'a> Echoing<'a> {
         }
     }
 
-    /// Whether all of standard output was shown.
+    /// Ends the echo, and returns whether all of standard output was shown.
     pub fn finish(mut self) -> bool {
         // On a terminal the route ends the line, since it knows what else is there.
         if self.labelled.is_some() || !self.permit.frontend().screens.stderr {
             self.end_line();
         }
-        if let Some(rest) = self
-            .labelled
-            .as_mut()
-            .map(|labelled| labelled[Stream::Stderr as usize].finish())
-        {
+        if let Some(labelled) = &mut self.labelled {
+            let rest = labelled[Stream::Stderr as usize].finish();
             self.tell(Stream::Stderr, &rest);
         }
         self.room.is_some()
@@ -81,7 +78,8 @@ impl<'a> Echoing<'a> {
 
     /// Tells the route that the command goes on, and how its progress bar stands.
     pub fn tick(&mut self) {
-        let (frontend, run_id) = (self.permit.frontend(), self.permit.run_id());
+        let frontend = self.permit.frontend();
+        let run_id = self.permit.run_id();
         frontend.send(Update::CommandRuns(run_id));
         let mut streams = self.labelled.iter().flatten();
         let progress = streams.find_map(Labelled::progress).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! A command that has `runs_on`, and what its record says of that.
+//! Runs a command that has `runs_on`, and records where it ran.
 
 use std::time::Duration;
 
@@ -10,8 +10,9 @@ use crate::remote::{self, LocalSide, RemoteJob, RemoteProgress, RemoteSession};
 use crate::sql::Durability;
 
 pub fn render(permit: &Permit, runs_on: &RunsOn) -> Result<RunsOn<String>> {
-    let rendered = runs_on.render(permit.variables());
-    let rendered = rendered.map_err(|error| error.within("runs_on"))?;
+    let rendered = runs_on
+        .render(permit.variables())
+        .map_err(|error| error.within("runs_on"))?;
     if rendered
         .parts()
         .any(|part| permit.mask().finds_secret_in(part))
@@ -44,6 +45,7 @@ pub fn run(
         launch.environment.retain(|(name, _)| name != "PATH");
     }
     note(permit, &job, None)?;
+
     let folder = match &action.cwd {
         Some(cwd) => cwd.render(&permit.variables_with_secrets())?,
         None => String::new(),
@@ -92,8 +94,8 @@ fn follow(permit: &Permit, job: &RemoteJob, progress: RemoteProgress) -> Result<
     }
 }
 
-/// The job is stored before it starts, so that recovery can end it.
-fn note(permit: &Permit, job: &RemoteJob, id: Option<&str>) -> Result<()> {
+/// Stores the job and its site. The first call comes before the job starts, so that recovery can end it.
+fn note(permit: &Permit, job: &Job, id: Option<&str>) -> Result<()> {
     let site = &job.runs_on.site;
     let ran_on = match id {
         Some(id) => format!("{site} (job {id})"),

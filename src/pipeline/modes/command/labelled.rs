@@ -1,8 +1,8 @@
-//! One stream of a command that runs beside others: whole lines, each with the command's label.
+//! Puts a label before each line of a command that runs beside others.
 
 use crate::limits;
 
-/// Progress bars send it after a carriage return, and it would take the label too.
+/// Progress bars send this after a carriage return. It is removed, since it would erase the label too.
 const ERASE_LINE: &[u8] = b"\x1b[2K";
 
 pub struct Labelled<'a> {
@@ -47,9 +47,11 @@ impl<'a> Labelled<'a> {
 
     /// The unfinished line, if the command is redrawing it.
     pub fn progress(&self) -> Option<String> {
-        let text = || String::from_utf8_lossy(&self.unfinished);
-        self.is_redrawn
-            .then(|| format!("[{}] {}", self.label, text()))
+        if !self.is_redrawn {
+            return None;
+        }
+        let text = String::from_utf8_lossy(&self.unfinished);
+        Some(format!("[{}] {text}", self.label))
     }
 
     pub fn finish(&mut self) -> Vec<u8> {

@@ -1,4 +1,4 @@
-//! From a definition and its input to an argv and an environment. No value is ever shell text.
+//! Builds a command's argv and environment from its definition and its input. No value is ever shell text.
 
 use crate::domain::{
     CommandAction, OutputFormat, Program, Template, Variables, argument, command_line,
@@ -13,31 +13,20 @@ use crate::process::{Launch, Screens, Stdin, Terminal};
 
 pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'a>> {
     let mut variables = permit.variables_with_secrets();
-    if action
-        .stdin
-        .as_ref()
-        .is_some_and(|stdin| stdin.source().contains(CommandAction::WITHHELD_FILES))
-        && !permit
-            .tool()
-            .parameters()
-            .iter()
-            .any(|parameter| parameter.name == CommandAction::WITHHELD_FILES)
-    {
+    if reads_withheld_files(permit, action) {
         variables.set(
             CommandAction::WITHHELD_FILES,
             &journal::withheld_files(permit)?,
         );
     }
-    let render = |field: &str, template: &Option<Template>| {
-        template
-            .as_ref()
-            .map(|template| {
-                template
-                    .render(&variables)
-                    .map_err(|error| error.within(field))
-            })
-            .transpose()
+    let render = |field: &str, template: &Option<Template>| match template {
+        Some(template) => template
+            .render(&variables)
+            .map(Some)
+            .map_err(|error| error.within(field)),
+        None => Ok(None),
     };
+
     let mut argv: Vec<String> = match &action.program {
         Program::Script { script, shell } => shell.iter().chain([script]).cloned().collect(),
         Program::Argv { command } => {
@@ -53,6 +42,7 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
         &action.program,
         permit.input(),
     ));
+
     let cwd = match render("cwd", &action.cwd)?.filter(|folder| !folder.is_empty()) {
         Some(folder) => permit.workspace().path_for(permit.tool(), &folder),
         None => match permit.sandbox() {
@@ -60,24 +50,14 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
             None => permit.workspace().folder_of(permit.tool()),
         },
     };
-    let is_by_hand = permit.frontend().is_by_hand;
     let stdin = match render("stdin", &action.stdin)? {
         Some(text) => Stdin::Bytes(text.into_bytes()),
         None if action.interactive || permit.has_own_input() => Stdin::Inherit,
         None => Stdin::Null,
     };
-    let terminal = match (action.interactive, is_by_hand) {
-        (true, _) => Terminal::Interactive,
-        // Of several that run side by side, none can be given the terminal.
-        (false, true) if permit.lineage().label.is_none() && action.elsewhere().is_some() => {
-            Terminal::Foreground(Screens::NONE)
-        }
-        (false, true) if permit.lineage().label.is_none() => {
-            Terminal::Foreground(screens(permit, action))
-        }
-        (false, _) => Terminal::Detached,
-    };
-    let (environment, sandbox) = (environment(permit, action, &variables)?, permit.sandbox());
+    let terminal = terminal(permit, action);
+    let environment = environment(permit, action, &variables)?;
+    let sandbox = permit.sandbox();
     Ok(Launch {
         argv,
         cwd,
@@ -91,7 +71,35 @@ pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'
     })
 }
 
-/// A stream is a terminal for the command where it ends on one, and nobody reads it as data.
+/// Whether the command's `stdin` reads the list of private files, which a parameter of the same name would hide.
+fn reads_withheld_files(permit: &Permit, action: &CommandAction) -> bool {
+    let name = CommandAction::WITHHELD_FILES;
+    action
+        .stdin
+        .as_ref()
+        .is_some_and(|stdin| stdin.source().contains(name))
+        && !permit
+            .tool()
+            .parameters()
+            .iter()
+            .any(|parameter| parameter.name == name)
+}
+
+fn terminal(permit: &Permit, action: &CommandAction) -> Terminal {
+    // Of several commands that run side by side, none can be given the terminal.
+    let is_beside_others = permit.lineage().label.is_some();
+    if action.interactive {
+        Terminal::Interactive
+    } else if !permit.frontend().is_by_hand || is_beside_others {
+        Terminal::Detached
+    } else if action.elsewhere().is_some() {
+        Terminal::Foreground(Screens::NONE)
+    } else {
+        Terminal::Foreground(screens(permit, action))
+    }
+}
+
+/// Which of the command's streams are terminals: those that end on one, and that nobody reads as data.
 fn screens(permit: &Permit, action: &CommandAction) -> Screens {
     let ours = permit.frontend().screens;
     let is_data = permit.is_output_read() || action.output != OutputFormat::Text;
@@ -119,22 +127,15 @@ fn environment(
     environment.extend(events::variables_for_causes(&origin.causes));
 
     // An omitted parameter is unset even when a tool further out set one of the same name.
-    environment.extend(
-        permit
-            .tool()
-            .parameters()
-            .iter()
-            .map(|parameter| (argument::variable(&parameter.name), None)),
-    );
+    for parameter in permit.tool().parameters().iter() {
+        environment.push((argument::variable(&parameter.name), None));
+    }
     for (name, value) in permit.input().iter().filter(|(_, value)| !value.is_null()) {
         environment.push((argument::variable(name), argument::text(value)));
     }
-    environment.extend(
-        permit
-            .secrets()
-            .iter()
-            .map(|(name, value)| (name.clone(), Some(value.clone()))),
-    );
+    for (name, value) in permit.secrets() {
+        environment.push((name.clone(), Some(value.clone())));
+    }
     for (name, value) in action.env.evaluate(variables) {
         let value = value.map_err(|error| error.within(format!("env {name}")))?;
         environment.push((name, value));

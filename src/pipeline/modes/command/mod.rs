@@ -1,4 +1,4 @@
-//! `mode: command`.
+//! `mode: command`: runs a program or a script, and judges its exit code and output.
 
 mod capture;
 mod echo;
@@ -29,10 +29,11 @@ const CUT_PIPE: &str = "that is SIGPIPE: a reader such as `head` left a pipe ear
 
 pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     let launch = launch::build(permit, action)?;
-    let _terminal = action
-        .interactive
-        .then(|| permit.stop().lock(&permit.tree().terminal))
-        .transpose()?;
+    let _terminal = if action.interactive {
+        Some(permit.stop().lock(&permit.tree().terminal)?)
+    } else {
+        None
+    };
     let mut capture = Capture::new(permit, action, launch.screens());
     permit.frontend().send(Update::CommandStarts(&Starting {
         run: &permit.run(),
@@ -47,7 +48,7 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     permit.update(|run| run.output_truncated = captured.is_cut);
     let judged = match exit {
         Ok(exit) => judge(permit, action, exit, &captured),
-        // A client whose output is cut off loses its command.
+        // A client such as ssh loses its command when its output is cut off, and then fails.
         Err(error) if captured.reader_left && error.code == Code::Failed => Err(reader_left()),
         Err(error) => Err(error),
     };
@@ -58,6 +59,7 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     permit
         .frontend()
         .send(Update::CommandEnded(permit.run_id(), status));
+
     match judged {
         Ok(Some(parsed)) => Ok(parsed),
         Ok(None) if action.interactive => Ok(Value::Null),
@@ -99,7 +101,7 @@ fn run(
     })
 }
 
-/// The program with its arguments, and its standard input.
+/// The program with its arguments, and its standard input, as `execute` would give them.
 pub fn describe(permit: &Permit, action: &CommandAction) -> Result<(Vec<String>, Option<String>)> {
     if let Some(runs_on) = action.elsewhere() {
         let site = elsewhere::render(permit, runs_on)?.site;
@@ -118,7 +120,7 @@ fn reader_left() -> Error {
     Error::new(Code::Cancelled, "the reader of its output went away")
 }
 
-/// Fails unless the command succeeded. Gives the output where that is JSON.
+/// Fails unless the command succeeded. Returns the parsed output if that is JSON.
 fn judge(
     permit: &Permit,
     action: &CommandAction,
@@ -135,6 +137,7 @@ fn judge(
     };
     permit.update(|run| run.exit_code = Some(code));
     permit.frontend().send(Update::CommandExited(code));
+
     if !action.success_codes.contains(&code) {
         let error = match captured.last_words.as_str() {
             _ if captured.reader_left => reader_left(),
@@ -146,6 +149,7 @@ fn judge(
             && !captured.reader_left;
         return Err(error.maybe_hint(is_cut_pipe.then(|| CUT_PIPE.to_owned())));
     }
+
     match action.output {
         OutputFormat::Text => Ok(None),
         OutputFormat::Json if captured.is_cut => Err(too_large()),

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 const ESCAPE: u8 = 0x1b;
 const BELL: u8 = 0x07;
 
-/// Where in a sequence the last piece ended.
+/// A filter for one stream. Its state says where in an escape sequence the last piece ended.
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
 pub enum Plain {
     #[default]
@@ -32,7 +32,7 @@ impl Plain {
         self == Self::Text && memchr::memchr(ESCAPE, bytes).is_none()
     }
 
-    /// Takes the next byte, and says whether it is outside any sequence.
+    /// Takes the next byte, and returns whether it is outside any sequence.
     pub fn is_text(&mut self, byte: u8) -> bool {
         *self = match (*self, byte) {
             (_, ESCAPE) => Self::Escape,

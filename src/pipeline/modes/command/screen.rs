@@ -62,7 +62,7 @@ impl<'a> Screen<'a> {
         shown
     }
 
-    /// For when the command has gone quiet.
+    /// Lets out the few bytes that the mask holds back, for when the command has gone quiet, as at a prompt.
     pub fn show_harmless(&mut self) -> Vec<u8> {
         let mut shown = Vec::new();
         if self.text_mask.held() > HARMLESS_BYTES {
@@ -100,13 +100,15 @@ impl<'a> Screen<'a> {
         }
     }
 
-    /// `masked` is what the mask has made of the text that it no longer holds.
+    /// Shows the waiting bytes that the mask no longer holds. `masked` is what the mask has made of their text.
     fn release(&mut self, masked: &[u8], shown: &mut Vec<u8>) {
         let mut end = self.waiting.len();
         let mut held = self.text_mask.held();
         while held > 0 {
             end -= 1;
-            held -= usize::from(self.waiting[end].1 != Piece::Sequence);
+            if self.waiting[end].1 != Piece::Sequence {
+                held -= 1;
+            }
         }
         let released: Vec<(u8, Piece)> = self.waiting.drain(..end).collect();
         let bytes_of = |pieces: &[Piece]| -> Vec<u8> {

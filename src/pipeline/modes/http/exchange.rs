@@ -13,14 +13,15 @@ use crate::error::{Error, Result};
 use crate::pipeline::gate::{Permit, RetryAdvice};
 use crate::{http_client, limits, runtime};
 
-/// All that another host is told, besides the address.
+/// The only headers that follow a redirect to another host.
 const HARMLESS_HEADERS: [HeaderName; 4] = [ACCEPT, ACCEPT_LANGUAGE, RANGE, USER_AGENT];
 
-/// `may_have_acted` is set once the server may have carried out the request.
+/// Sends `request`, and returns the response after any redirects. `may_have_acted` is set once the server may have
+/// carried out the request.
 pub fn send(permit: &Permit, mut request: Request, may_have_acted: &mut bool) -> Result<Response> {
     for _ in 0..=limits::REDIRECTS {
         let builder = runtime::block_on(permit.stop(), request.builder())??;
-        // A timeout drops the future, and leaves this set.
+        // A timeout drops the future, and leaves `may_have_acted` set.
         let had_acted = std::mem::replace(may_have_acted, true);
         let sending = async {
             let sent = builder.send().await;
@@ -32,17 +33,24 @@ pub fn send(permit: &Permit, mut request: Request, may_have_acted: &mut bool) ->
             sent
         };
         let response = on_the_network(permit, sending)?;
-        let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
-        let Some(location) = response.headers().get(LOCATION).filter(|_| is_redirect) else {
+
+        if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
+            return Ok(response);
+        }
+        let Some(location) = response.headers().get(LOCATION) else {
             return Ok(response);
         };
-        let next = request
+        let next = match request
             .url
             .join(&String::from_utf8_lossy(location.as_bytes()))
-            .ok();
-        let next = next.filter(|url| matches!(url.scheme(), "http" | "https"));
-        let next = next
-            .ok_or_else(|| Error::failed("it redirects to something that is not a web address"))?;
+        {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+            _ => {
+                return Err(Error::failed(
+                    "it redirects to something that is not a web address",
+                ));
+            }
+        };
         request = redirected(permit, request, response.status(), next)?;
     }
     Err(Error::failed(format!(
@@ -56,17 +64,21 @@ pub fn is_turned_away(status: StatusCode) -> bool {
     matches!(status.as_u16(), 307 | 308 | 400..500 | 503)
 }
 
-/// Waits for a step that a timeout or a broken connection may end, which is then worth another attempt.
+/// Waits for a step on the network. If a timeout or a broken connection ends it, another attempt is advised.
 pub fn on_the_network<T>(
     permit: &Permit,
     step: impl Future<Output = reqwest::Result<T>>,
 ) -> Result<T> {
-    let outcome = runtime::block_on(permit.stop(), step);
-    let outcome =
-        outcome.and_then(|it| it.map_err(|cause| Error::failed(http_client::root_cause(&cause))));
-    outcome.inspect_err(|_| permit.advise(RetryAdvice::After(Duration::ZERO)))
+    let error = match runtime::block_on(permit.stop(), step) {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(cause)) => Error::failed(http_client::root_cause(&cause)),
+        Err(stopped) => stopped,
+    };
+    permit.advise(RetryAdvice::After(Duration::ZERO));
+    Err(error)
 }
 
+/// The request to send to `next`. It fails if another host would be given the body or a secret.
 fn redirected(
     permit: &Permit,
     mut request: Request,
@@ -75,7 +87,8 @@ fn redirected(
 ) -> Result<Request> {
     let is_upgrade = next.scheme() == "https"
         && next.host() == request.url.host()
-        && (next.port(), request.url.port()) == (None, None);
+        && next.port().is_none()
+        && request.url.port().is_none();
     let becomes_get = match status.as_u16() {
         303 => request.method != Method::HEAD,
         302 => request.method == Method::POST && !is_upgrade,
@@ -83,9 +96,11 @@ fn redirected(
         _ => false,
     };
     if becomes_get {
-        (request.method, request.body) = (Method::GET, None);
+        request.method = Method::GET;
+        request.body = None;
         request.headers.remove(CONTENT_TYPE);
     }
+
     if next.origin() != request.url.origin() && !is_upgrade {
         let holds_secret = |text: &str| permit.mask().finds_secret_in(text);
         let elsewhere = next.origin().ascii_serialization();

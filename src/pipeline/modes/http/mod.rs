@@ -1,5 +1,6 @@
-//! `mode: http`.
+//! `mode: http`: sends one request, and turns its response into the tool's output.
 
+mod download;
 mod exchange;
 mod local_files;
 mod request;
@@ -16,18 +17,19 @@ use crate::error::{Context, Error, Result};
 use crate::pipeline::gate::{Permit, RetryAdvice};
 use crate::pipeline::preview;
 use crate::{http_client, text};
-use local_files::Download;
+use download::Download;
 use request::{Body, Request};
 
 pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
     // Only a fault on the way, or an answer that says so, can come out differently the next time.
     permit.advise(RetryAdvice::Pointless);
-    permit
-        .sandbox()
-        .map_or(Ok(()), |plan| plan.check_network())?;
+    if let Some(plan) = permit.sandbox() {
+        plan.check_network()?;
+    }
     let request = Request::build(permit, action)?;
     let download = Download::begin(permit, action)?;
     let target = request.to_string();
+
     let mut may_have_acted = false;
     let answer = exchange::send(permit, request, &mut may_have_acted).and_then(|response| {
         let status = response.status();
@@ -41,13 +43,11 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
             ));
         }
         let headers = joined(response.headers());
-        let (url, body) = (
-            response.url().to_string(),
-            match download {
-                Some(download) => download.finish(permit, response, action.max_bytes)?,
-                None => response::value(permit, response, action)?,
-            },
-        );
+        let url = response.url().to_string();
+        let body = match download {
+            Some(download) => download.finish(permit, response, action.max_bytes)?,
+            None => response::value(permit, response, action)?,
+        };
         Ok(json!({"status": status.as_u16(), "url": url, "headers": headers, "body": body}))
     });
     if may_have_acted {
@@ -57,7 +57,7 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
     result(permit, action, answer)
 }
 
-/// For a request that the server may have carried out.
+/// Notes that the server may have carried out this call's request, so that `retry` does not send it twice.
 fn note_sending(permit: &Permit) {
     if permit.tool().must_send_once() {
         permit.tree().sendings.lock().insert(permit.run_id(), true);
@@ -66,10 +66,8 @@ fn note_sending(permit: &Permit) {
 
 /// The request that `execute` would send. Files are neither read nor looked for.
 pub fn describe(permit: &Permit, action: &HttpAction) -> Result<Value> {
-    let (request, url) = (
-        unsent(permit, action)?,
-        preview::shown_address(action, &permit.variables_with_secrets()),
-    );
+    let request = unsent(permit, action)?;
+    let url = preview::shown_address(action, &permit.variables_with_secrets());
     let mut description =
         json!({"method": request.method.as_str(), "url": url, "headers": joined(&request.headers)});
     match request.body {
@@ -112,15 +110,14 @@ pub fn take_response(
     )
 }
 
-/// A secret's stand-in cannot be an address, or its host.
+/// Builds a request that will not be sent. The label in place of a secret cannot be an address or its host, so a dummy
+/// address is used then.
 fn unsent(permit: &Permit, action: &HttpAction) -> Result<Request> {
-    let (mut action, variables) = (
-        HttpAction {
-            files: None,
-            ..action.clone()
-        },
-        permit.variables_with_secrets(),
-    );
+    let mut action = HttpAction {
+        files: None,
+        ..action.clone()
+    };
+    let variables = permit.variables_with_secrets();
     if action.url.render_url(&variables).is_err()
         && action.url.render(&variables)?.contains("[secret:")
     {
@@ -161,13 +158,16 @@ fn refusal(permit: &Permit, status: StatusCode, wait: Option<Duration>, words: &
     } else {
         format!(": {}", text::shorten(words, 500))
     };
-    Error::failed(format!("the server answered {}{said}", status.trim_end())).maybe_hint(
-        wait.filter(|_| is_passing)
-            .map(|wait| format!("it asks for a wait of {}s", wait.as_secs())),
-    )
+    let error = Error::failed(format!("the server answered {}{said}", status.trim_end()));
+    match wait {
+        Some(wait) if is_passing => {
+            error.hint(format!("it asks for a wait of {}s", wait.as_secs()))
+        }
+        _ => error,
+    }
 }
 
-/// A repeated header becomes one, joined with commas.
+/// The headers as a map. A repeated header becomes one, joined with commas.
 fn joined(headers: &HeaderMap) -> Object {
     let joined = |name| {
         let values = headers

@@ -1,4 +1,4 @@
-//! From a definition and its input to a request, with each value encoded for its place.
+//! Builds a request from a definition and its input, with each value encoded for where it goes.
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use crate::http_client;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::render::{address, pairs};
 
-/// It can be sent again, as a redirect may ask.
+/// A request that can be sent again, as a redirect may ask.
 pub struct Request {
     pub method: Method,
     pub url: Url,
@@ -55,7 +55,8 @@ impl Request {
     }
 
     pub async fn builder(&self) -> Result<RequestBuilder> {
-        let (client, mut headers) = (http_client::shared(&self.url)?, self.headers.clone());
+        let client = http_client::shared(&self.url)?;
+        let mut headers = self.headers.clone();
         // Without the header a server may choose any compression.
         headers
             .entry(ACCEPT_ENCODING)
@@ -75,17 +76,17 @@ impl Request {
                 )
                 .body(text.clone()),
             Some(Body::Multipart { fields, files }) => {
-                let mut form = fields
-                    .iter()
-                    .cloned()
-                    .fold(Form::new(), |form, (name, value)| form.text(name, value));
+                let mut form = Form::new();
+                for (name, value) in fields {
+                    form = form.text(name.clone(), value.clone());
+                }
                 for (name, path) in files {
                     let part = Part::file(path)
                         .await
                         .context(|| format!("cannot read {}", path.display()))?;
                     form = form.part(name.clone(), part.file_name(name_for_header(path)));
                 }
-                // A written one would lack the boundary.
+                // A `Content-Type` from the definition would lack the boundary.
                 headers.remove(CONTENT_TYPE);
                 builder.multipart(form)
             }
@@ -97,41 +98,39 @@ impl Request {
 impl Body {
     fn build(permit: &Permit, action: &HttpAction, variables: &Variables) -> Result<Option<Self>> {
         let fields = pairs("form", action.form.as_ref(), variables)?;
-        Ok(Some(match action {
-            HttpAction {
-                json: Some(json), ..
-            } => Self::Json(
+        let body = if let Some(json) = &action.json {
+            Self::Json(
                 json.evaluate(variables)
                     .map_err(|error| error.within("json"))?,
-            ),
-            HttpAction {
-                body: Some(text), ..
-            } => Self::Text(
+            )
+        } else if let Some(text) = &action.body {
+            Self::Text(
                 text.render(variables)
                     .map_err(|error| error.within("body"))?,
-            ),
-            HttpAction {
-                files: Some(files), ..
-            } => {
-                let files = pairs("files", Some(files), permit.variables())?.into_iter();
-                let files =
-                    files.map(|(name, path)| Ok((name, local_files::to_upload(permit, &path)?)));
-                Self::Multipart {
-                    fields,
-                    files: files.collect::<Result<_>>()?,
-                }
+            )
+        } else if action.files.is_some() {
+            let mut files = Vec::new();
+            for (name, path) in pairs("files", action.files.as_ref(), permit.variables())? {
+                files.push((name, local_files::to_upload(permit, &path)?));
             }
-            HttpAction { form: Some(_), .. } => Self::Form(fields),
-            _ => return Ok(None),
-        }))
+            Self::Multipart { fields, files }
+        } else if action.form.is_some() {
+            Self::Form(fields)
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(body))
     }
 }
 
 /// Percent-encodes control characters, as browsers do line breaks. reqwest would send them as they are.
 fn name_for_header(file: &Path) -> String {
-    let encoded = |letter: char| match letter.is_ascii_control() {
-        true => format!("%{:02X}", u32::from(letter)),
-        false => letter.into(),
+    let encoded = |letter: char| {
+        if letter.is_ascii_control() {
+            format!("%{:02X}", u32::from(letter))
+        } else {
+            letter.into()
+        }
     };
     file.file_name()
         .unwrap_or_default()
@@ -141,7 +140,8 @@ fn name_for_header(file: &Path) -> String {
         .collect()
 }
 
-/// For errors. It stops at the host: the rest often holds a key, in a spelling that masking may not know.
+/// Names the request in errors. It stops at the host: the rest often holds a key, in a spelling that masking may not
+/// know.
 impl Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(

@@ -14,18 +14,18 @@ use crate::error::{Error, Result};
 use crate::pipeline::gate::Permit;
 use crate::{http_client, limits, text};
 
-/// Hands over the body piece by piece, and gives its size.
+/// Passes the body to `take` piece by piece.
 pub fn read(
     permit: &Permit,
     mut response: Response,
     limit: u64,
     mut take: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<u64> {
+) -> Result<()> {
     let mut size = 0;
     let announced = response.content_length().unwrap_or(0);
     while size.max(announced) <= limit {
         let Some(piece) = on_the_network(permit, response.chunk())? else {
-            return Ok(size);
+            return Ok(());
         };
         size += piece.len() as u64;
         take(&piece)?;
@@ -57,11 +57,12 @@ pub fn value(permit: &Permit, response: Response, action: &HttpAction) -> Result
     })?;
     let media_type = content_type.split(';').next().unwrap_or_default().trim();
     let says_json = media_type.ends_with("/json") || media_type.ends_with("+json");
-    match action.output.unwrap_or(if says_json {
+    let announced = if says_json {
         OutputFormat::Json
     } else {
         OutputFormat::Text
-    }) {
+    };
+    match action.output.unwrap_or(announced) {
         OutputFormat::Text => Ok(text.into()),
         OutputFormat::Json if text.trim().is_empty() => Ok(Value::Null),
         OutputFormat::Json => json::parse(&text, |cause| {
@@ -80,23 +81,26 @@ pub fn excerpt(permit: &Permit, response: Response) -> String {
         .text(&decode(&bytes, &content_type).unwrap_or_default())
 }
 
-/// Some servers compress whatever was asked for. The limit holds before and after that is undone.
+/// Reads the body and decompresses it, since some servers compress whatever was asked for. The limit holds before and
+/// after that. On an error, what was read so far is returned too.
 fn collect(permit: &Permit, response: Response, limit: u64) -> (Vec<u8>, Result<()>) {
     let coding = http_client::header_text(response.headers(), "content-encoding")
         .unwrap_or_default()
         .to_lowercase();
-    let (mut sent, mut bytes) = (Vec::new(), Vec::new());
+    let mut sent = Vec::new();
     let outcome = read(permit, response, limit, |piece| {
         sent.extend_from_slice(piece);
         Ok(())
     });
+
     let decoder: Box<dyn Read> = match coding.trim() {
         "gzip" | "x-gzip" if sent.starts_with(&[0x1f, 0x8b]) => {
             Box::new(MultiGzDecoder::new(&sent[..]))
         }
         "deflate" if !sent.is_empty() => Box::new(ZlibDecoder::new(&sent[..])),
-        _ => return (sent, outcome.map(drop)),
+        _ => return (sent, outcome),
     };
+    let mut bytes = Vec::new();
     let unpacked = match decoder.take(limit + 1).read_to_end(&mut bytes) {
         Ok(size) if size as u64 > limit => Err(too_large(limit)),
         Ok(_) => Ok(()),
@@ -104,7 +108,7 @@ fn collect(permit: &Permit, response: Response, limit: u64) -> (Vec<u8>, Result<
             "the response is not valid {coding}: {cause}"
         ))),
     };
-    (bytes, outcome.and(unpacked))
+    (bytes, if outcome.is_err() { outcome } else { unpacked })
 }
 
 pub fn content_type(response: &Response) -> String {
@@ -115,7 +119,7 @@ pub fn content_type(response: &Response) -> String {
     written.unwrap_or("application/octet-stream").to_owned()
 }
 
-/// A `text/` type with no charset is read as a browser would read it.
+/// The body as text, or `None` if it is not text. A `text/` type with no charset is read as a browser would read it.
 fn decode(bytes: &[u8], content_type: &str) -> Option<String> {
     let charset = content_type
         .split(';')

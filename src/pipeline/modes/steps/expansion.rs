@@ -1,4 +1,4 @@
-//! Which calls a step makes. That is settled when the step is reached, and holds when the run is resumed.
+//! Works out which calls a step makes. That is settled when the step is reached, and holds when the run is resumed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,23 +13,23 @@ use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::task::Call;
 
-/// One of a `for_each` list, with its index there.
+/// An item of a `for_each` list, with its index there.
 pub type Item = (usize, Value);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Expansion {
-    /// Its `if` was false.
+    /// The step's `if` was false.
     PassedOver,
     Once,
-    /// The items that its `if` let through. One that has succeeded is no longer kept.
+    /// The items that the step's `if` let through. The value of one that has succeeded is replaced by null.
     Each(Vec<Item>),
 }
 
-/// By the steps' ids.
+/// The expansions of a list's steps, by their ids.
 pub type Expansions = BTreeMap<String, Expansion>;
 
-/// A step in its list.
+/// A step, with its list, its tool and the outputs that its templates read.
 pub struct Placed<'a> {
     pub step: &'a Step,
     pub tool: Name,
@@ -86,18 +86,18 @@ impl<'a> Placed<'a> {
 
     pub fn reads(&self) -> Reads {
         let mut reads = Reads::default();
-        [&self.by_condition, &self.by_items, &self.by_arguments]
-            .into_iter()
-            .for_each(|it| reads.extend(it));
+        reads.extend(&self.by_condition);
+        reads.extend(&self.by_items);
+        reads.extend(&self.by_arguments);
         reads
     }
 
     /// What a step reads of another list.
     pub fn reads_of(list: StepList, step: &Step) -> Reads {
         let mut reads = Reads::default();
-        reads_by_field(list, step)
-            .iter()
-            .for_each(|it| reads.extend(it));
+        for of_field in &reads_by_field(list, step) {
+            reads.extend(of_field);
+        }
         reads
     }
 
@@ -133,7 +133,8 @@ impl<'a> Placed<'a> {
         ))
     }
 
-    /// A mistake in any item's arguments is found before the first item runs.
+    /// Evaluates the step's `if` and `for_each`. A mistake in any item's arguments is found here, before the first item
+    /// runs.
     pub fn settle(
         &self,
         outputs: &Outputs,
@@ -161,6 +162,7 @@ impl<'a> Placed<'a> {
                 return Err(error.hint("for lines of text, write steps.ID | lines"));
             }
         };
+
         let mut wanted = Vec::new();
         for item in items.into_iter().enumerate() {
             if is_wanted(self.key(Some(&item)), &variables.with("item", &item.1))? {
@@ -172,7 +174,7 @@ impl<'a> Placed<'a> {
     }
 }
 
-/// By its condition, its items and its arguments.
+/// What a step reads of `list` in its condition, in its items and in its arguments.
 fn reads_by_field(list: StepList, step: &Step) -> [Reads; 3] {
     let mut by_arguments = Reads::of_value(list, Some(&step.with));
     by_arguments.extend(&Reads::of_command(
@@ -189,20 +191,19 @@ fn reads_by_field(list: StepList, step: &Step) -> [Reads; 3] {
 /// Fails when the definition has changed so that a step which has begun could be repeated under another name,
 /// or its result be taken for another tool's.
 pub fn check_positions(list: StepList, steps: &[Placed], calls: &dyn Calls) -> Result<()> {
-    let begun = calls
+    let begun: BTreeMap<&str, &Name> = calls
         .all_earlier()
         .into_iter()
-        .filter(|call| call.has_begun());
-    let begun: BTreeMap<&str, &Name> = begun
+        .filter(|call| call.has_begun())
         .filter_map(|call| Some((call.key.place_in(list)?.0, &call.tool_name)))
         .collect();
     for (id, tool) in &begun {
         let was_inline =
             |step: &Placed| step.inline.is_some() && step.tool.namespace() == tool.namespace();
-        let is_in_doubt = match steps.iter().find(|it| it.step.id == *id) {
+        let is_in_doubt = match steps.iter().find(|other| other.step.id == *id) {
             Some(step) => step.tool != **tool,
-            None => steps.iter().any(|it| {
-                (it.tool == **tool || was_inline(it)) && !begun.contains_key(&*it.step.id)
+            None => steps.iter().any(|other| {
+                (other.tool == **tool || was_inline(other)) && !begun.contains_key(&*other.step.id)
             }),
         };
         if is_in_doubt {

@@ -1,9 +1,9 @@
-//! The failures of a list's steps, as one error.
+//! Joins the failures of a list's steps into one error.
 
 use crate::domain::Step;
 use crate::error::{Code, Error};
 
-/// Further ones are only counted.
+/// How many failures the error names. Further ones are only counted.
 const MOST_NAMED: usize = 50;
 
 pub struct Failure {
@@ -19,15 +19,17 @@ pub struct Failures {
     others: usize,
 }
 
-/// The called tool and the item. Where the run could go on past it, also the step's id if that says more.
+/// Names a failed call by its tool and its item. Where the run could go on past it, also by the step's id if that says
+/// more.
 pub fn name_of(step: &Step, has_peer: bool, item: Option<&str>) -> String {
     let name = step.callee().map_or(step.label(), |tool| tool.as_str());
-    let id = (step.label() != name && (has_peer || step.on_failure.is_some()))
-        .then(|| format!("step {}", step.id));
-    let details: Vec<String> = id
-        .into_iter()
-        .chain(item.map(|item| format!("item {item}")))
-        .collect();
+    let mut details = Vec::new();
+    if step.label() != name && (has_peer || step.on_failure.is_some()) {
+        details.push(format!("step {}", step.id));
+    }
+    if let Some(item) = item {
+        details.push(format!("item {item}"));
+    }
     if details.is_empty() {
         name.to_owned()
     } else {
@@ -44,24 +46,27 @@ impl Failures {
         }
     }
 
-    /// It has the first one's exit code. A refusal or a cancel among them makes it one.
+    /// One failure that stands for all. It has the first one's exit code, and is a denial or a cancel if any of them
+    /// is.
     pub fn into_one(mut self) -> Option<Failure> {
         self.named.sort_by_key(|failure| failure.position);
         let code = self
             .named
             .iter()
-            .map(|it| it.error.code)
+            .map(|failure| failure.error.code)
             .find(|code| matches!(code, Code::Denied | Code::Cancelled));
         let count = self.named.len() + self.others;
         let mut lines: Vec<String> = self
             .named
             .iter()
-            .map(|it| it.error.message.replace('\n', "\n  "))
+            .map(|failure| failure.error.message.replace('\n', "\n  "))
             .collect();
-        lines.extend(
-            (self.others > 0)
-                .then(|| format!("and {} more, which `tools runs show` lists", self.others)),
-        );
+        if self.others > 0 {
+            lines.push(format!(
+                "and {} more, which `tools runs show` lists",
+                self.others
+            ));
+        }
         let mut first = self.named.into_iter().next()?;
         if count > 1 {
             first.error.message =

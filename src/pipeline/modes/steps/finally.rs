@@ -1,4 +1,5 @@
-//! A tool's `finally`. What it sees of the other steps is read back from their records, so it is the same after a crash.
+//! Runs a tool's `finally`. What it sees of the other steps is read back from their records, so it is the same after a
+//! crash.
 
 use std::collections::BTreeMap;
 
@@ -35,7 +36,8 @@ pub fn clean_up(permit: &Permit, work: &WorkResult, calls: &mut dyn Calls) -> Re
     Ok(())
 }
 
-/// A step that made no call was skipped, and gave `none`.
+/// Reads back the statuses of a list's steps, and the outputs among `reads`. A step that made no call was skipped, and
+/// gave `none`.
 fn recall(
     permit: &Permit,
     list: StepList,
@@ -67,7 +69,7 @@ fn recall(
         outputs.statuses.insert(
             step.id.clone(),
             statuses
-                .min_by_key(|it| it.is_success())
+                .min_by_key(|status| status.is_success())
                 .unwrap_or(Status::Skipped),
         );
         if reads.includes(&step.id) {

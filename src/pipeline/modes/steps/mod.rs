@@ -64,7 +64,7 @@ pub fn read_context(permit: &Permit, calls: &mut dyn Calls) -> Result<Object, Ha
     Ok(walked.outputs.whole()?)
 }
 
-/// Makes a call's output the run's own. Where it was cut, `excerpt` stands for it.
+/// Makes a call's output the run's own. If that output was cut, `excerpt` stands for it.
 pub fn pass_on(permit: &Permit, output: Handed, excerpt: Value) -> Result<Value> {
     let is_cut = matches!(output, Handed::Cut(_));
     permit.update(|run| run.output_truncated = is_cut);

@@ -1,4 +1,4 @@
-//! Which calls of a list should start first: those with the longest remaining path, by recent times.
+//! Decides which calls of a list start first: those with the longest critical path, by the times of recent runs.
 
 use std::cmp::Reverse;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -19,21 +19,21 @@ const SPARE_TIMINGS: usize = 1000;
 pub struct Order<'a> {
     permit: &'a Permit<'a>,
     list: StepList,
-    /// `None` if the list never has two calls to choose from.
+    /// The stored times. `None` if the list never has two calls to choose from.
     known: Option<Timings>,
     /// The new times of what this run has reached.
     latest: Timings,
     /// For each step, the longest path after it, to the end of the tree. Empty while the written order holds.
     tails: Vec<u32>,
-    /// The time of a step that is new.
+    /// The time that is assumed for a step that has none stored.
     usual: u32,
 }
 
-/// The calls of one step.
+/// The order of one step's calls.
 pub struct Turns {
-    /// Their places in the expansion, in the order in which they are to start.
+    /// The calls' positions in the expansion, in the order in which they are to start.
     pub order: Vec<(usize, Remaining)>,
-    /// By place.
+    /// The key under which each call's time is stored, by position.
     keys: Vec<u32>,
 }
 
@@ -47,11 +47,12 @@ impl<'a> Order<'a> {
             tails: Vec::new(),
             usual: 0,
         };
-        let has_choice = (0..steps.len()).any(|it| places_of(&steps[it]) > 1 || graph.has_peer(it));
+        let has_choice =
+            (0..steps.len()).any(|index| places_of(&steps[index]) > 1 || graph.has_peer(index));
         if !has_choice || !matches!(list, StepList::Steps | StepList::Deps) {
             return order;
         }
-        // Without the times, the work is only done in another order.
+        // If the times cannot be read, the work is only done in another order.
         let known = permit.store().timings(&permit.tool().name, list);
         let known = order.known.insert(known.unwrap_or_default());
         if known.is_empty() || permit.origin().options.jobs == Some(1) {
@@ -68,7 +69,8 @@ impl<'a> Order<'a> {
         order
     }
 
-    /// The calls that were made before the run parked come first, since they have their places.
+    /// Orders the calls of one step. Those that were made before the run parked come first, since they count as running
+    /// already.
     pub fn turns(
         &self,
         index: usize,
@@ -83,6 +85,7 @@ impl<'a> Order<'a> {
         let Some(&tail) = self.tails.get(index) else {
             return Turns { order, keys };
         };
+
         let places = places_of(step);
         let times = Vec::from_iter(keys.iter().map(|key| self.time_of(*key)));
         let whole = self.time_of(key_of(step, None)).unwrap_or(self.usual);
@@ -92,18 +95,23 @@ impl<'a> Order<'a> {
         if places > 1 {
             order.sort_by_cached_key(|(place, _)| (!was_made(*place), Reverse(time_at(*place))));
         }
+
         let mut later = Load::default();
         for turn in (0..count).rev() {
             later.add(time_at(order[turn].0));
             order[turn].1 = Remaining {
                 with_call: tail.saturating_add(later.time(places)),
-                after_call: order.get(turn + places).map_or(tail, |it| it.1.with_call),
+                after_call: match order.get(turn + places) {
+                    Some((_, next)) => next.with_call,
+                    None => tail,
+                },
             };
         }
         Turns { order, keys }
     }
 
-    /// A call that was skipped or failed says little about how long its work takes.
+    /// Notes a call's time. A call that was skipped or failed says little about how long its work takes, so it can only
+    /// raise the time.
     pub fn note_call(&mut self, turns: &Turns, place: usize, run: &Run) {
         if self.known.is_none() {
             return;
@@ -120,7 +128,7 @@ impl<'a> Order<'a> {
         self.latest.insert(key, time);
     }
 
-    /// A step with items gets the time of them all.
+    /// Notes the time of a step with items, which is that of them all.
     pub fn note_step(&mut self, step: &Step, turns: &Turns) {
         if self.known.is_some() && step.for_each.is_some() {
             let mut load = Load::default();
@@ -156,7 +164,7 @@ impl<'a> Order<'a> {
     }
 }
 
-/// Some items of one step.
+/// The times of some items of one step.
 #[derive(Default)]
 struct Load {
     sum: u32,
@@ -169,7 +177,7 @@ impl Load {
         self.longest = self.longest.max(time);
     }
 
-    /// The least that they can take.
+    /// The least time that the items can take, with so many running at once.
     fn time(&self, places: usize) -> u32 {
         self.longest.max(self.sum / places as u32)
     }
@@ -179,7 +187,7 @@ pub fn places_of(step: &Step) -> usize {
     step.parallel.unwrap_or(1) as usize
 }
 
-/// An item is known by its value, since its position changes with the list.
+/// The key under which a time is stored. An item is known by its value, since its position changes with the list.
 fn key_of(step: &Step, item: Option<&Item>) -> u32 {
     let mut hasher = DefaultHasher::new();
     (&step.id, item.map(|(_, value)| value.to_string())).hash(&mut hasher);
@@ -192,7 +200,8 @@ fn mean(times: &[Option<u32>]) -> Option<u32> {
     Some(sum.checked_div(count as u64)? as u32)
 }
 
-/// `of_caller` is the caller's own remaining path. What the list does not account for of that comes after it.
+/// For each step, the longest path after it. `of_caller` is the caller's own critical path: the part of it that the
+/// list does not account for comes after the list.
 fn tails(graph: &StepGraph, times: &[u32], of_caller: u32) -> Vec<u32> {
     let stages = graph.stages();
     let mut last_first = Vec::from_iter(0..times.len());

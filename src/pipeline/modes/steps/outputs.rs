@@ -1,4 +1,4 @@
-//! What a list of steps holds of its outputs: those that a template reads, up to a limit.
+//! Holds the outputs of a list's steps: only those that a template reads, and up to a limit.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,8 +20,9 @@ const STATUS: &str = "status";
 #[derive(Default)]
 pub struct Reads {
     ids: BTreeSet<String>,
-    /// They use the list as a whole.
+    /// The templates use the list as a whole.
     is_all: bool,
+    /// The templates read `status`.
     statuses: bool,
 }
 
@@ -35,17 +36,15 @@ impl Reads {
 
     pub fn of_expression(list: StepList, expression: Option<&Expression>) -> Self {
         let mut reads = Self::default();
-        expression
-            .into_iter()
-            .for_each(|expression| reads.add(list, expression.names()));
+        if let Some(expression) = expression {
+            reads.add(list, expression.names());
+        }
         reads
     }
 
     pub fn of_value(list: StepList, value: Option<&TemplateValue>) -> Self {
-        let (mut reads, mut waiting) = (
-            Self::default(),
-            Vec::from_iter(value.map(TemplateValue::source)),
-        );
+        let mut reads = Self::default();
+        let mut waiting = Vec::from_iter(value.map(TemplateValue::source));
         while let Some(value) = waiting.pop() {
             match value {
                 Value::String(text) => reads.add_template(list, text),
@@ -59,10 +58,11 @@ impl Reads {
 
     pub fn of_command(list: StepList, command: Option<&CommandAction>) -> Self {
         let mut reads = Self::default();
-        command
-            .into_iter()
-            .flat_map(CommandAction::templates)
-            .for_each(|it| reads.add_template(list, it.source()));
+        if let Some(command) = command {
+            for template in command.templates() {
+                reads.add_template(list, template.source());
+            }
+        }
         reads
     }
 
@@ -89,24 +89,26 @@ impl Reads {
             match (parts.next().unwrap_or_default(), parts.next()) {
                 (STATUS, _) => self.statuses = true,
                 (first, _) if first != list.as_str() => {}
-                (_, Some(id)) => _ = self.ids.insert(id.to_owned()),
+                (_, Some(id)) => {
+                    self.ids.insert(id.to_owned());
+                }
                 (_, None) => self.is_all = true,
             }
         }
     }
 }
 
-/// What a step gave.
+/// The output of one step.
 #[derive(Clone)]
 pub struct Gave {
     pub output: Handed,
-    /// What history shows in its place if it was cut.
+    /// What history shows in place of the output if that was cut.
     pub excerpt: Value,
-    /// Whoever watches has seen all of it, or there was nothing to see.
+    /// Whoever watches has seen all of the output, or there was nothing to see.
     pub was_shown: bool,
 }
 
-/// One step's output, as its calls return in any order.
+/// Collects one step's output, as its calls return in any order.
 pub struct Gathering {
     is_list: bool,
     is_kept: bool,
@@ -170,24 +172,24 @@ impl Gathering {
 }
 
 pub struct Outputs {
-    /// By id. A step that did not run gave `none`.
+    /// The outputs by the steps' ids. A step that did not run gave `none`.
     values: Object,
-    /// Why each of the others cannot be used. That is an error only where it is read.
+    /// Why each other step's output cannot be used. That is an error only where it is read.
     unusable: BTreeMap<String, Error>,
+    /// About how many bytes the outputs take.
     weight: usize,
     pub statuses: BTreeMap<String, Status>,
-    /// A parameter of that name hides them.
+    /// False if a parameter named `status` hides the statuses.
     shows_statuses: bool,
 }
 
 impl Outputs {
     pub fn new(permit: &Permit) -> Self {
-        let (values, unusable, statuses) = Default::default();
         Self {
-            values,
-            unusable,
+            values: Object::new(),
+            unusable: BTreeMap::new(),
             weight: 0,
-            statuses,
+            statuses: BTreeMap::new(),
             shows_statuses: !permit.has_parameter(STATUS),
         }
     }
@@ -197,21 +199,25 @@ impl Outputs {
     }
 
     pub fn whole(self) -> Result<Object> {
-        self.unusable
-            .into_iter()
-            .next()
-            .map_or(Ok(self.values), |(id, why)| Err(why.within(id)))
+        match self.unusable.into_iter().next() {
+            Some((id, why)) => Err(why.within(id)),
+            None => Ok(self.values),
+        }
     }
 
-    /// A list's items were counted as they came.
+    /// Holds a step's output. The items of a `for_each` were counted against the limit as they came.
     pub fn keep(&mut self, step: &Step, output: Handed) {
         let output = output.into_value().and_then(|value| match step.for_each {
             Some(_) => Ok(value),
             None => self.make_room(&value).map(|()| without_last_newline(value)),
         });
         match output {
-            Ok(value) => _ = self.values.insert(step.id.clone(), value),
-            Err(why) => _ = self.unusable.insert(step.id.clone(), why),
+            Ok(value) => {
+                self.values.insert(step.id.clone(), value);
+            }
+            Err(why) => {
+                self.unusable.insert(step.id.clone(), why);
+            }
         }
     }
 
@@ -229,7 +235,8 @@ impl Outputs {
         Ok(())
     }
 
-    /// `variables`, and what is read of the `awaited` steps. Others may or may not have ended.
+    /// Adds to `variables` what `reads` names of the outputs. The list as a whole holds only the `awaited` steps, since
+    /// others may or may not have ended.
     pub fn shown(
         &self,
         list: StepList,
@@ -256,22 +263,20 @@ impl Outputs {
         variables
     }
 
-    /// Evaluates templates that have these `reads`.
+    /// Evaluates templates that have these `reads`, and fails with the reason if one of those outputs cannot be used.
     pub fn using<T>(&self, reads: &Reads, evaluate: impl FnOnce() -> Result<T>) -> Result<T> {
         let explain = |(id, why): (&String, &Error)| why.clone().within(id);
         if let Some(unusable) = self.unusable.iter().find(|(id, _)| reads.ids.contains(*id)) {
             return Err(explain(unusable));
         }
-        evaluate().map_err(|error| {
-            self.unusable
-                .iter()
-                .find(|_| reads.is_all)
-                .map_or(error, explain)
+        evaluate().map_err(|error| match self.unusable.first_key_value() {
+            Some(unusable) if reads.is_all => explain(unusable),
+            _ => error,
         })
     }
 }
 
-/// About the memory that it takes.
+/// About how many bytes of memory `value` takes.
 fn weight_of(value: &Value) -> usize {
     size_of::<Value>()
         + match value {
@@ -294,7 +299,7 @@ impl serde::Serialize for InOrder<'_> {
     }
 }
 
-/// As `$(…)` does, though only one.
+/// Removes the newline at the end of a text, as `$(…)` does, though only one.
 fn without_last_newline(mut value: Value) -> Value {
     if let Value::String(text) = &mut value
         && text.ends_with('\n')

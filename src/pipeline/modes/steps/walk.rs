@@ -26,7 +26,7 @@ const ITEM_WIDTH: usize = 60;
 /// A list whose steps have all ended.
 pub struct Walked {
     pub outputs: Outputs,
-    /// Of the step furthest down that ran, if that was asked for.
+    /// The output of the step furthest down that ran, if `keeping_last` asked for it.
     pub last: Option<Gave>,
 }
 
@@ -39,7 +39,7 @@ pub struct Walk<'a> {
     variables: &'a Variables,
     /// What any template reads, now or once the list is done.
     wanted: Reads,
-    /// From which step on the output may be the list's own.
+    /// The first step whose output may be the list's own.
     last_from: Option<usize>,
     /// For each step: how many of its needs are unmet, the steps that need it, and the oldest result that it may reuse.
     unmet: Vec<usize>,
@@ -47,7 +47,7 @@ pub struct Walk<'a> {
     oldest: Vec<Age>,
     ready: BTreeSet<usize>,
     going: BTreeMap<usize, Going>,
-    /// The step and the place in its expansion of each call that has not returned.
+    /// For each call that has not returned: its step, and its position in the step's expansion.
     started: HashMap<CallKey, (usize, usize)>,
     expansions: Expansions,
     outputs: Outputs,
@@ -64,7 +64,8 @@ pub struct Walk<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum MayStart {
     Nothing,
-    /// A person has denied one call. The others that were put to them still wait for their own decisions.
+    /// Only the calls that are on record. A person has denied one call, and the others that were put to them still wait
+    /// for their own decisions.
     Recorded,
     Any,
 }
@@ -74,8 +75,9 @@ struct Going {
     expansion: Expansion,
     variables: Variables,
     turns: Turns,
+    /// How many of the step's calls have been started.
     started: usize,
-    /// Started and not ended. A parked item keeps its place.
+    /// How many have been started and have not ended. A parked item counts.
     open: usize,
     status: Status,
     age: Age,
@@ -102,14 +104,17 @@ impl<'a> Walk<'a> {
                 dependents[*need].push(index);
             }
         }
+
         let mut wanted_later = Reads::default();
         for step in &permit.tool().flow.finally {
             wanted_later.extend(&Placed::reads_of(list, step));
         }
-        let mut from = None;
-        if permit.is_root() {
-            from = permit.origin().options.retry_from.as_ref();
-        }
+
+        let from = if permit.is_root() {
+            permit.origin().options.retry_from.as_ref()
+        } else {
+            None
+        };
         Self {
             permit,
             list,
@@ -154,7 +159,8 @@ impl<'a> Walk<'a> {
 
     pub fn keeping_last(self) -> Self {
         // Only a step with an `if` and no items can fail to run.
-        let is_certain = |it: &Placed| it.step.condition.is_none() || it.step.for_each.is_some();
+        let is_certain =
+            |listed: &Placed| listed.step.condition.is_none() || listed.step.for_each.is_some();
         Self {
             last_from: Some(self.steps.iter().rposition(is_certain).unwrap_or(0)),
             ..self
@@ -178,6 +184,7 @@ impl<'a> Walk<'a> {
             list: self.list,
             steps: &steps,
         });
+
         let walked = self.walk(calls);
         self.order.save();
         if let Err(Halt::Failed(error)) = walked {
@@ -190,6 +197,7 @@ impl<'a> Walk<'a> {
                 .update(|run| run.exit_code = run.exit_code.or(failure.exit_code));
             return Err(failure.error.into());
         }
+
         for (index, going) in self.going {
             let id = self.steps[index].step.id.clone();
             self.expansions.insert(id, going.expansion);
@@ -230,26 +238,27 @@ impl<'a> Walk<'a> {
     fn begin(&mut self, index: usize, calls: &mut dyn Calls) -> Result<()> {
         let placed = &self.steps[index];
         let id = &placed.step.id;
-        let awaited = self
+        let awaited = &mut self
             .steps
             .iter()
             .enumerate()
-            .filter(|(other, _)| self.graph.waits_for(index, *other));
-        let awaited = &mut awaited.map(|(_, other)| other.step.id.as_str());
+            .filter(|(other, _)| self.graph.waits_for(index, *other))
+            .map(|(_, other)| other.step.id.as_str());
         let variables = self
             .outputs
             .shown(self.list, &placed.reads(), awaited, self.variables);
-        let expansion = match self
-            .expansions
-            .remove(id)
-            .map_or_else(|| placed.settle(&self.outputs, &variables, calls), Ok)
-        {
+        let settled = match self.expansions.remove(id) {
+            Some(expansion) => Ok(expansion),
+            None => placed.settle(&self.outputs, &variables, calls),
+        };
+        let expansion = match settled {
             Ok(expansion) => expansion,
             Err(mistake) => {
                 self.mistake(index, mistake, calls);
                 return Ok(());
             }
         };
+
         let is_kept = self.wanted.includes(id) || self.last_from.is_some_and(|from| index >= from);
         let gathering = Gathering::new(matches!(expansion, Expansion::Each(_)), is_kept);
         let status = if expansion.call_count() > 0 {
@@ -275,10 +284,10 @@ impl<'a> Walk<'a> {
         self.advance(index, calls)
     }
 
-    /// Starts as many of a step's calls as it has places for, or ends it.
+    /// Starts as many of a step's calls as its `parallel` allows, or ends the step.
     fn advance(&mut self, index: usize, calls: &mut dyn Calls) -> Result<()> {
-        let places = self.steps[index].step.parallel.unwrap_or(1) as usize;
-        // When the step has all the calls, as many again stand in line, so that no place waits for this thread.
+        let places = order::places_of(self.steps[index].step);
+        // When no other step has calls, as many again are queued, so that no call slot has to wait for this thread.
         let has_all_calls = self.going.len() == 1 && self.ready.is_empty();
         let most_open = if places > 1 && has_all_calls {
             2 * places
@@ -298,6 +307,7 @@ impl<'a> Walk<'a> {
             if going.open >= most_open || !self.may_start(calls.earlier(&key).is_some()) {
                 break;
             }
+
             let has_place = going.open < places;
             let call = match self.call(index, going, place, calls) {
                 Ok(call) => Call {
@@ -332,6 +342,7 @@ impl<'a> Walk<'a> {
         } else {
             placed.call(item, &self.outputs, &going.variables)?
         };
+
         let echo = match self.list {
             StepList::Steps | StepList::Deps | StepList::Finally
                 if self.wanted.includes(&placed.step.id) =>
@@ -341,6 +352,7 @@ impl<'a> Walk<'a> {
             StepList::Steps | StepList::Deps | StepList::Finally => Echo::All,
             _ => Echo::Nothing,
         };
+
         let name = placed.step.label();
         let item = self.item_name(going, place).map(|name| ForEachItem {
             name,
@@ -379,49 +391,18 @@ impl<'a> Walk<'a> {
         )
     }
 
+    /// Takes in a call that has ended, and goes on with its step.
     fn take(&mut self, key: &CallKey, returned: Returned, calls: &mut dyn Calls) -> Result<()> {
         let (index, place) = self.started.remove(key).ok_or_else(Error::own_fault)?;
         let Some(going) = self.going.get(&index) else {
             return Ok(());
         };
-        let step = self.steps[index].step;
         let failure = returned.failure();
         if let Some(error) = failure.clone() {
-            let policy = match step.on_failure {
-                None if self.list == StepList::Finally => OnFailure::Continue,
-                // The step was cut off by a stop, and those after it are still owed.
-                Some(policy) if self.list == StepList::Finally && error.code == Code::Cancelled => {
-                    policy
-                }
-                // A person said no, which no file can overrule.
-                _ if error.code != Code::Failed => OnFailure::Stop,
-                policy => policy.unwrap_or(OnFailure::Stop),
-            };
-            let error = error.within(failures::name_of(
-                step,
-                self.graph.has_peer(index),
-                self.item_name(going, place).as_deref(),
-            ));
-            let is_refusal = error.code == Code::Denied
-                && self
-                    .permit
-                    .store()
-                    .was_denied_by_someone(returned.run.cid)?;
-            if policy != OnFailure::Ignore {
-                self.failures.add(Failure {
-                    position: (index, place),
-                    error,
-                    exit_code: returned.run.exit_code,
-                });
-            }
-            if policy == OnFailure::Stop && is_refusal {
-                self.may_start = self.may_start.min(MayStart::Recorded);
-                calls.withdraw_new();
-            } else if matches!(policy, OnFailure::Stop | OnFailure::Cancel) {
-                self.is_cancelled = policy == OnFailure::Cancel;
-                self.halt(calls);
-            }
+            let item = self.item_name(going, place);
+            self.take_failure((index, place), item, error, &returned, calls)?;
         }
+
         let going = self.going.get_mut(&index).ok_or_else(Error::own_fault)?;
         self.order.note_call(&going.turns, place, &returned.run);
         going.open -= 1;
@@ -436,6 +417,55 @@ impl<'a> Walk<'a> {
         self.advance(index, calls)
     }
 
+    /// Notes a failed call, and stops or cancels the others if its step's `on_failure` says so.
+    fn take_failure(
+        &mut self,
+        position: (usize, usize),
+        item: Option<String>,
+        error: Error,
+        returned: &Returned,
+        calls: &mut dyn Calls,
+    ) -> Result<()> {
+        let (index, _) = position;
+        let step = self.steps[index].step;
+        let policy = match step.on_failure {
+            None if self.list == StepList::Finally => OnFailure::Continue,
+            // The step was cut off by a stop, and those after it must still run.
+            Some(policy) if self.list == StepList::Finally && error.code == Code::Cancelled => {
+                policy
+            }
+            // A person said no, which no file can overrule.
+            _ if error.code != Code::Failed => OnFailure::Stop,
+            policy => policy.unwrap_or(OnFailure::Stop),
+        };
+        let error = error.within(failures::name_of(
+            step,
+            self.graph.has_peer(index),
+            item.as_deref(),
+        ));
+        let is_refusal = error.code == Code::Denied
+            && self
+                .permit
+                .store()
+                .was_denied_by_someone(returned.run.cid)?;
+
+        if policy != OnFailure::Ignore {
+            self.failures.add(Failure {
+                position,
+                error,
+                exit_code: returned.run.exit_code,
+            });
+        }
+        if policy == OnFailure::Stop && is_refusal {
+            self.may_start = self.may_start.min(MayStart::Recorded);
+            calls.withdraw_new();
+        } else if matches!(policy, OnFailure::Stop | OnFailure::Cancel) {
+            self.is_cancelled = policy == OnFailure::Cancel;
+            self.halt(calls);
+        }
+        Ok(())
+    }
+
     fn end(&mut self, index: usize) {
         let Some(Going {
             expansion,
@@ -448,6 +478,7 @@ impl<'a> Walk<'a> {
         else {
             return;
         };
+
         let step = self.steps[index].step;
         self.order.note_step(step, &turns);
         let has_run = !matches!(expansion, Expansion::PassedOver);
@@ -455,14 +486,15 @@ impl<'a> Walk<'a> {
             && self.last_from.is_some_and(|from| index >= from)
             && self.last.as_ref().is_none_or(|(last, _)| *last < index);
         let gave = gathering.finish();
-        match (self.wanted.includes(&step.id), is_last) {
-            (true, _) => {
-                self.last = is_last.then(|| (index, gave.clone())).or(self.last.take());
-                self.outputs.keep(step, gave.output);
+        if self.wanted.includes(&step.id) {
+            if is_last {
+                self.last = Some((index, gave.clone()));
             }
-            (false, true) => self.last = Some((index, gave)),
-            (false, false) => {}
+            self.outputs.keep(step, gave.output);
+        } else if is_last {
+            self.last = Some((index, gave));
         }
+
         self.outputs.statuses.insert(
             step.id.clone(),
             if has_run { status } else { Status::Skipped },
@@ -475,7 +507,8 @@ impl<'a> Walk<'a> {
         );
     }
 
-    /// Among `finally` steps, one that only follows the step above does not need it to have succeeded.
+    /// Makes ready the steps that waited only for this one. Among `finally` steps, one that only follows the step above
+    /// does not need it to have succeeded.
     fn release(&mut self, index: usize, has_succeeded: bool, age: Age) {
         for dependent in std::mem::take(&mut self.dependents[index]) {
             if has_succeeded
@@ -483,13 +516,15 @@ impl<'a> Walk<'a> {
             {
                 self.oldest[dependent] = self.oldest[dependent].min(age);
                 self.unmet[dependent] -= 1;
-                self.ready
-                    .extend((self.unmet[dependent] == 0).then_some(dependent));
+                if self.unmet[dependent] == 0 {
+                    self.ready.insert(dependent);
+                }
             }
         }
     }
 
-    /// A template that cannot be worked out is a fault of the file, which `on_failure` does not excuse.
+    /// Fails a step whose template cannot be evaluated. That is a fault of the file, which `on_failure` does not
+    /// excuse.
     fn mistake(&mut self, index: usize, error: Error, calls: &mut dyn Calls) {
         let id = &self.steps[index].step.id;
         self.failures.add(Failure {

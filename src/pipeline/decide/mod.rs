@@ -2,6 +2,8 @@
 //!
 //! A tree that some process is driving is woken and carries the decision out itself. A parked one is resumed here.
 
+mod waiting;
+
 use std::time::Duration;
 
 use super::executor::Executor;
@@ -13,40 +15,35 @@ use super::resume::{self, Resumption};
 use super::transition::{Change, transition};
 use super::{gate, recover, start};
 use crate::clock::Timestamp;
-use crate::domain::{Approval, CallKey, Ending, Run, RunId, State, Status};
-use crate::error::{Code, Error, Result};
+use crate::domain::{Approval, Ending, Run, State};
+use crate::error::{Error, Result};
 use crate::mask::Mask;
 use crate::process;
 use crate::stop::Stop;
-use crate::store::{ApprovalRecord, Decision, JobKind, Owner, Store, Transaction, Verdict};
+use crate::store::{Decision, JobKind, Owner, Store, Transaction, Verdict};
 use crate::workspace::Session;
+use waiting::{Waiting, already_decided, not_as_shown, ruled_calls};
 
-/// How often whoever has decided looks whether another process has finished with the tree.
+/// How often to check whether another process has finished with the tree, after a decision.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
 
-/// How a decision is given.
+/// Who decides, by which route, and on which calls.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Ruling<'a> {
     /// Names the route, for the record.
     pub via: &'a str,
-    /// It is for every call that waits in the tree.
+    /// The decision is for every call that waits in the tree.
     pub is_for_all: bool,
     pub reason: Option<&'a str>,
-    /// It is for the calls that were shown with these digests, and for no others.
+    /// The decision is for the calls that were shown with these digests, and for no others.
     pub digests: &'a [String],
     /// Who decides, where that is not this process's user.
     pub by: Option<&'a str>,
-    /// Why they may not approve a call that writes a definition, if they may not.
+    /// Why the decider may not approve a call that writes a definition. `None` if they may.
     pub why_no_writing: Option<&'a str>,
 }
 
-/// A parked call and its request.
-struct Waiting {
-    call: Run,
-    request: ApprovalRecord,
-}
-
-/// Whoever decides, and waits for the tree if there is a `frontend`.
+/// Stores a decision and, if there is a `frontend`, waits for the tree.
 struct Decider<'a> {
     session: &'a Session,
     executor: &'a dyn Executor,
@@ -75,7 +72,7 @@ impl Ruling<'_> {
     }
 }
 
-/// Approves the call that waits at or below `run`, and gives the root once its tree has stopped again. Without a
+/// Approves the call that waits at or below `run`, and returns the root once its tree has stopped again. Without a
 /// `frontend` nobody waits, and a parked tree goes to the queue.
 pub fn approve(
     session: &Session,
@@ -111,6 +108,7 @@ pub(super) fn approve_with(
             gate::ask_admin(&session.workspace, &frontend, &question)?;
         }
     }
+
     let resumption = load_to_approve(session, &waiting, &ruling);
     if let Some(why) = ruling.why_no_writing {
         for Waiting { call, .. } in &waiting {
@@ -123,12 +121,14 @@ pub(super) fn approve_with(
             }
         }
     }
+
     let if_parked = match &resumption {
         Ok(_) => IfParked::Resume,
         // What this process lacks does not matter to a tree that another is driving.
         Err(error) if store.driver_of(run.cid)?.is_some() => IfParked::Refuse(error.clone()),
         Err(error) => return Err(error.clone()),
     };
+
     let decider = Decider {
         session,
         executor,
@@ -138,7 +138,7 @@ pub(super) fn approve_with(
     let decision = ruling.decision(Verdict::Approved, store.now());
     let root = decider.decide(&waiting, &decision, resumption, if_parked)?;
 
-    // Only going on shows whether a caller above now gives another input.
+    // A caller above may now give the call another input, which shows only once the tree has gone on.
     for Waiting { call, request } in &waiting {
         if !ruling.digests.is_empty()
             && let Some(latest) = store.approvals_of(call.run_id)?.pop()
@@ -151,7 +151,8 @@ pub(super) fn approve_with(
     Ok(root)
 }
 
-/// By its tool as the call had it, and as it is now, since either may be the one that goes on.
+/// Whether the tool of `call` writes definitions, as the call had it or as it is now. Either may be the one that goes
+/// on.
 pub fn writes_definitions(store: &Store, call: &Run) -> Result<bool> {
     let mut tools = store.definitions_of(call.run_id)?;
     tools.extend(store.tool(&call.tool_name)?.map(|entry| entry.definition));
@@ -160,6 +161,7 @@ pub fn writes_definitions(store: &Store, call: &Run) -> Result<bool> {
         .any(|tool| tool.name == call.tool_name && tool.writes_definitions()))
 }
 
+/// Loads the tree, and fails if the calls have changed since they were shown or could not run in this process.
 fn load_to_approve<'a>(
     session: &'a Session,
     waiting: &[Waiting],
@@ -178,8 +180,9 @@ fn load_to_approve<'a>(
         }
     }
     for Waiting { call, .. } in waiting {
-        let checked = resumption.check_needs(call);
-        checked.map_err(|error| error.within("the run still waits"))?;
+        resumption
+            .check_needs(call)
+            .map_err(|error| error.within("the run still waits"))?;
     }
     Ok(resumption)
 }
@@ -200,6 +203,7 @@ pub fn deny(
     {
         decision.reason = Some(Mask::of(session)?.text(reason));
     }
+
     let resumption = Resumption::load(session, run.cid);
     let mut if_parked = IfParked::EndUnlessOthersWait { can_resume: false };
     if let Ok(resumption) = &resumption {
@@ -214,6 +218,7 @@ pub fn deny(
             IfParked::EndUnlessOthersWait { can_resume }
         };
     }
+
     let decider = Decider {
         session,
         executor: &Modes,
@@ -224,7 +229,7 @@ pub fn deny(
 }
 
 impl IfParked {
-    /// Says whether the tree is to be resumed.
+    /// Returns whether the tree is to be resumed.
     fn apply(
         self,
         tx: &Transaction,
@@ -251,7 +256,7 @@ impl IfParked {
 }
 
 impl Decider<'_> {
-    /// The decision and the claim are one durable write, so an approval resumes its run once.
+    /// Stores the decision and claims the tree in one durable write, so that an approval resumes its run only once.
     fn decide(
         &self,
         waiting: &[Waiting],
@@ -264,12 +269,13 @@ impl Decider<'_> {
         // A server's session, or a prompt, may have been open since before the request expired.
         if waiting
             .iter()
-            .any(|it| it.request.expires_at <= store.now())
+            .any(|parked| parked.request.expires_at <= store.now())
         {
             recover::recover(self.session)?;
             let hint = format!("`tools runs retry {}` asks again", cid.short());
             return Err(Error::denied("the request for approval expired").hint(hint));
         }
+
         let claim = store.new_claim()?;
         let owner = self.frontend.map(|_| claim.owner);
         let (root, ownership) = recover::write_to_tree(self.session, cid, |tx, publisher| {
@@ -285,6 +291,7 @@ impl Decider<'_> {
             }
             Ok((root, ownership))
         })?;
+
         match (self.frontend, ownership) {
             (None, _) => Ok(root),
             (Some(frontend), Some(ownership)) => {
@@ -298,7 +305,7 @@ impl Decider<'_> {
     /// Waits while another process drives the tree.
     fn follow(&self, root: Run, frontend: Frontend) -> Result<Run> {
         let store = &self.session.store;
-        // A step of the tree itself would wait for ever.
+        // If this process is a step of that tree, it would wait for ever.
         if let Some(command) = process::enclosing_run(&self.session.workspace.surroundings)
             && store.runs_waiting_for(command)?.contains(&root.run_id)
         {
@@ -306,15 +313,16 @@ impl Decider<'_> {
         }
         frontend.send(Update::Idle(true));
         while store.driver_of(root.cid)?.is_some() {
-            let slept = self.stop.sleep(FOLLOW_INTERVAL);
-            slept.map_err(|error| error.hint("the decision stands, and the run goes on"))?;
+            self.stop
+                .sleep(FOLLOW_INTERVAL)
+                .map_err(|error| error.hint("the decision stands, and the run goes on"))?;
             recover::recover(self.session)?;
         }
         Ok(store.run(root.cid)?.unwrap_or(root))
     }
 }
 
-/// A call that is denied ends here and now.
+/// Stores the decision on one call and wakes the call. A denied call ends in this transaction.
 fn store_decision(
     tx: &Transaction,
     publisher: &Publisher,
@@ -356,104 +364,4 @@ fn unpark(
             Ok(Ownership::Queued)
         }
     }
-}
-
-/// The calls that a ruling is for. There is at least one.
-fn ruled_calls(store: &Store, run: &Run, ruling: &Ruling) -> Result<Vec<Waiting>> {
-    if ruling.digests.is_empty() {
-        return waiting_calls(store, run, ruling.is_for_all);
-    }
-    let mut calls = waiting_calls(store, run, true).map_err(|mut error| {
-        if error.code == Code::Denied {
-            error.code = Code::Usage;
-        }
-        error
-    })?;
-    let all = calls.len();
-    calls.retain(|it| ruling.digests.contains(&it.request.public_digest()));
-    let is_found = |digest: &String| calls.iter().any(|it| it.request.public_digest() == *digest);
-    if !ruling.digests.iter().all(is_found) || (ruling.is_for_all && calls.len() < all) {
-        return Err(not_as_shown());
-    }
-    Ok(calls)
-}
-
-/// The calls that `run` names: itself, or what waits in its tree. Of the calls that a model made together that
-/// is the first, unless `wants_all`.
-fn waiting_calls(store: &Store, run: &Run, wants_all: bool) -> Result<Vec<Waiting>> {
-    let mut requests = store.waiting_approvals_in(run.cid)?;
-    if run.status().is_final() {
-        requests.clear();
-    } else if !wants_all && names_itself(store, run, &requests)? {
-        requests.retain(|request| request.run_id == run.run_id);
-    }
-    let mut waiting = Vec::new();
-    for request in requests {
-        let call = store.run(request.run_id)?.ok_or_else(already_decided)?;
-        waiting.push(Waiting { call, request });
-    }
-    let Some((first, others)) = waiting.split_first() else {
-        return Err(not_waiting(run));
-    };
-    if wants_all {
-        return Ok(waiting);
-    }
-    let is_beside_first = |other: &Waiting| {
-        other.call.parent_run_id == first.call.parent_run_id
-            && matches!(other.call.call, Some(CallKey::Turn { .. }))
-    };
-    if !others.iter().all(is_beside_first) {
-        return Err(several_wait(run.run_id, &waiting));
-    }
-    waiting.truncate(1);
-    Ok(waiting)
-}
-
-/// A call that was asked about stands for itself, also once it has been decided. So a second decision on it never
-/// falls on its sibling.
-fn names_itself(store: &Store, run: &Run, waiting: &[ApprovalRecord]) -> Result<bool> {
-    if waiting.iter().any(|request| request.run_id == run.run_id) {
-        return Ok(true);
-    }
-    let has_parked_again = run.started_at.is_some() && run.state == State::AwaitingApproval;
-    let stands_for_its_tree = has_parked_again || (run.is_root() && run.started_at.is_some());
-    Ok(!stands_for_its_tree && !store.approvals_of(run.run_id)?.is_empty())
-}
-
-fn several_wait(run_id: RunId, waiting: &[Waiting]) -> Error {
-    let ids: Vec<String> = waiting.iter().map(|it| it.call.run_id.short()).collect();
-    let message = format!(
-        "{} calls of run {} await approval",
-        ids.len(),
-        run_id.short()
-    );
-    Error::usage(message).hint(format!(
-        "name one of them: {}; or add --all",
-        ids.join(", ")
-    ))
-}
-
-fn not_waiting(run: &Run) -> Error {
-    let id = run.run_id.short();
-    let message = match (run.status(), run.error()) {
-        (Status::AwaitingApproval, _) => format!("run {id} has been decided already"),
-        (status, Some(why)) => format!("run {id} is not awaiting approval: it is {status} ({why})"),
-        (status, None) => format!("run {id} is not awaiting approval: it is {status}"),
-    };
-    let error = if run.status() == Status::Denied {
-        Error::denied(message)
-    } else {
-        Error::usage(message)
-    };
-    error.hint("`tools approvals` lists what waits")
-}
-
-fn not_as_shown() -> Error {
-    Error::usage("the call that waits is no longer the one that was shown")
-        .hint("`tools approvals` shows what waits now, with its digest")
-}
-
-fn already_decided() -> Error {
-    Error::usage("another process has taken up this run meanwhile")
-        .hint("`tools approvals` lists what still waits")
 }
