@@ -3,10 +3,10 @@
 use super::frontend::Frontend;
 use super::log_writer::Log;
 use super::publish::Publisher;
-use super::record::{Draft, Ownership, Recorder};
+use super::record::{Ownership, Recorder, RunDraft};
 use super::recover;
 use super::request::{Origin, Request};
-use super::transition::{Change, transition};
+use super::transition::{StateChange, transition};
 use crate::domain::{Ending, Object, Run, SkipReason, State, Stream, Trigger};
 use crate::error::Result;
 use crate::limits;
@@ -19,7 +19,7 @@ const LAST_LINE_WIDTH: usize = 400;
 
 /// What a ping says about its job.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Report {
+pub enum PingKind {
     Start,
     Log,
     Success,
@@ -28,7 +28,7 @@ pub enum Report {
 }
 
 pub struct Ping {
-    pub report: Report,
+    pub report: PingKind,
     /// The sender's name for one run, which keeps runs that overlap apart.
     pub rid: Option<String>,
     pub body: Vec<u8>,
@@ -61,7 +61,7 @@ pub fn receive(session: &Session, trigger: &Trigger, ping: &Ping) -> Result<()> 
         if is_repeat(tx, trigger, ping, open.is_some())? {
             return Ok(());
         }
-        if ping.report == Report::Start
+        if ping.report == PingKind::Start
             && let Some(mut lost) = open.take()
         {
             let ending = Ending::Interrupted("it started again without having ended".into());
@@ -86,22 +86,22 @@ pub fn receive(session: &Session, trigger: &Trigger, ping: &Ping) -> Result<()> 
         run.log_missing = log.finish().or(run.log_missing.take());
 
         let ending = match ping.report {
-            Report::Start => return Ok(()),
-            Report::Log if was_started => return Ok(()),
-            Report::Log => Ending::Skipped(SkipReason::LogOnly),
-            Report::Success | Report::Exit(0) => Ending::Completed,
-            Report::Failure => failure("it reported a failure".into(), &body),
-            Report::Exit(code) => failure(format!("exited with code {code}"), &body),
+            PingKind::Start => return Ok(()),
+            PingKind::Log if was_started => return Ok(()),
+            PingKind::Log => Ending::Skipped(SkipReason::LogOnly),
+            PingKind::Success | PingKind::Exit(0) => Ending::Completed,
+            PingKind::Failure => failure("it reported a failure".into(), &body),
+            PingKind::Exit(code) => failure(format!("exited with code {code}"), &body),
         };
 
-        if let Report::Exit(code) = ping.report {
+        if let PingKind::Exit(code) = ping.report {
             run.exit_code = Some(code.into());
         }
         if was_started && let Some(start) = run.started_at {
             let millis = (tx.now() - start).num_milliseconds().max(0);
             run.duration_seconds = Some(millis as f64 / 1000.0);
         }
-        transition(tx, &publisher, &mut run, Change::ending(tx, ending))?;
+        transition(tx, &publisher, &mut run, StateChange::ending(tx, ending))?;
         Ok(())
     })
 }
@@ -117,13 +117,13 @@ pub fn give_up_on_silent(session: &Session) -> Result<()> {
     Ok(())
 }
 
-fn begin(tx: &Transaction, publisher: &Publisher, draft: Draft) -> Result<Run> {
+fn begin(tx: &Transaction, publisher: &Publisher, draft: RunDraft) -> Result<Run> {
     let mut run = draft.run;
     run.started_at = Some(run.queued_at);
     run.attempts = 1;
-    let change = Change {
+    let change = StateChange {
         new_run: draft.new_run.as_ref(),
-        ..Change::to(State::Running)
+        ..StateChange::to(State::Running)
     };
     transition(tx, publisher, &mut run, change)?;
     Ok(run)
@@ -139,10 +139,12 @@ fn is_repeat(tx: &Transaction, trigger: &Trigger, ping: &Ping, is_open: bool) ->
         return Ok(false);
     };
     Ok(match ping.report {
-        Report::Start => is_open,
-        Report::Log => false,
-        Report::Success | Report::Exit(0) => run.state.ending() == Some(&Ending::Completed),
-        Report::Failure | Report::Exit(_) => matches!(run.state.ending(), Some(Ending::Failed(_))),
+        PingKind::Start => is_open,
+        PingKind::Log => false,
+        PingKind::Success | PingKind::Exit(0) => run.state.ending() == Some(&Ending::Completed),
+        PingKind::Failure | PingKind::Exit(_) => {
+            matches!(run.state.ending(), Some(Ending::Failed(_)))
+        }
     })
 }
 

@@ -7,14 +7,14 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::thread::Scope;
 
-use super::deps::Sharing;
-use super::earlier::{self, Use};
+use super::artifacts::Artifacts;
+use super::deps::SharedDep;
 use super::executor::Calls;
 use super::gate::{self, Permit};
-use super::launcher::{Drive, Frame, Launcher, Pending};
-use super::made::Made;
-use super::record::{self, Draft, Record};
-use super::task::{Age, Author, Call, Halt, Lineage, Returned, Task, fill_scope};
+use super::launcher::{CallFrame, Drive, Launcher, QueuedCall};
+use super::prior_calls::{self, ReuseDecision};
+use super::record::{self, Record, RunDraft};
+use super::task::{Age, Author, Call, CallResult, Halt, Lineage, Task, fill_scope};
 use super::tree::Tree;
 use crate::domain::{
     Action, CallKey, Name, Object, Run, StepList, Tool, Variables, argument, digest, input,
@@ -34,19 +34,19 @@ pub struct Children<'scope, 'env, 'a> {
     /// What is on record of each call, until the call is started again.
     recorded: HashMap<CallKey, CallOutline>,
     /// Calls that are recorded as queued, and have not been started.
-    announced: HashMap<CallKey, Box<Frame>>,
+    announced: HashMap<CallKey, Box<CallFrame>>,
     /// Results that were found on record, and that `wait` has yet to return.
-    ready: VecDeque<(CallKey, Returned)>,
-    made: Made,
+    ready: VecDeque<(CallKey, CallResult)>,
+    artifacts: Artifacts,
     has_open_calls: bool,
     stop: Stop,
     launcher: Launcher<'scope, 'env>,
 }
 
 /// Whether a call must be driven, or its result is on record already.
-enum Plan {
-    Drive(Box<Frame>),
-    Known(Box<Returned>),
+enum CallPlan {
+    Drive(Box<CallFrame>),
+    Known(Box<CallResult>),
 }
 
 impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
@@ -74,7 +74,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
 
         let mut recorded = HashMap::new();
         if permit.is_resumed() || permit.is_cleanup() || run.retry_of.is_some() {
-            recorded = earlier::calls_of(tree.store(), &run)?;
+            recorded = prior_calls::calls_of(tree.store(), &run)?;
         }
 
         let stop = permit.stop().child();
@@ -87,7 +87,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             recorded,
             announced: HashMap::new(),
             ready: VecDeque::new(),
-            made: Made::default(),
+            artifacts: Artifacts::default(),
             has_open_calls: false,
             launcher: Launcher::new(tree, run.cid, stop.clone(), threads, drive),
             stop,
@@ -108,7 +108,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
     }
 
     /// Looks up what is on record of `call`, and decides how to get its result.
-    fn plan(&mut self, call: Call) -> Result<Plan> {
+    fn plan(&mut self, call: Call) -> Result<CallPlan> {
         let recorder = &self.tree.recorder;
         let store = self.tree.store();
         let lineage = self.lineage_of(&call);
@@ -117,7 +117,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             reuse.oldest = Age::NEW;
         }
         let frame = |draft, task, sharing| {
-            Ok(Plan::Drive(Box::new(Frame {
+            Ok(CallPlan::Drive(Box::new(CallFrame {
                 draft,
                 task,
                 lineage,
@@ -131,12 +131,14 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             && begun.has_begun()
         {
             if begun.status.is_final() {
-                return Ok(Plan::Known(earlier::result_of(recorder, begun)?.into()));
+                return Ok(CallPlan::Known(
+                    prior_calls::result_of(recorder, begun)?.into(),
+                ));
             }
-            let run = earlier::load(store, begun)?;
+            let run = prior_calls::load(store, begun)?;
             let input = record::whole_input(recorder.session, &recorder.mask, &run);
             let task = self.task(&run.tool_name, input, call.author, None);
-            return frame(Draft::stored(run), task, None);
+            return frame(RunDraft::stored(run), task, None);
         }
 
         let given = call.arguments.clone().unwrap_or_default();
@@ -157,7 +159,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             if let Some(new_run) = &mut draft.new_run {
                 new_run.dep_key = Some(dep_key.clone());
             }
-            sharing = Some(Sharing {
+            sharing = Some(SharedDep {
                 dep_key,
                 reuse,
                 failures_after: self.lineage.reattempted,
@@ -167,7 +169,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let Some(recorded) = recorded else {
             return frame(draft, task, sharing);
         };
-        let stored = earlier::load(store, &recorded)?;
+        let stored = prior_calls::load(store, &recorded)?;
         if stored.tool_name != call.tool {
             self.has_open_calls |= !recorded.is_spare();
         } else if !recorded.is_spare() {
@@ -178,15 +180,15 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
             };
             let new_run = draft.new_run.unwrap_or_default();
             store.write(Durability::Normal, |tx| tx.replace_input(&run, &new_run))?;
-            return frame(Draft::stored(run), task, None);
+            return frame(RunDraft::stored(run), task, None);
         } else if stored.scope == draft.run.scope {
-            match earlier::use_of(&recorded, call.reuse) {
-                Use::Keep => {
-                    let kept = earlier::keep(recorder, &recorded, &draft.run, parent.attempts)?;
-                    return Ok(Plan::Known(kept.into()));
+            match prior_calls::decide_reuse(&recorded, call.reuse) {
+                ReuseDecision::Keep => {
+                    let kept = prior_calls::keep(recorder, &recorded, &draft.run, parent.attempts)?;
+                    return Ok(CallPlan::Known(kept.into()));
                 }
-                Use::Repeat => draft.repeat(&stored),
-                Use::Nothing => {}
+                ReuseDecision::Repeat => draft.repeat(&stored),
+                ReuseDecision::Outdated => {}
             }
         }
         frame(draft, task, sharing)
@@ -195,7 +197,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
     fn lineage_of(&self, call: &Call) -> Lineage {
         let mut lineage = self.lineage.clone();
         lineage.echo = lineage.echo.min(call.echo);
-        lineage.remaining = call.remaining.unwrap_or(lineage.remaining);
+        lineage.critical_path = call.critical_path.unwrap_or(lineage.critical_path);
         lineage.is_read = call.is_read;
         let is_sent_back = self.tree.recorder.origin.options.retry_from.is_some();
         lineage.is_redone |= is_sent_back && call.reuse.oldest == Age::NEW;
@@ -261,26 +263,26 @@ impl Calls for Children<'_, '_, '_> {
         &self.scope
     }
 
-    fn earlier(&self, key: &CallKey) -> Option<&CallOutline> {
+    fn prior_call(&self, key: &CallKey) -> Option<&CallOutline> {
         self.recorded.get(key).filter(|call| !call.is_spare())
     }
 
-    fn all_earlier(&self) -> Vec<&CallOutline> {
+    fn all_prior_calls(&self) -> Vec<&CallOutline> {
         self.recorded
             .values()
             .filter(|call| !call.is_spare())
             .collect()
     }
 
-    fn made(&self) -> &Made {
-        &self.made
+    fn artifacts(&self) -> &Artifacts {
+        &self.artifacts
     }
 
     fn announce(&mut self, call: Call) -> Result<()> {
         self.stop.check()?;
         let key = call.key.clone();
         if !self.recorded.contains_key(&key)
-            && let Plan::Drive(mut frame) = self.plan(call)?
+            && let CallPlan::Drive(mut frame) = self.plan(call)?
         {
             let record = Record::new(&self.tree.recorder, frame.draft);
             record.queue()?;
@@ -293,7 +295,7 @@ impl Calls for Children<'_, '_, '_> {
     fn ask_ahead(&mut self, keys: &[CallKey], said: &str) -> Result<()> {
         let pending = keys.iter().map(|key| {
             let frame = self.announced.get(key)?;
-            Some(gate::Pending {
+            Some(gate::CallToConfirm {
                 run: &frame.draft.run,
                 task: frame.task.as_ref().ok()?,
                 lineage: &frame.lineage,
@@ -302,7 +304,7 @@ impl Calls for Children<'_, '_, '_> {
         gate::ask_together(self.tree, pending, said, &self.stop)
     }
 
-    fn start_within(&mut self, places: usize, call: Call) -> Result<()> {
+    fn start_within(&mut self, max_parallel: usize, call: Call) -> Result<()> {
         self.stop.check()?;
         let key = call.key.clone();
         let label = match &self.lineage.label {
@@ -313,19 +315,19 @@ impl Calls for Children<'_, '_, '_> {
         let is_beside_others = call.has_peer && self.tree.recorder.origin.options.jobs != Some(1);
 
         let plan = match self.announced.remove(&key) {
-            Some(frame) => Plan::Drive(frame),
+            Some(frame) => CallPlan::Drive(frame),
             None => self.plan(call)?,
         };
         match plan {
-            Plan::Known(returned) => self.ready.push_back((key, *returned)),
-            Plan::Drive(mut frame) => {
+            CallPlan::Known(returned) => self.ready.push_back((key, *returned)),
+            CallPlan::Drive(mut frame) => {
                 if is_beside_others {
                     frame.lineage.label = Some(label.clone());
                 }
-                self.launcher.line_up(Pending {
+                self.launcher.enqueue(QueuedCall {
                     key,
                     label,
-                    places,
+                    max_parallel,
                     frame: *frame,
                 });
             }
@@ -341,16 +343,16 @@ impl Calls for Children<'_, '_, '_> {
         self.launcher.withdraw_all();
     }
 
-    fn wait(&mut self) -> Result<Option<(CallKey, Returned)>, Halt> {
+    fn wait(&mut self) -> Result<Option<(CallKey, CallResult)>, Halt> {
         let next = match self.ready.pop_front() {
             Some(ready) => Some(ready),
             None => self.launcher.next()?,
         };
         if let Some((_, returned)) = &next {
-            self.made.add(&returned.run);
+            self.artifacts.add(&returned.run);
             // A result that a retry kept was made from the files as they were in the earlier run.
             if returned.age != Age::NEW {
-                self.made.add_doubt(&returned.run);
+                self.artifacts.add_unverified(&returned.run);
             }
             if let Some(card_id) = &returned.run.card_id {
                 self.parent

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::cleanup_values::Values;
+use super::cleanup_variables::CleanupVariables;
 use super::request::Origin;
 use crate::domain::{Name, Run, RunId, State, Status, StepList};
 use crate::error::{Error, Result};
@@ -15,9 +15,9 @@ use crate::store::{CallOutline, JobKind, NewJob, NewRun, Store, Transaction};
 /// A `finally` that has yet to run, with all that another process needs to run it.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Debt {
+pub struct PendingCleanup {
     /// The variables that the steps must see. Runs stored in format 1 or 2 have none.
-    pub values: Option<Values>,
+    pub values: Option<CleanupVariables>,
     /// How the run's own work ended, once it has.
     pub outcome: Option<WorkResult>,
     /// The tools from the root down to the one that has the `finally`. Empty until the clean-up is queued.
@@ -35,32 +35,35 @@ pub struct WorkResult {
 
 /// Gives up the clean-up that `root` was queued for, so that cancelling `root` does not queue it again.
 pub fn waive(tx: &Transaction, root: &Run) -> Result<()> {
-    if let Some(mut debt) = tx.debt_of::<Debt>(root.run_id)?
-        && !debt.path.is_empty()
+    if let Some(mut pending) = tx.debt_of::<PendingCleanup>(root.run_id)?
+        && !pending.path.is_empty()
     {
-        debt.is_waived = true;
-        tx.put_debt(root, &debt)?;
+        pending.is_waived = true;
+        tx.put_debt(root, &pending)?;
     }
     Ok(())
 }
 
 /// Queues the clean-ups that are still pending when a tree ends. They run one at a time, calls before their callers.
-pub fn queue_owed(tx: &Transaction, root: &Run, origin: &Origin) -> Result<()> {
-    for debtor in tx.debtors_in(root.cid)? {
-        let debt: Debt = tx.debt_of(debtor)?.unwrap_or_default();
-        tx.settle_debt(debtor)?;
-        let Some(debtor) = tx.run(debtor)? else {
+pub fn queue_pending(tx: &Transaction, root: &Run, origin: &Origin) -> Result<()> {
+    for unfinished_run in tx.debtors_in(root.cid)? {
+        let pending: PendingCleanup = tx.debt_of(unfinished_run)?.unwrap_or_default();
+        tx.settle_debt(unfinished_run)?;
+        let Some(unfinished_run) = tx.run(unfinished_run)? else {
             continue;
         };
 
-        let is_cleanup = debtor.is_root() && origin.cleans_up_after.is_some();
+        let is_cleanup = unfinished_run.is_root() && origin.cleans_up_after.is_some();
         // A clean-up that was refused before it started would only be refused again.
         let was_turned_away = is_cleanup
-            && debtor.started_at.is_none()
-            && !matches!(debtor.status(), Status::Cancelled | Status::Interrupted);
+            && unfinished_run.started_at.is_none()
+            && !matches!(
+                unfinished_run.status(),
+                Status::Cancelled | Status::Interrupted
+            );
         // The steps of a barred tree could send on what has become private.
-        if !was_turned_away && !debt.is_waived && !tx.is_barred(root.cid)? {
-            queue(tx, root, origin, &debtor, debt)?;
+        if !was_turned_away && !pending.is_waived && !tx.is_barred(root.cid)? {
+            queue(tx, root, origin, &unfinished_run, pending)?;
         }
     }
     Ok(())
@@ -71,18 +74,18 @@ fn queue(
     tx: &Transaction,
     root: &Run,
     origin: &Origin,
-    debtor: &Run,
-    mut debt: Debt,
+    unfinished_run: &Run,
+    mut pending: PendingCleanup,
 ) -> Result<()> {
-    if debt.path.is_empty() {
-        debt.path = owners_of_finally(tx, debtor, origin)?;
+    if pending.path.is_empty() {
+        pending.path = path_of_tools(tx, unfinished_run, origin)?;
     }
-    debt.outcome.get_or_insert_with(|| WorkResult {
-        status: debtor.status(),
-        error: debtor.error().map(str::to_owned),
+    pending.outcome.get_or_insert_with(|| WorkResult {
+        status: unfinished_run.status(),
+        error: unfinished_run.error().map(str::to_owned),
     });
 
-    let tool = debt.path.last().ok_or_else(Error::own_fault)?;
+    let tool = pending.path.last().ok_or_else(Error::own_fault)?;
     let tool_name = tool.below("finally");
     let run_id = RunId::generate();
     let run = Run {
@@ -105,23 +108,24 @@ fn queue(
         item: None,
         attempts: 0,
         retry_of: None,
-        ..debtor.clone()
+        ..unfinished_run.clone()
     };
 
-    let mut origin = origin.for_cleanup_after(debtor);
-    if let Some(values) = &debt.values {
+    let mut origin = origin.for_cleanup_after(unfinished_run);
+    if let Some(values) = &pending.values {
         origin.options.vars = values.vars.clone();
     }
     let new_run = NewRun {
         origin: Some(json!(origin)),
-        whole_scope: tx.whole_scope(debtor.run_id)?,
+        whole_scope: tx.whole_scope(unfinished_run.run_id)?,
         ..NewRun::default()
     };
-    tx.add_run(&run, &new_run, tx.catalog_id(debtor.run_id)?)?;
-    tx.put_debt(&run, &debt)?;
+    tx.add_run(&run, &new_run, tx.catalog_id(unfinished_run.run_id)?)?;
+    tx.put_debt(&run, &pending)?;
 
-    for call in tx.calls_of(debtor)?.iter().rev() {
-        if call.parent_attempt == debtor.attempts.max(1) && counts_for_cleanup(tx, call)? {
+    for call in tx.calls_of(unfinished_run)?.iter().rev() {
+        if call.parent_attempt == unfinished_run.attempts.max(1) && is_needed_by_cleanup(tx, call)?
+        {
             tx.copy_call(call.run_id, run_id, run_id, 1)?;
         }
     }
@@ -141,11 +145,11 @@ fn queue(
 
 /// The tools from the root down to `debtor`. If that is a step of a queued clean-up, the path starts with the tools
 /// that the clean-up is for.
-fn owners_of_finally(store: &Store, debtor: &Run, origin: &Origin) -> Result<Vec<Name>> {
-    let runs = store.path_to(debtor)?;
+fn path_of_tools(store: &Store, unfinished_run: &Run, origin: &Origin) -> Result<Vec<Name>> {
+    let runs = store.path_to(unfinished_run)?;
     let mut path: Vec<Name> = runs.into_iter().map(|run| run.tool_name).collect();
     if origin.cleans_up_after.is_some() {
-        let above: Debt = store.debt_of(debtor.cid)?.unwrap_or_default();
+        let above: PendingCleanup = store.debt_of(unfinished_run.cid)?.unwrap_or_default();
         path.splice(..1, above.path);
     }
     Ok(path)
@@ -153,7 +157,7 @@ fn owners_of_finally(store: &Store, debtor: &Run, origin: &Origin) -> Result<Vec
 
 /// Whether a queued clean-up needs a copy of `call`. Its steps can read `context` and `steps`. A `finally` step that
 /// started, or was put to a person, is copied so that it does not run again.
-fn counts_for_cleanup(store: &Store, call: &CallOutline) -> Result<bool> {
+fn is_needed_by_cleanup(store: &Store, call: &CallOutline) -> Result<bool> {
     Ok(match call.key.list() {
         Some(StepList::Context | StepList::Steps) => true,
         Some(StepList::Finally) => call.has_started || !store.approvals_of(call.run_id)?.is_empty(),

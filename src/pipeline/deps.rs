@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use super::earlier::{self, Use};
-use super::record::{Draft, Record};
-use super::task::{Blocker, Returned, Reuse};
+use super::prior_calls::{self, ReuseDecision};
+use super::record::{Record, RunDraft};
+use super::task::{Blocker, CallResult, Reuse};
 use super::tree::Tree;
 use crate::bell::Bell;
 use crate::domain::{RunId, Status};
@@ -16,7 +16,7 @@ use crate::store::{CallOutline, Mark};
 
 /// Which run of a dependency can stand for a new call of it.
 #[derive(Clone)]
-pub struct Sharing {
+pub struct SharedDep {
     pub dep_key: String,
     pub reuse: Reuse,
     /// Failures up to this point in history are not shared, so that another attempt of the caller runs the dependency
@@ -25,51 +25,59 @@ pub struct Sharing {
 }
 
 /// What a call of a dependency finds in its tree.
-pub enum Share {
+pub enum DepLookup {
     /// The call is now recorded as the tree's run of the dependency, and must be driven.
-    Lead(Draft),
+    Lead(RunDraft),
     /// The call gets the result of another call, and leaves no record of its own.
-    Result(Returned),
+    Result(CallResult),
     /// Another call is running the dependency, and has parked.
-    Parked(Draft, Blocker),
+    Parked(RunDraft, Blocker),
 }
 
 /// Finds the tree's run of a dependency and waits for it, or records `draft` as that run.
-pub fn share(tree: &Tree, mut draft: Draft, sharing: &Sharing, stop: &Stop) -> Result<Share> {
+pub fn share(
+    tree: &Tree,
+    mut draft: RunDraft,
+    sharing: &SharedDep,
+    stop: &Stop,
+) -> Result<DepLookup> {
     let recorder = &tree.recorder;
     loop {
-        let turn = tree.deps_turn.lock();
+        let guard = tree.deps_mutex.lock();
         let found = tree.store().dependency(draft.run.cid, &sharing.dep_key)?;
         match found {
-            Some(spare) if spare.is_spare() => match earlier::use_of(&spare, sharing.reuse) {
-                Use::Keep => {
-                    let attempt = draft.parent_attempt();
-                    return earlier::keep(recorder, &spare, &draft.run, attempt).map(Share::Result);
+            Some(copy) if copy.is_spare() => {
+                match prior_calls::decide_reuse(&copy, sharing.reuse) {
+                    ReuseDecision::Keep => {
+                        let attempt = draft.parent_attempt();
+                        return prior_calls::keep(recorder, &copy, &draft.run, attempt)
+                            .map(DepLookup::Result);
+                    }
+                    ReuseDecision::Repeat => draft.repeat(&prior_calls::load(tree.store(), &copy)?),
+                    ReuseDecision::Outdated => {}
                 }
-                Use::Repeat => draft.repeat(&earlier::load(tree.store(), &spare)?),
-                Use::Nothing => {}
-            },
+            }
             Some(other) if !other.status.is_final() => {
-                drop(turn);
+                drop(guard);
                 let caller = draft.run.parent_run_id.ok_or_else(Error::own_fault)?;
                 if wait_until_stopped(tree, caller, &other, draft.run.cid, stop)? {
                     continue;
                 }
-                let hint = earlier::load(tree.store(), &other)?.hint;
-                return Ok(Share::Parked(draft, Blocker::end(other.run_id, hint)));
+                let hint = prior_calls::load(tree.store(), &other)?.hint;
+                return Ok(DepLookup::Parked(draft, Blocker::end(other.run_id, hint)));
             }
             Some(other) if is_shared(&other, sharing) => {
-                return earlier::result_of(recorder, &other).map(Share::Result);
+                return prior_calls::result_of(recorder, &other).map(DepLookup::Result);
             }
             _ => {}
         }
         let record = Record::new(recorder, draft);
         record.queue()?;
-        return Ok(Share::Lead(record.into_draft()));
+        return Ok(DepLookup::Lead(record.into_draft()));
     }
 }
 
-fn is_shared(ended: &CallOutline, sharing: &Sharing) -> bool {
+fn is_shared(ended: &CallOutline, sharing: &SharedDep) -> bool {
     match ended.status {
         // Nobody is asked twice about one dependency.
         Status::Completed | Status::Skipped | Status::Denied => true,
@@ -88,9 +96,9 @@ fn wait_until_stopped(
     stop: &Stop,
 ) -> Result<bool> {
     let bell = Bell::default();
-    let mut news = tree.store().subscribe(bell.clone());
-    news.add(dependency.run_id);
-    let mut place = tree.places.own();
+    let mut wakeups = tree.store().subscribe(bell.clone());
+    wakeups.add(dependency.run_id);
+    let mut call_slot = tree.call_slots.own();
     loop {
         let status = tree.store().write(Durability::Normal, |tx| {
             let status = tx.status_of(dependency.run_id)?;
@@ -101,10 +109,10 @@ fn wait_until_stopped(
             Ok(status)
         })?;
         if status.is_none_or(Status::has_stopped) {
-            place.take(&bell, stop)?;
+            call_slot.take(&bell, stop)?;
             return Ok(status != Some(Status::AwaitingApproval));
         }
-        place.give_back();
-        news.wait(stop, Duration::MAX)?;
+        call_slot.give_back();
+        wakeups.wait(stop, Duration::MAX)?;
     }
 }

@@ -1,6 +1,6 @@
 //! Sends one request to an embedding service. The texts are masked, and the request counts against the budget.
 
-use super::gate::budget::{Account, Exchange};
+use super::gate::budget::{CostMeter, Exchange};
 use crate::domain::{CacheUse, Span};
 use crate::error::Result;
 use crate::llm::Encoder;
@@ -16,12 +16,12 @@ pub fn embed_outside_a_run(
     stop: &Stop,
 ) -> Result<Vec<Vec<f32>>> {
     let mask = Mask::of(session)?;
-    let account = Account::of_workspace(session, &mask);
-    embed(account, &mask, encoder, texts, patience, stop)
+    let meter = CostMeter::of_workspace(session, &mask);
+    embed(meter, &mask, encoder, texts, patience, stop)
 }
 
 pub(super) fn embed(
-    account: Account,
+    meter: CostMeter,
     mask: &Mask,
     encoder: &Encoder,
     texts: &[&str],
@@ -29,7 +29,7 @@ pub(super) fn embed(
     stop: &Stop,
 ) -> Result<Vec<Vec<f32>>> {
     let texts: Vec<String> = texts.iter().map(|text| mask.text(text)).collect();
-    account.check(&encoder.model)?;
+    meter.check(&encoder.model)?;
     let (vectors, usage) = encoder
         .embed(&texts, patience, stop)
         .map_err(|error| mask.error(error))?;
@@ -39,6 +39,6 @@ pub(super) fn embed(
         bytes_sent: texts.iter().map(String::len).sum(),
         bytes_received: 0,
     };
-    account.charge(&encoder.model, &exchange)?;
+    meter.charge(&encoder.model, &exchange)?;
     Ok(vectors)
 }

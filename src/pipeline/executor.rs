@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use super::artifacts::Artifacts;
 use super::cleanup::WorkResult;
 use super::gate::Permit;
-use super::made::Made;
-use super::task::{Call, Halt, Returned};
+use super::task::{Call, CallResult, Halt};
 use crate::domain::{CallKey, Name, Object, SkipReason, Tool};
 use crate::error::{Error, Result};
 use crate::store::CallOutline;
@@ -41,12 +41,12 @@ pub trait Calls {
     fn scope(&self) -> &Object;
 
     /// A call that this attempt made before it parked, and has not started again.
-    fn earlier(&self, key: &CallKey) -> Option<&CallOutline>;
+    fn prior_call(&self, key: &CallKey) -> Option<&CallOutline>;
 
-    fn all_earlier(&self) -> Vec<&CallOutline>;
+    fn all_prior_calls(&self) -> Vec<&CallOutline>;
 
     /// The artifacts of the calls that have returned so far.
-    fn made(&self) -> &Made;
+    fn artifacts(&self) -> &Artifacts;
 
     /// Records a call as queued, ahead of its `start`.
     fn announce(&mut self, call: Call) -> Result<()>;
@@ -62,7 +62,7 @@ pub trait Calls {
     }
 
     /// Like `start`, once fewer than `max_parallel` calls are running. A parked call counts as running.
-    fn start_within(&mut self, places: usize, call: Call) -> Result<()>;
+    fn start_within(&mut self, max_parallel: usize, call: Call) -> Result<()>;
 
     /// Takes back the started calls that have no record yet.
     fn withdraw_new(&mut self);
@@ -73,10 +73,10 @@ pub trait Calls {
     /// Waits for the next started call to end, and returns it with its key; `None` when there is no more. A call that
     /// parks goes on as soon as it can, and this is `Halt::Parked` once only parked calls are left. It fails when the
     /// parent was stopped, or nothing can be recorded.
-    fn wait(&mut self) -> Result<Option<(CallKey, Returned)>, Halt>;
+    fn wait(&mut self) -> Result<Option<(CallKey, CallResult)>, Halt>;
 
     /// Starts one call and waits for it, when no other is going.
-    fn call(&mut self, call: Call) -> Result<Returned, Halt> {
+    fn call(&mut self, call: Call) -> Result<CallResult, Halt> {
         self.start(call)?;
         let (_, returned) = self.wait()?.ok_or_else(Error::own_fault)?;
         Ok(returned)

@@ -15,7 +15,7 @@ use crate::stop::{POLL_INTERVAL, Stop};
 
 #[derive(Clone, Copy)]
 pub struct Frontend<'a> {
-    pub reading: Reading<'a>,
+    pub reading: OutputMode<'a>,
     /// A person or a script started the run from a shell, so commands get its input and terminal.
     pub is_by_hand: bool,
     /// Which of the route's streams are terminals.
@@ -31,7 +31,7 @@ pub struct Frontend<'a> {
 
 /// How the caller takes the root's output.
 #[derive(Debug, Clone, Copy)]
-pub enum Reading<'a> {
+pub enum OutputMode<'a> {
     /// A command's text is sent as it comes, until the route cancels `reader`. Any other output is returned whole.
     /// `is_apart` says that it goes to a file or a pipe of its own, where nothing would mark the end of a failed attempt.
     Streamed { reader: &'a Stop, is_apart: bool },
@@ -60,7 +60,7 @@ pub enum Update<'a> {
         bytes: &'a [u8],
     },
     /// A command is about to start.
-    CommandStarts(&'a Starting<'a>),
+    CommandStarts(&'a CommandStart<'a>),
     /// A command's standard error, or a step's standard output, for a person or a CI log.
     Echo {
         run_id: RunId,
@@ -98,7 +98,7 @@ pub enum Update<'a> {
 }
 
 /// A command that is about to start.
-pub struct Starting<'a> {
+pub struct CommandStart<'a> {
     pub run: &'a Run,
     /// The command is a step, a dependency or a clean-up whose output is shown.
     pub is_step: bool,
@@ -133,7 +133,7 @@ pub struct Question<'a> {
 impl Frontend<'_> {
     /// Nobody watches, and nobody takes the output.
     pub const UNATTENDED: Frontend<'static> = Frontend {
-        reading: Reading::Recorded,
+        reading: OutputMode::Recorded,
         is_by_hand: false,
         screens: Screens::NONE,
         shutdown: None,

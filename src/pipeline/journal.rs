@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::embedding;
 use super::frontend::Update;
 use super::gate::Permit;
-use super::gate::budget::Account;
+use super::gate::budget::CostMeter;
 use crate::domain::{Run, RunId, Stream};
 use crate::error::{Error, Result};
 use crate::limits;
@@ -19,11 +19,11 @@ pub fn query(permit: &Permit, script: &Script) -> Result<Outcome> {
     let cid = cid_of(permit);
     session.store.note_journal_use(cid)?;
     let embed: Embed = &|encoder, texts, patience, stop| {
-        if tree.stand_in.is_some() {
+        if tree.model_override.is_some() {
             return Err(Error::failed("this run sends nothing to any model"));
         }
-        let account = Account::of_run(&tree.recorder, permit.record());
-        embedding::embed(account, permit.mask(), encoder, texts, patience, stop)
+        let meter = CostMeter::of_run(&tree.recorder, permit.record());
+        embedding::embed(meter, permit.mask(), encoder, texts, patience, stop)
     };
     let reader = Reader {
         cid,

@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::deps::Sharing;
-use super::record::Draft;
-use super::task::{Blocker, Halt, Lineage, Returned, Task};
+use super::deps::SharedDep;
+use super::record::RunDraft;
+use super::task::{Blocker, CallResult, Halt, Lineage, Task};
 use super::tree::Tree;
 use crate::bell::Bell;
 use crate::domain::{CallKey, RunId};
@@ -23,36 +23,36 @@ use crate::stop::Stop;
 use crate::store::Subscription;
 
 /// A run that is ready to be driven.
-pub struct Frame {
-    pub draft: Draft,
+pub struct CallFrame {
+    pub draft: RunDraft,
     /// An error is the reason why this call cannot go ahead.
     pub task: Result<Task>,
     pub lineage: Lineage,
     /// Set for a call of `deps`, which the tree runs only once.
-    pub sharing: Option<Sharing>,
+    pub sharing: Option<SharedDep>,
 }
 
 /// How far a frame was driven.
 pub enum Driven {
-    Ended(Box<Returned>),
+    Ended(Box<CallResult>),
     /// The frame can be driven again once one of these has cleared.
-    Parked(Box<Frame>, Vec<Blocker>),
+    Parked(Box<CallFrame>, Vec<Blocker>),
 }
 
-pub type Drive<'a> = dyn Fn(Frame, &Stop) -> Result<Driven> + Sync + 'a;
+pub type Drive<'a> = dyn Fn(CallFrame, &Stop) -> Result<Driven> + Sync + 'a;
 
 /// A call that waits to be launched.
-pub struct Pending {
+pub struct QueuedCall {
     pub key: CallKey,
     /// Marks the call's output, if it runs beside others.
     pub label: String,
     /// The call waits until fewer calls than this are running or parked.
-    pub places: usize,
-    pub frame: Frame,
+    pub max_parallel: usize,
+    pub frame: CallFrame,
 }
 
 /// What a thread sends back when it has driven a call.
-struct Report {
+struct CallReport {
     key: CallKey,
     label: String,
     driven: Result<Driven>,
@@ -68,18 +68,18 @@ pub struct Launcher<'scope, 'env> {
     stop: Stop,
     threads: &'scope Scope<'scope, 'env>,
     drive: &'scope Drive<'env>,
-    line: Arc<Mutex<VecDeque<Pending>>>,
+    queue: Arc<Mutex<VecDeque<QueuedCall>>>,
     running: usize,
-    parked: Vec<(Pending, Vec<Blocker>)>,
+    parked: Vec<(QueuedCall, Vec<Blocker>)>,
     /// False after `withdraw_all`: a call that parks is then left open.
     keeps_parked: bool,
     /// Some call has a record that was left without a final status.
     has_left_open: bool,
-    sender: Sender<Report>,
-    reports: Receiver<Report>,
+    sender: Sender<CallReport>,
+    reports: Receiver<CallReport>,
     /// Rung for a report, a free call slot, or news of what a parked call waits for.
     bell: Bell,
-    news: Subscription,
+    wakeups: Subscription,
 }
 
 impl<'scope, 'env> Launcher<'scope, 'env> {
@@ -98,25 +98,25 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
             stop,
             threads,
             drive,
-            line: Arc::default(),
+            queue: Arc::default(),
             running: 0,
             parked: Vec::new(),
             keeps_parked: true,
             has_left_open: false,
             sender,
             reports,
-            news: tree.store().subscribe(bell.clone()),
+            wakeups: tree.store().subscribe(bell.clone()),
             bell,
         }
     }
 
     /// Queues a call behind those whose critical path is no shorter.
-    pub fn line_up(&mut self, call: Pending) {
-        let mut line = self.line.lock();
-        let ahead = line
+    pub fn enqueue(&mut self, call: QueuedCall) {
+        let mut queue = self.queue.lock();
+        let ahead = queue
             .iter()
-            .rposition(|queued| queued.remaining() >= call.remaining());
-        line.insert(ahead.map_or(0, |index| index + 1), call);
+            .rposition(|queued| queued.critical_path() >= call.critical_path());
+        queue.insert(ahead.map_or(0, |index| index + 1), call);
     }
 
     pub fn withdraw_new(&mut self) {
@@ -130,14 +130,14 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         self.withdraw(|_| true);
     }
 
-    fn withdraw(&mut self, is_unwanted: impl Fn(&Pending) -> bool) {
+    fn withdraw(&mut self, is_unwanted: impl Fn(&QueuedCall) -> bool) {
         // A test runs calls one at a time. In a real run, the calls that had a slot beside the last one would be
         // running by now, so the test does not withdraw them.
         let mut would_be_running = self.tree.workspace().policy.keeps_parallel_calls;
         let mut going = 0;
-        self.line.lock().retain(|call| {
+        self.queue.lock().retain(|call| {
             going += 1;
-            would_be_running &= going < call.places;
+            would_be_running &= going < call.max_parallel;
             let stays = would_be_running || !is_unwanted(call);
             self.has_left_open |= !stays && call.frame.draft.is_stored();
             stays
@@ -145,9 +145,9 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
     }
 
     /// Waits for the next call to end, and returns it with its key.
-    pub fn next(&mut self) -> Result<Option<(CallKey, Returned)>, Halt> {
+    pub fn next(&mut self) -> Result<Option<(CallKey, CallResult)>, Halt> {
         loop {
-            self.line_up_unblocked()?;
+            self.enqueue_unblocked()?;
             let report = if let Ok(report) = self.reports.try_recv() {
                 self.note_return(&report);
                 report
@@ -157,7 +157,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
                 continue;
             } else if self.running > 0 {
                 // The running calls heed the stop, and their reports ring the bell.
-                self.news.wait(&Stop::default(), Duration::MAX)?;
+                self.wakeups.wait(&Stop::default(), Duration::MAX)?;
                 continue;
             } else if self.parked.is_empty() {
                 return Ok(None);
@@ -174,8 +174,8 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
     /// Cancels the calls that are running and waits for them. Returns whether any call is left open.
     pub fn finish(&mut self) -> bool {
         self.withdraw_all();
-        self.has_left_open |= self.running > 0 || !self.line.lock().is_empty();
-        self.line.lock().clear();
+        self.has_left_open |= self.running > 0 || !self.queue.lock().is_empty();
+        self.queue.lock().clear();
         self.stop.cancel();
         while self.running > 0
             && let Ok(report) = self.reports.recv()
@@ -186,17 +186,17 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
     }
 
     /// Returns a call that has ended, and puts aside one that has parked.
-    fn take_in(&mut self, report: Report) -> Result<Option<(CallKey, Returned)>> {
+    fn take_in(&mut self, report: CallReport) -> Result<Option<(CallKey, CallResult)>> {
         match report.driven {
             Ok(Driven::Ended(returned)) => Ok(Some((report.key, *returned))),
             Ok(Driven::Parked(frame, blockers)) if self.keeps_parked => {
                 for blocker in &blockers {
-                    self.news.add(blocker.run_id);
+                    self.wakeups.add(blocker.run_id);
                 }
-                let call = Pending {
+                let call = QueuedCall {
                     key: report.key,
                     label: report.label,
-                    places: usize::MAX,
+                    max_parallel: usize::MAX,
                     frame: *frame,
                 };
                 self.parked.push((call, blockers));
@@ -214,8 +214,8 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
     }
 
     /// Moves each parked call whose blocker has cleared to the front of the queue.
-    fn line_up_unblocked(&mut self) -> Result<()> {
-        let woken = self.news.take_woken();
+    fn enqueue_unblocked(&mut self) -> Result<()> {
+        let woken = self.wakeups.take_woken();
         if woken.is_empty() || self.parked.is_empty() {
             return Ok(());
         }
@@ -235,44 +235,49 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
                 .iter()
                 .any(|blocker| cleared.contains(&blocker.run_id))
         });
-        let mut line = self.line.lock();
+        let mut queue = self.queue.lock();
         for (position, (call, _)) in unblocked.enumerate() {
-            line.insert(position, call);
+            queue.insert(position, call);
         }
         Ok(())
     }
 
     /// Takes the first queued call if no other can start or go on beside it, so that it needs no thread.
-    fn take_lone_call(&mut self) -> Option<Pending> {
-        let mut line = self.line.lock();
-        let has_company = line.get(1).is_some_and(|second| second.places > 1);
-        if self.running > 0 || !self.parked.is_empty() || has_company {
+    fn take_lone_call(&mut self) -> Option<QueuedCall> {
+        let mut queue = self.queue.lock();
+        let has_peer = queue.get(1).is_some_and(|second| second.max_parallel > 1);
+        if self.running > 0 || !self.parked.is_empty() || has_peer {
             return None;
         }
-        line.pop_front()
+        queue.pop_front()
     }
 
     /// Starts a thread for the first queued call, if that gets a call slot. Returns whether it did.
     fn launch_next(&mut self) -> Result<bool> {
-        let mut line = self.line.lock();
+        let mut queue = self.queue.lock();
         let going = self.running + self.parked.len();
-        let Some(call) = line.front().filter(|call| going < call.places) else {
-            self.tree.places.claim(&self.bell, 0);
+        let Some(call) = queue.front().filter(|call| going < call.max_parallel) else {
+            self.tree.call_slots.reserve(&self.bell, 0);
             return Ok(false);
         };
         // The first running call uses its caller's slot.
-        if self.running > 0 && !self.tree.places.try_take(&self.bell, call.remaining()) {
+        if self.running > 0
+            && !self
+                .tree
+                .call_slots
+                .try_take(&self.bell, call.critical_path())
+        {
             return Ok(false);
         }
-        let first = line.pop_front();
+        let first = queue.pop_front();
         let is_one_at_a_time = self.tree.recorder.origin.options.jobs == Some(1);
-        let mut is_alone = is_one_at_a_time || (self.running == 0 && line.is_empty());
-        drop(line);
+        let mut is_alone = is_one_at_a_time || (self.running == 0 && queue.is_empty());
+        drop(queue);
 
-        let places = &self.tree.places;
+        let call_slots = &self.tree.call_slots;
         let drive = self.drive;
         let stop = self.stop.clone();
-        let line = Arc::clone(&self.line);
+        let queue = Arc::clone(&self.queue);
         let sender = self.sender.clone();
         let bell = self.bell.clone();
         let work = move || {
@@ -285,9 +290,9 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
                 let mut report = report_on(call, drive, &stop);
                 // After anything but a success, the caller decides whether more may start.
                 if report.is_success() {
-                    next = line.lock().pop_front_if(|call| {
-                        call.remaining() >= report.after_call
-                            && !places.is_wanted_elsewhere(&bell, call.remaining())
+                    next = queue.lock().pop_front_if(|call| {
+                        call.critical_path() >= report.after_call
+                            && !call_slots.is_wanted_elsewhere(&bell, call.critical_path())
                     });
                 }
                 report.has_successor = next.is_some();
@@ -299,31 +304,35 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
         self.running += 1;
         let builder = Builder::new().stack_size(limits::RUN_STACK_BYTES);
         if let Err(cause) = builder.spawn_scoped(self.threads, work) {
-            self.free_place();
+            self.free_slot();
             return Err(cause).context(|| "cannot start a call".into());
         }
         Ok(true)
     }
 
-    fn note_return(&mut self, report: &Report) {
+    fn note_return(&mut self, report: &CallReport) {
         if !report.has_successor {
             // Reserve the slot for what the caller queues next, unless it goes back to the caller anyway.
-            let waiting = self.line.lock().front().map_or(0, Pending::remaining);
+            let waiting = self
+                .queue
+                .lock()
+                .front()
+                .map_or(0, QueuedCall::critical_path);
             let wanted = if self.running > 1 {
                 waiting.max(report.after_call)
             } else {
                 0
             };
-            self.tree.places.claim(&self.bell, wanted);
-            self.free_place();
+            self.tree.call_slots.reserve(&self.bell, wanted);
+            self.free_slot();
         }
     }
 
     /// The slot of the last call to return goes back to its caller, and any other to the tree.
-    fn free_place(&mut self) {
+    fn free_slot(&mut self) {
         self.running -= 1;
         if self.running > 0 {
-            self.tree.places.give_back();
+            self.tree.call_slots.give_back();
         }
     }
 }
@@ -331,29 +340,29 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
 impl Drop for Launcher<'_, '_> {
     /// After a panic the scope still waits for the threads, so they must be told to stop.
     fn drop(&mut self) {
-        self.tree.places.claim(&self.bell, 0);
-        self.line.lock().clear();
+        self.tree.call_slots.reserve(&self.bell, 0);
+        self.queue.lock().clear();
         self.stop.cancel();
     }
 }
 
-impl Pending {
-    fn remaining(&self) -> u32 {
-        self.frame.lineage.remaining.with_call
+impl QueuedCall {
+    fn critical_path(&self) -> u32 {
+        self.frame.lineage.critical_path.with_call
     }
 }
 
-impl Report {
+impl CallReport {
     fn is_success(&self) -> bool {
         matches!(&self.driven, Ok(Driven::Ended(returned)) if returned.run.status().is_success())
     }
 }
 
-fn report_on(call: Pending, drive: &Drive, stop: &Stop) -> Report {
+fn report_on(call: QueuedCall, drive: &Drive, stop: &Stop) -> CallReport {
     let frame = call.frame;
-    let after_call = frame.lineage.remaining.after_call;
+    let after_call = frame.lineage.critical_path.after_call;
     let driven = catch_unwind(AssertUnwindSafe(|| drive(frame, stop)));
-    Report {
+    CallReport {
         key: call.key,
         label: call.label,
         driven: driven.unwrap_or_else(|_| Err(Error::own_fault())),

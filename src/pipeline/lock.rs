@@ -5,8 +5,8 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use super::call_slots::CallSlotGuard;
 use super::frontend::Update;
-use super::places::OwnPlace;
 use super::record::Record;
 use super::recover;
 use super::task::{Blocker, Halt};
@@ -19,15 +19,15 @@ use crate::stop::Stop;
 use crate::store::{Contender, LockState, Store, Subscription, Transaction};
 
 /// What a waiter finds when it looks at its lock.
-enum Standing {
-    Taken,
+enum LockWait {
+    Acquired,
     /// `ahead` is the run just before it in the queue. There is no `holder` at the moment of a hand-over.
     Behind {
         ahead: Contender,
         holder: Option<Contender>,
     },
     /// The waiter is next, but its tree has no call slot for it. Others may pass it until there is one.
-    WithoutPlace,
+    WithoutCallSlot,
     /// The holder is parked in the same tree, which can park only if this run does.
     Parked(Contender),
     /// The waiter would wait for ever. The names are those of the locks in the cycle.
@@ -40,9 +40,9 @@ struct Waiter<'a> {
     record: &'a Record<'a>,
     name: String,
     deadline: Option<Instant>,
-    news: Subscription,
+    wakeups: Subscription,
     bell: Bell,
-    place: OwnPlace<'a>,
+    call_slot: CallSlotGuard<'a>,
 }
 
 /// Waits for the run's turn and takes the lock. Returns a reason instead if the run is to be skipped.
@@ -67,27 +67,27 @@ pub fn take(
         deadline: lock
             .wait
             .and_then(|wait| Instant::now().checked_add(wait.duration())),
-        news: tree.store().subscribe(bell.clone()),
+        wakeups: tree.store().subscribe(bell.clone()),
         bell,
-        place: tree.places.own(),
+        call_slot: tree.call_slots.own(),
     };
-    waiter.news.add(record.run().run_id);
+    waiter.wakeups.add(record.run().run_id);
 
     match waiter.wait(stop)? {
-        Standing::Taken => Ok(None),
-        Standing::Behind { .. } | Standing::WithoutPlace => Err(Error::own_fault().into()),
-        Standing::Parked(holder) => {
+        LockWait::Acquired => Ok(None),
+        LockWait::Behind { .. } | LockWait::WithoutCallSlot => Err(Error::own_fault().into()),
+        LockWait::Parked(holder) => {
             let blocker = Blocker::end(holder.run_id, Some(holder.to_string()));
             Err(Halt::Parked(vec![blocker]))
         }
-        Standing::Cycle(names) if lock.otherwise == Otherwise::Skip => {
+        LockWait::Cycle(names) if lock.otherwise == Otherwise::Skip => {
             Ok(Some(cycle_error(&names).message))
         }
-        Standing::Cycle(names) => Err(cycle_error(&names).into()),
-        Standing::OutOfTime(holder) if lock.otherwise == Otherwise::Skip => {
+        LockWait::Cycle(names) => Err(cycle_error(&names).into()),
+        LockWait::OutOfTime(holder) if lock.otherwise == Otherwise::Skip => {
             Ok(Some(holder.to_string()))
         }
-        Standing::OutOfTime(holder) => {
+        LockWait::OutOfTime(holder) => {
             let wait = lock.wait.ok_or_else(Error::own_fault)?;
             let error = Error::new(Code::TimedOut, format!("timed out after {wait}: {holder}"));
             let hint = format!(
@@ -101,27 +101,27 @@ pub fn take(
 
 impl Waiter<'_> {
     /// Returns once there is nothing more to wait for, and the run has a call slot.
-    fn wait(&mut self, stop: &Stop) -> Result<Standing> {
+    fn wait(&mut self, stop: &Stop) -> Result<LockWait> {
         let mut told = None;
         loop {
-            match self.look()? {
-                Standing::Behind { ahead, holder } => {
+            match self.poll()? {
+                LockWait::Behind { ahead, holder } => {
                     if let Some(holder) = holder
                         && told.replace(holder.clone()).as_ref() != Some(&holder)
                     {
                         let update = Update::Waiting(&self.record.run(), &holder.waiters_hint());
                         self.tree.recorder.frontend.send(update);
                     }
-                    self.place.give_back();
+                    self.call_slot.give_back();
                     self.sleep_behind(&ahead, stop)?;
                 }
-                Standing::WithoutPlace => self.place.take(&self.bell, stop)?,
-                Standing::OutOfTime(holder) if is_abandoned(self.tree.store(), holder.cid)? => {
+                LockWait::WithoutCallSlot => self.call_slot.take(&self.bell, stop)?,
+                LockWait::OutOfTime(holder) if is_abandoned(self.tree.store(), holder.cid)? => {
                     recover::recover(self.tree.recorder.session)?;
                 }
-                standing => {
-                    self.place.take(&self.bell, stop)?;
-                    return Ok(standing);
+                outcome => {
+                    self.call_slot.take(&self.bell, stop)?;
+                    return Ok(outcome);
                 }
             }
         }
@@ -141,7 +141,7 @@ impl Waiter<'_> {
             let left = (expiry - store.now()).to_std().unwrap_or_default();
             longest = longest.min(left + Duration::from_millis(1));
         }
-        self.news.wait(stop, longest)?;
+        self.wakeups.wait(stop, longest)?;
         if is_abandoned(store, ahead.cid)? {
             recover::recover(self.tree.recorder.session)?;
         }
@@ -149,7 +149,7 @@ impl Waiter<'_> {
     }
 
     /// Joins the lock's queue, and takes the lock if it is this run's turn.
-    fn look(&mut self) -> Result<Standing> {
+    fn poll(&mut self) -> Result<LockWait> {
         let run = self.record.run();
         self.tree.store().write(Durability::Normal, |tx| {
             let above = tx.runs_waiting_for(run.run_id)?;
@@ -161,29 +161,29 @@ impl Waiter<'_> {
 
             let holder = others.first().cloned();
             let Some(ahead) = tx.waiter_ahead_of(run.run_id)?.or(holder.clone()) else {
-                if !self.place.try_take() {
+                if !self.call_slot.try_take() {
                     tx.set_lock_state(run.run_id, LockState::Parked)?;
-                    return Ok(Standing::WithoutPlace);
+                    return Ok(LockWait::WithoutCallSlot);
                 }
                 tx.set_lock_state(run.run_id, LockState::Held)?;
-                return Ok(Standing::Taken);
+                return Ok(LockWait::Acquired);
             };
 
             if self.deadline.is_some_and(|time| Instant::now() >= time) {
                 tx.set_lock_state(run.run_id, LockState::Parked)?;
-                return Ok(Standing::OutOfTime(holder.unwrap_or(ahead)));
+                return Ok(LockWait::OutOfTime(holder.unwrap_or(ahead)));
             }
             if let Some(names) = find_cycle(tx, above, &others)? {
                 // This run leaves the queue at once, so that no other run of the cycle fails too.
                 tx.leave_lock(run.run_id)?;
-                return Ok(Standing::Cycle(names));
+                return Ok(LockWait::Cycle(names));
             }
             if let Some(parked) = others.iter().find(|holder| is_parked_beside(holder, &run)) {
                 tx.set_lock_state(run.run_id, LockState::Parked)?;
-                return Ok(Standing::Parked(parked.clone()));
+                return Ok(LockWait::Parked(parked.clone()));
             }
             tx.listen(run.cid)?;
-            Ok(Standing::Behind { ahead, holder })
+            Ok(LockWait::Behind { ahead, holder })
         })
     }
 }

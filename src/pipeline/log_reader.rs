@@ -23,12 +23,12 @@ pub struct LogReader {
     pattern: Option<Regex>,
     /// A line that matches is given as it was written, and not as a terminal would show it.
     pub keeps_controls: bool,
-    places: HashMap<RunId, Place>,
+    positions: HashMap<RunId, ReadPosition>,
 }
 
 /// How far one call's log has been read.
 #[derive(Default)]
-struct Place {
+struct ReadPosition {
     offset: u64,
     /// Lines still to pass over.
     skip: usize,
@@ -81,8 +81,8 @@ impl LogReader {
             let wanted = if is_too_old { 0 } else { lines };
             let end = self.end_with(store, call, wanted)?;
             let found = end.lines.values().sum();
-            self.places
-                .insert(call.run_id, Place::at(end.offset, found));
+            self.positions
+                .insert(call.run_id, ReadPosition::at(end.offset, found));
             kept += found;
             for (time, count) in end.lines {
                 newest.insert((time, index), count);
@@ -100,7 +100,7 @@ impl LogReader {
             }
         }
         for ((_, index), count) in newest {
-            self.places.entry(calls[index].run_id).or_default().skip -= count;
+            self.positions.entry(calls[index].run_id).or_default().skip -= count;
         }
         Ok(())
     }
@@ -120,7 +120,8 @@ impl LogReader {
         {
             end.offset = length.saturating_sub(window);
             end.lines.clear();
-            self.places.insert(call.run_id, Place::at(end.offset, 0));
+            self.positions
+                .insert(call.run_id, ReadPosition::at(end.offset, 0));
             let mut time = Timestamp::MIN_UTC;
             for line in self.read(store, &[call], true) {
                 time = time.max(line?.time);
@@ -176,12 +177,12 @@ impl LogReader {
         let mut size = 0;
         for call in &calls[first..] {
             loop {
-                let place = self.places.entry(call.run_id).or_default();
-                if size >= bytes && store.log_end(call.run_id)? > place.offset {
+                let position = self.positions.entry(call.run_id).or_default();
+                if size >= bytes && store.log_end(call.run_id)? > position.offset {
                     // A line or a character that the page ends in comes whole on the next.
-                    let out = place.given_up_to(0);
-                    let err = place.given_up_to(1);
-                    let cursor = format!("{}-{}-{out}-{err}", call.run_id, place.skip);
+                    let out = position.given_up_to(0);
+                    let err = position.given_up_to(1);
+                    let cursor = format!("{}-{}-{out}-{err}", call.run_id, position.skip);
                     return Ok((page, Some(cursor)));
                 }
                 let (pieces, has_more) = self.read_some(store, call, true)?;
@@ -211,17 +212,17 @@ impl LogReader {
             let offset = starts[0].min(starts[1]);
             Some((
                 index,
-                Place {
+                ReadPosition {
                     offset,
                     skip: skip.parse().ok()?,
                     starts,
-                    ..Place::default()
+                    ..ReadPosition::default()
                 },
             ))
         };
-        let (index, place) =
+        let (index, position) =
             read().ok_or_else(|| Error::usage(format!("`{cursor}` is no place in this log")))?;
-        self.places.insert(calls[index].run_id, place);
+        self.positions.insert(calls[index].run_id, position);
         Ok(index)
     }
 
@@ -236,9 +237,9 @@ impl LogReader {
             by_line,
             pattern,
             keeps_controls,
-            places,
+            positions,
         } = self;
-        let place = places.entry(run.run_id).or_default();
+        let position = positions.entry(run.run_id).or_default();
         let mut pieces = Vec::new();
         let mut give = |chunk: &LogChunk, bytes: &[u8]| {
             let shown;
@@ -255,8 +256,8 @@ impl LogReader {
             {
                 return;
             }
-            if place.skip > 0 {
-                place.skip -= 1;
+            if position.skip > 0 {
+                position.skip -= 1;
                 return;
             }
             let given = if *keeps_controls { written } else { bytes };
@@ -268,13 +269,13 @@ impl LogReader {
             });
         };
 
-        let chunks = store.log_after(run.run_id, place.offset)?;
+        let chunks = store.log_after(run.run_id, position.offset)?;
         let has_more = !chunks.is_empty();
         for mut chunk in chunks {
-            let gap = chunk.offset.saturating_sub(place.offset);
-            place.offset = chunk.end();
+            let gap = chunk.offset.saturating_sub(position.offset);
+            position.offset = chunk.end();
             if gap > 0 {
-                for held in place.held.iter_mut().filter_map(Option::take) {
+                for held in position.held.iter_mut().filter_map(Option::take) {
                     give(&held, &held.bytes);
                 }
                 let notice = cut_notice(gap);
@@ -286,12 +287,12 @@ impl LogReader {
                 give(&chunk, notice.as_bytes());
             }
             let stream = chunk.stream as usize;
-            let given_already = place.starts[stream].saturating_sub(chunk.offset) as usize;
+            let given_already = position.starts[stream].saturating_sub(chunk.offset) as usize;
             chunk.drop_front(chunk.bytes.len().min(given_already));
-            place.held[stream] = split(place.held[stream].take(), chunk, *by_line, &mut give);
+            position.held[stream] = split(position.held[stream].take(), chunk, *by_line, &mut give);
         }
         if !has_more && is_over {
-            for held in place.held.iter_mut().filter_map(Option::take) {
+            for held in position.held.iter_mut().filter_map(Option::take) {
                 give(&held, &held.bytes);
             }
         }
@@ -299,7 +300,7 @@ impl LogReader {
     }
 }
 
-impl Place {
+impl ReadPosition {
     fn at(offset: u64, skip: usize) -> Self {
         Self {
             offset,

@@ -31,7 +31,7 @@ pub struct Log<'a> {
     total_cap: u64,
     /// The head's file and its length. It is opened at the first byte.
     head: Option<(File, u64)>,
-    tail: Option<Tail>,
+    tail: Option<LogTail>,
     /// How much both streams have written.
     end: u64,
     end_at_opening: u64,
@@ -40,7 +40,7 @@ pub struct Log<'a> {
 }
 
 /// The end of a log whose head has stopped growing.
-struct Tail {
+struct LogTail {
     /// Why the head ended, and at which offset.
     why: String,
     from: u64,
@@ -73,17 +73,17 @@ impl<'a> Log<'a> {
             saved: (0, Instant::now()),
         };
         if has_earlier {
-            log.take_up();
+            log.reopen();
         }
         log
     }
 
-    fn take_up(&mut self) {
+    fn reopen(&mut self) {
         self.end = self.store.log_end(self.run_id).unwrap_or(0);
         self.end_at_opening = self.end;
         if self.store.log_paths(self.run_id).tail.exists() {
             let from = self.store.log_head_end(self.run_id);
-            let mut tail = Tail::new(self.over_the_cap(), from, self.tail_bytes());
+            let mut tail = LogTail::new(self.over_the_cap(), from, self.tail_bytes());
             let mut offset = from;
             while let Ok(chunks) = self.store.log_after(self.run_id, offset)
                 && !chunks.is_empty()
@@ -119,14 +119,14 @@ impl<'a> Log<'a> {
         if self.tail.is_none() {
             self.tail = match self.append(&mut chunk) {
                 Ok(()) if chunk.bytes.is_empty() => return,
-                Ok(()) => Some(Tail::new(
+                Ok(()) => Some(LogTail::new(
                     self.over_the_cap(),
                     chunk.offset,
                     self.tail_bytes(),
                 )),
                 Err(cause) => {
                     let most_bytes = SHORT_TAIL_BYTES.min(self.tail_bytes());
-                    Some(Tail::new(
+                    Some(LogTail::new(
                         format!("it could not be written: {cause}"),
                         chunk.offset,
                         most_bytes,
@@ -221,7 +221,7 @@ impl<'a> Log<'a> {
             // If this write fails, the log is still removed with its run.
             let _ = self.store.write(Durability::Normal, |tx| self.count(tx));
         }
-        let Tail {
+        let LogTail {
             why, from, stored, ..
         } = self.tail?;
         let missing = self.end - from - stored;
@@ -269,7 +269,7 @@ impl<'a> Log<'a> {
     }
 }
 
-impl Tail {
+impl LogTail {
     fn new(why: String, from: u64, most_bytes: u64) -> Self {
         Self {
             why,

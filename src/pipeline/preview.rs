@@ -60,7 +60,7 @@ pub fn describe(
         workspace,
         origin,
         catalog,
-        allowance: Allowance::default(),
+        allowance: TemplateAllowance::default(),
     };
     mask.object(&describer.tool(&task.tool, Some(&task.input), task.variables.clone(), 0))
 }
@@ -70,7 +70,7 @@ struct Describer<'a> {
     origin: &'a Origin,
     catalog: &'a Catalog,
     /// A preview holds all its calls at once, so their templates share the limits of one call.
-    allowance: Allowance,
+    allowance: TemplateAllowance,
 }
 
 impl Describer<'_> {
@@ -132,7 +132,9 @@ impl Describer<'_> {
             action => rendered(action, &variables),
         }));
 
-        if let (Action::Command(command), Some(input)) = (&tool.action, input) {
+        if let Action::Command(command) = &tool.action
+            && let Some(input) = input
+        {
             let words = command_line::words(tool, &command.program, input);
             match description.get_mut("command") {
                 Some(Value::Array(argv)) => argv.extend(words.into_iter().map(Value::from)),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::cleanup;
 use super::publish::Publisher;
 use super::request::Origin;
-use super::transition::{Change, close_calls, transition};
+use super::transition::{StateChange, close_calls, transition};
 use crate::domain::{Ending, Run, RunId, Span, Status};
 use crate::error::{Context, Error, Result};
 use crate::mask::Mask;
@@ -82,10 +82,10 @@ fn end_processes(session: &Session, cid: RunId) -> Result<Vec<String>> {
         }
     }
     // The jobs go first, while the processes by which they are found still live.
-    let doubts = remote::end_all(&jobs, &session.workspace);
+    let warnings = remote::end_all(&jobs, &session.workspace);
     process::end_abandoned(&groups);
-    if !doubts.is_empty() {
-        return Ok(doubts);
+    if !warnings.is_empty() {
+        return Ok(warnings);
     }
     // A client that was still connecting may have started its command meanwhile.
     Ok(remote::end_all(&jobs, &session.workspace))
@@ -108,7 +108,7 @@ pub fn close_tree(
 }
 
 /// Fires `run.slow`, unless another scheduler has.
-pub fn tell_of_slow(session: &Session, slow: &SlowRun) -> Result<()> {
+pub fn report_slow_run(session: &Session, slow: &SlowRun) -> Result<()> {
     write_to_tree(session, slow.run_id, |tx, publisher| {
         match tx.run(slow.run_id)? {
             Some(run) if tx.note_slow_told(run.run_id)? => publisher.slow(tx, &run, slow),
@@ -146,7 +146,7 @@ pub(super) fn close(
         && publisher.origin.cleans_up_after.is_none()
         && !publisher.origin.has_no_tool;
     run.hint = can_be_retried.then(|| run.how_to_retry());
-    transition(tx, publisher, run, Change::ending(tx, ending))?;
+    transition(tx, publisher, run, StateChange::ending(tx, ending))?;
     Ok(())
 }
 

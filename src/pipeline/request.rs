@@ -29,9 +29,9 @@ pub struct Request {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Origin {
     #[serde(flatten)]
-    pub trigger: Option<Fired>,
+    pub trigger: Option<TriggerOrigin>,
     #[serde(flatten)]
-    pub time: Time,
+    pub time: RequestTime,
     #[serde(flatten)]
     pub caller: Caller,
     #[serde(flatten)]
@@ -40,8 +40,8 @@ pub struct Origin {
     pub causes: Causes,
     #[serde(default, skip_serializing_if = "is_default")]
     pub grants: Grants,
-    #[serde(default, skip_serializing_if = "StandIn::is_none")]
-    pub stands_in: StandIn,
+    #[serde(default, skip_serializing_if = "OnBehalfOf::is_none")]
+    pub stands_in: OnBehalfOf,
     /// The record cannot be run again: its input could not be worked out or kept, or it is being removed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_input_lost: bool,
@@ -61,13 +61,13 @@ pub struct Origin {
 
 /// The trigger that started a tree, with what only a trigger's run has.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Fired {
+pub struct TriggerOrigin {
     #[serde(rename = "trigger")]
     pub name: Name,
     #[serde(rename = "scheduled_for", skip_serializing_if = "Option::is_none")]
     pub slot: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub persistence: Option<Persistence>,
+    pub persistence: Option<RetryWindow>,
     /// While no model is chosen, a tool that needs one is skipped instead of failing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub model_is_optional: bool,
@@ -75,7 +75,7 @@ pub struct Fired {
 
 /// The time as a tree sees it, however long it waits.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Time {
+pub struct RequestTime {
     /// The day that relative dates count from.
     pub today: NaiveDate,
     /// When the root was asked for. Templates see it as `now`, so a parked call stays as it was shown.
@@ -146,12 +146,12 @@ pub struct Turn {
 
 /// The triggers whose work a retry or a backfill does. Its success counts as theirs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct StandIn {
+pub struct OnBehalfOf {
     pub triggers: Vec<Name>,
     pub slot: Option<Timestamp>,
 }
 
-impl StandIn {
+impl OnBehalfOf {
     fn is_none(&self) -> bool {
         self.triggers.is_empty()
     }
@@ -159,13 +159,13 @@ impl StandIn {
 
 /// How far a handler has got in its trigger's `retry_for`.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Persistence {
+pub struct RetryWindow {
     pub until: Timestamp,
     /// How many runs came before this one.
     pub tries: u32,
 }
 
-impl Persistence {
+impl RetryWindow {
     /// When to try again. The wait doubles each time. `None` once the window has closed.
     pub fn next_try(self, now: Timestamp) -> Option<Timestamp> {
         let wait = limits::FIRST_RETRY_WAIT.delta() * (1 << self.tries.min(16));
@@ -230,7 +230,7 @@ impl Origin {
         let folder = workspace.surroundings.folder();
         Self {
             trigger: None,
-            time: Time {
+            time: RequestTime {
                 today: workspace.today(),
                 now: workspace.now(),
                 zone: workspace.zone,
@@ -243,7 +243,7 @@ impl Origin {
             options: Options::default(),
             causes: events::inherited_causes(&workspace.surroundings),
             grants: Grants::default(),
-            stands_in: StandIn::default(),
+            stands_in: OnBehalfOf::default(),
             is_input_lost: false,
             has_read_stdin: false,
             cleans_up_after: None,
@@ -254,7 +254,7 @@ impl Origin {
 
     /// The origin of a job that no file defines. Its run counts as one of the trigger `check_in`.
     pub fn without_tool(workspace: &Workspace, check_in: Option<&Trigger>) -> Self {
-        let fired = check_in.map(|trigger| Fired {
+        let fired = check_in.map(|trigger| TriggerOrigin {
             name: trigger.name.clone(),
             slot: None,
             persistence: None,
@@ -276,7 +276,7 @@ impl Origin {
     pub fn for_cleanup_after(&self, ended: &Run) -> Self {
         let mut origin = self.clone();
         origin.trigger = None;
-        origin.stands_in = StandIn::default();
+        origin.stands_in = OnBehalfOf::default();
         origin.options.retry_from = None;
         origin.options.turn = None;
         origin.cleans_up_after = Some(ended.run_id);

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::cleanup::Debt;
+use super::cleanup::PendingCleanup;
 use super::drive::Driver;
 use super::executor::Executor;
 use super::frontend::Frontend;
 use super::modes::Modes;
-use super::record::{self, Draft, Ownership, Recorder};
+use super::record::{self, Ownership, Recorder, RunDraft};
 use super::render::variables_for;
 use super::request::Origin;
 use super::task::{Lineage, Task};
@@ -23,7 +23,7 @@ use crate::store::{ApprovalRecord, Job, JobKind, Owner, Transaction};
 use crate::workspace::{Catalog, Session, WhenBroken};
 
 /// What came of a job whose run waited in the queue.
-pub enum Taken {
+pub enum JobOutcome {
     /// The job is over: its run has stopped, or had been cancelled.
     Done,
     /// The job is a `finally` that this process cannot run as its run would have. It waits again, for any process.
@@ -47,7 +47,7 @@ pub fn run_queued(
     owner: Owner,
     stop: &Stop,
     frontend: Frontend,
-) -> Result<Taken> {
+) -> Result<JobOutcome> {
     let store = &session.store;
     let cid = job.run_id;
     let mut loaded = Resumption::load(session, cid);
@@ -78,7 +78,7 @@ pub fn run_queued(
         && !store.is_barred(cid)?
     {
         store.write(Durability::Normal, |tx| decline(tx, job, why))?;
-        return Ok(Taken::Declined);
+        return Ok(JobOutcome::Declined);
     }
 
     let root = store.write(Durability::Normal, |tx| match tx.run(cid)? {
@@ -101,7 +101,7 @@ pub fn run_queued(
             recover::close_tree(session, cid, Ending::Failed(error.message), |_, _| Ok(true))?;
         }
     }
-    Ok(Taken::Done)
+    Ok(JobOutcome::Done)
 }
 
 /// Puts a clean-up's job back in the queue, with a hint that says why this process could not run it.
@@ -160,13 +160,13 @@ fn stored_tools(session: &Session, run_id: RunId) -> Result<Vec<Tool>> {
 
 /// Puts the stored steps of each pending `finally` into `catalog`. A `finally` undoes the work that was done, so an
 /// edit made since that work began must not reach it.
-fn keep_owed_steps(session: &Session, cid: RunId, catalog: &mut Catalog) -> Result<()> {
+fn keep_pending_finally(session: &Session, cid: RunId, catalog: &mut Catalog) -> Result<()> {
     let mut seen = HashSet::new();
-    for debtor in session.store.debtors_in(cid)? {
-        if let Some(run) = session.store.run(debtor)?
+    for unfinished_run in session.store.debtors_in(cid)? {
+        if let Some(run) = session.store.run(unfinished_run)?
             && seen.insert(run.tool_name.clone())
         {
-            catalog.restore_finally(&run.tool_name, stored_tools(session, debtor)?);
+            catalog.restore_finally(&run.tool_name, stored_tools(session, unfinished_run)?);
         }
     }
     Ok(())
@@ -175,8 +175,8 @@ fn keep_owed_steps(session: &Session, cid: RunId, catalog: &mut Catalog) -> Resu
 /// The catalog and the lineage of a queued clean-up: its tool as its run had it, under all the limits of the runs above
 /// that.
 fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
-    let debt: Debt = session.store.debt_of(cid)?.unwrap_or_default();
-    let Some((debtor, callers)) = debt.path.split_last() else {
+    let pending: PendingCleanup = session.store.debt_of(cid)?.unwrap_or_default();
+    let Some((unfinished_run, callers)) = pending.path.split_last() else {
         return Err(Error::failed(
             "the run that it cleans up after has been removed",
         ));
@@ -185,7 +185,7 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
     if tools.is_empty() {
         // The run stored no definitions, so today's are the best there is.
         tools.extend(
-            Catalog::load(session, debtor, WhenBroken::Refuse)?
+            Catalog::load(session, unfinished_run, WhenBroken::Refuse)?
                 .tools()
                 .cloned(),
         );
@@ -207,7 +207,7 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
         }
         lineage.scope_keys.extend(tool.scope_keys);
     }
-    let root = find(debtor)?.for_cleanup();
+    let root = find(unfinished_run)?.for_cleanup();
     Ok((Catalog::of_tools(root, tools), lineage))
 }
 
@@ -222,7 +222,7 @@ impl<'a> Resumption<'a> {
             for_cleanup(session, cid)?
         } else {
             let mut catalog = Catalog::load(session, &root.tool_name, WhenBroken::Refuse)?;
-            keep_owed_steps(session, cid, &mut catalog)?;
+            keep_pending_finally(session, cid, &mut catalog)?;
             (catalog, Lineage::default())
         };
 
@@ -251,9 +251,9 @@ impl<'a> Resumption<'a> {
                 gate::check_needs(&workspace, &self.catalog, tool)?;
             }
         }
-        for debtor in store.debtors_in(call.cid)? {
-            let debt: Debt = store.debt_of(debtor)?.unwrap_or_default();
-            if let Some(values) = debt.values {
+        for unfinished_run in store.debtors_in(call.cid)? {
+            let pending: PendingCleanup = store.debt_of(unfinished_run)?.unwrap_or_default();
+            if let Some(values) = pending.values {
                 values.check(&workspace)?;
             }
         }
@@ -350,6 +350,6 @@ impl<'a> Resumption<'a> {
             tree: &Tree::new(recorder, self.catalog),
             executor,
         };
-        driver.drive_root(Draft::stored(root), task, self.lineage, stop)
+        driver.drive_root(RunDraft::stored(root), task, self.lineage, stop)
     }
 }

@@ -82,7 +82,7 @@ impl Footprint {
 }
 
 /// Finds the files that `glob` matches. It fails if one cannot be looked at, since that one may have changed.
-pub fn find_all(glob: &Glob, stop: &Stop) -> Result<Found> {
+pub fn find_all(glob: &Glob, stop: &Stop) -> Result<GlobMatches> {
     let mut found = glob.scan(stop)?;
     match found.unreadable.pop_first() {
         Some((path, why)) => Err(why.within(path.display())),

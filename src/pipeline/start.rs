@@ -3,7 +3,7 @@
 use super::drive::Driver;
 use super::executor::Executor;
 use super::freshness::forecast::Forecaster;
-use super::frontend::{Frontend, Reading};
+use super::frontend::{Frontend, OutputMode};
 use super::modes::Modes;
 use super::preview;
 use super::record::{Ownership, Record, Recorder};
@@ -11,8 +11,8 @@ use super::render::variables_for;
 use super::request::Request;
 use super::sources::Footprint;
 use super::task::{Lineage, Task};
+use super::test_executor::TestExecutor;
 use super::tree::Tree;
-use super::trial::Trial;
 use crate::clock::Timestamp;
 use crate::domain::{Object, Run, StepList, Tool, input};
 use crate::error::{Code, Error, Result};
@@ -28,7 +28,7 @@ pub struct Prepared<'a> {
     pub(super) request: Request,
     pub(super) catalog: Catalog,
     pub(super) input: Object,
-    pub(super) stand_in: Option<&'a dyn Respondent>,
+    pub(super) model_override: Option<&'a dyn Respondent>,
 }
 
 /// Loads the tool and checks the input. This is for a caller who is there to be told: an unknown tool or a bad input is
@@ -77,7 +77,7 @@ pub fn prepare_with(
             request,
             catalog,
             input,
-            stand_in: None,
+            model_override: None,
         }),
         Err(error) => Err(Mask::of(session)?.error(error)),
     }
@@ -158,9 +158,9 @@ impl<'a> Prepared<'a> {
 
     /// Sends every model request of the tree to `stand_in`, so that no model, key or price is needed. That ends if the
     /// tree parks.
-    pub fn answered_by(self, stand_in: &'a dyn Respondent) -> Self {
+    pub fn answered_by(self, model_override: &'a dyn Respondent) -> Self {
         Self {
-            stand_in: Some(stand_in),
+            model_override: Some(model_override),
             ..self
         }
     }
@@ -207,16 +207,16 @@ impl<'a> Prepared<'a> {
     }
 
     /// Like `run`, with a test's mocks and its answers to questions.
-    pub fn try_out(mut self, trial: &'a Trial, stop: &Stop) -> Result<Run> {
+    pub fn run_test(mut self, executor: &'a TestExecutor, stop: &Stop) -> Result<Run> {
         let claim = self.session.store.new_claim()?;
-        trial.begin(&self.catalog.root);
-        self.stand_in = trial.model();
+        executor.begin(&self.catalog.root);
+        self.model_override = executor.model();
         let frontend = Frontend {
-            reading: Reading::Whole,
-            listener: &|update| trial.hear(update),
+            reading: OutputMode::Whole,
+            listener: &|update| executor.answer(update),
             ..Frontend::UNATTENDED
         };
-        self.run_with(trial, Ownership::Attended(claim.owner), stop, frontend)
+        self.run_with(executor, Ownership::Attended(claim.owner), stop, frontend)
     }
 
     /// Records the run as queued, for a worker to drive. The record is on the disk when this returns.
@@ -250,7 +250,7 @@ impl<'a> Prepared<'a> {
         let draft = recorder.new_root(&self.request, &self.tool().display_name, &self.input);
         let task = Task::of(&self.catalog.root, self.input);
         let mut tree = Tree::new(recorder, self.catalog);
-        tree.stand_in = self.stand_in;
+        tree.model_override = self.model_override;
         let driver = Driver {
             tree: &tree,
             executor,

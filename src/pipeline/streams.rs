@@ -1,10 +1,10 @@
 //! A run's standard input and output across its attempts. Each attempt reads the whole input, and only the last one's
 //! output is passed on. Where that cannot be, there is no other attempt.
 
-use super::frontend::Reading;
+use super::frontend::OutputMode;
 use super::gate::Permit;
-use super::holdback::Holdback;
 use super::record::Record;
+use super::stdout_buffer::StdoutBuffer;
 use crate::error::Result;
 use crate::process::{InputMark, InputState};
 
@@ -15,7 +15,7 @@ const INPUT_WAS_WAITING: &str = "stdin_was_waiting";
 
 /// Whether the last attempt of a tool with files was given anything on its standard input.
 pub fn had_input(record: &Record) -> Result<bool> {
-    let is_set = |name| Ok(record.bookmark(name)? == Some(true));
+    let is_set = |name| Ok(record.checkpoint(name)? == Some(true));
     if is_set(INPUT_WAS_READ)? {
         return Ok(true);
     }
@@ -28,7 +28,7 @@ pub struct Streams<'a> {
     /// Where the input stood when the attempt began, if that will be needed.
     start: Option<InputMark<'a>>,
     /// Whether standard output goes to the tree's buffer.
-    is_holding: bool,
+    is_buffering: bool,
 }
 
 impl<'a> Streams<'a> {
@@ -36,14 +36,14 @@ impl<'a> Streams<'a> {
         let tool = permit.tool();
         let retry = tool.retry.as_ref();
         let may_repeat = retry.is_some_and(|retry| permit.run().attempts < retry.attempts);
-        let is_holding = may_repeat
+        let is_buffering = may_repeat
             && permit.reader().is_some()
             && matches!(
                 permit.frontend().reading,
-                Reading::Streamed { is_apart: true, .. }
+                OutputMode::Streamed { is_apart: true, .. }
             );
-        if is_holding {
-            *permit.tree().holdback.lock() = Holdback::holding();
+        if is_buffering {
+            *permit.tree().stdout_buffer.lock() = StdoutBuffer::buffering();
         }
 
         let mut start = None;
@@ -53,7 +53,7 @@ impl<'a> Streams<'a> {
             // A run that has had input cannot make the next one up to date.
             if tool.flow.has_files() {
                 match input.state() {
-                    InputState::Waiting => permit.record().set_bookmark(INPUT_WAS_WAITING, &true),
+                    InputState::Waiting => permit.record().set_checkpoint(INPUT_WAS_WAITING, &true),
                     InputState::Open => needs_mark = true,
                     InputState::Empty => {}
                 }
@@ -62,41 +62,44 @@ impl<'a> Streams<'a> {
                 start = input.mark(may_repeat);
             }
         }
-        Self { start, is_holding }
+        Self {
+            start,
+            is_buffering,
+        }
     }
 
     /// Makes the streams ready for another attempt, and returns whether output was dropped. The error says why no
     /// attempt can follow.
     pub fn rewind(&self, permit: &Permit) -> Result<bool, String> {
         let lost = |why: &str| format!("its standard input cannot be given again: {why}");
-        if matches!(permit.record().bookmark(INPUT_WAS_READ), Ok(Some(true))) {
+        if matches!(permit.record().checkpoint(INPUT_WAS_READ), Ok(Some(true))) {
             return Err(lost("it was read before the run parked"));
         }
-        let mut holdback = permit.tree().holdback.lock();
-        if self.is_holding
-            && let Some(why) = &holdback.overflow
+        let mut stdout_buffer = permit.tree().stdout_buffer.lock();
+        if self.is_buffering
+            && let Some(why) = &stdout_buffer.overflow
         {
             return Err(format!("its output could not be held back: {why}"));
         }
         if let Some(start) = &self.start {
             start.rewind().map_err(|why| lost(&why))?;
         }
-        if !self.is_holding {
+        if !self.is_buffering {
             return Ok(false);
         }
-        let dropped = std::mem::take(&mut *holdback);
+        let dropped = std::mem::take(&mut *stdout_buffer);
         Ok(!dropped.is_empty())
     }
 
     /// Ends an attempt that no other follows for now, and sends on its buffered output.
     pub fn end(self, permit: &Permit) -> Result<()> {
         if self.start.is_some_and(|start| start.has_moved()) {
-            permit.record().set_bookmark(INPUT_WAS_READ, &true);
+            permit.record().set_checkpoint(INPUT_WAS_READ, &true);
         }
-        if !self.is_holding {
+        if !self.is_buffering {
             return Ok(());
         }
-        let holdback = std::mem::take(&mut *permit.tree().holdback.lock());
-        holdback.release(permit.frontend())
+        let stdout_buffer = std::mem::take(&mut *permit.tree().stdout_buffer.lock());
+        stdout_buffer.release(permit.frontend())
     }
 }

@@ -99,10 +99,10 @@ impl Blocker {
 pub struct Lineage {
     pub depth: usize,
     /// A model chose this call, or one above it.
-    pub is_models_choice: bool,
+    pub is_chosen_by_model: bool,
     /// The lowest `confirm_from` of the agents whose models chose this call or one above it.
     pub confirm_from: Option<Risk>,
-    pub sandbox: Option<sandbox::Plan>,
+    pub sandbox: Option<sandbox::SandboxPlan>,
     /// This call's tool, or one above it, closes the journal.
     pub is_kept_from_journal: bool,
     /// Parameters that were scope keys above, and so stay scope keys below.
@@ -117,12 +117,12 @@ pub struct Lineage {
     pub reattempted: Option<Mark>,
     /// A retry was sent back to a step, and this call is at or after that step. So its `deps` are repeated too.
     pub is_redone: bool,
-    pub remaining: Remaining,
+    pub critical_path: CriticalPath,
 }
 
 /// The time of the longest path from a call to the end of its tree, by recent runs. It is 0 where that is not known.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Remaining {
+pub struct CriticalPath {
     /// The path from the call's start. Of the calls that wait for a slot, the one with the longest starts first.
     pub with_call: u32,
     /// The path of the calls that this call's end may make ready.
@@ -132,7 +132,7 @@ pub struct Remaining {
 impl Lineage {
     /// Notes that the model of `caller` chose this call.
     pub fn note_models_choice(&mut self, caller: &Tool) {
-        self.is_models_choice = true;
+        self.is_chosen_by_model = true;
         if let Action::Agent(agent) = &caller.action
             && let Some(risk) = agent.confirm_from
         {
@@ -188,7 +188,7 @@ pub struct Call {
     pub is_read: bool,
     pub reuse: Reuse,
     /// `None` to inherit the caller's.
-    pub remaining: Option<Remaining>,
+    pub critical_path: Option<CriticalPath>,
 }
 
 /// Who chose a call and its arguments.
@@ -202,10 +202,10 @@ pub enum Author {
 
 /// A call that has ended.
 #[derive(Clone)]
-pub struct Returned {
+pub struct CallResult {
     /// The masked record. A root's holds the whole output, and a call's only what history keeps.
     pub run: Run,
-    pub output: Handed,
+    pub output: CallOutput,
     pub age: Age,
     /// Whoever watches has seen all of the output.
     pub was_shown: bool,
@@ -213,7 +213,7 @@ pub struct Returned {
 
 /// A call's output for its caller, with nothing masked.
 #[derive(Clone)]
-pub enum Handed {
+pub enum CallOutput {
     Whole(Value),
     /// The output was too large to hold. The record has both ends.
     Cut(Error),
@@ -239,7 +239,7 @@ impl Call {
                 oldest: Age::ANY,
                 keeps_failure: false,
             },
-            remaining: None,
+            critical_path: None,
         }
     }
 
@@ -266,7 +266,7 @@ impl Call {
     }
 }
 
-impl Returned {
+impl CallResult {
     pub fn failure(&self) -> Option<Error> {
         let code = match self.run.status() {
             Status::Denied => Code::Denied,
@@ -285,7 +285,7 @@ impl Returned {
     }
 }
 
-impl Handed {
+impl CallOutput {
     pub fn into_value(self) -> Result<Value> {
         match self {
             Self::Whole(value) => Ok(value),

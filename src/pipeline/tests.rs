@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::cleanup::WorkResult;
-use super::decide::{self, Ruling};
+use super::decide::{self, DecisionParams};
 use super::executor::{Calls, Executor, Outcome};
 use super::frontend::Frontend;
 use super::gate::Permit;
@@ -105,7 +105,7 @@ impl Fake {
             self,
             session,
             run,
-            Ruling::default(),
+            DecisionParams::default(),
             &Stop::default(),
             frontend,
         )

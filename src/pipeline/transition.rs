@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::store::{Decision, NewRun, ResumeData, Transaction, Verdict};
 
 /// A run's next state, and what is stored with it.
-pub struct Change<'a> {
+pub struct StateChange<'a> {
     pub state: State,
     /// For a run that has no row yet.
     pub new_run: Option<&'a NewRun>,
@@ -18,7 +18,7 @@ pub struct Change<'a> {
     pub catalog: Option<i64>,
 }
 
-impl Change<'_> {
+impl StateChange<'_> {
     pub fn to(state: State) -> Self {
         Self {
             state,
@@ -40,7 +40,7 @@ pub fn transition(
     tx: &Transaction,
     publisher: &Publisher,
     run: &mut Run,
-    change: Change,
+    change: StateChange,
 ) -> Result<Vec<Run>> {
     if run.status().is_final() {
         return Err(Error::own_fault());
@@ -79,7 +79,7 @@ pub fn transition(
         }
         if run.is_root() {
             closed = close_calls(tx, publisher, run, &ended_first())?;
-            cleanup::queue_owed(tx, run, publisher.origin)?;
+            cleanup::queue_pending(tx, run, publisher.origin)?;
             if run.status().is_success() {
                 tx.drop_whole_outputs(run.cid)?;
             }
@@ -120,7 +120,7 @@ pub fn close_calls(
     calls.reverse();
     for call in &mut calls {
         call.hint = None;
-        transition(tx, publisher, call, Change::ending(tx, ending.clone()))?;
+        transition(tx, publisher, call, StateChange::ending(tx, ending.clone()))?;
     }
     Ok(calls)
 }

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::holdback::Holdback;
-use super::places::Places;
+use super::call_slots::CallSlots;
 use super::record::Recorder;
+use super::stdout_buffer::StdoutBuffer;
 use crate::domain::RunId;
 use crate::llm::Respondent;
 use crate::mcp_client::Servers;
@@ -22,23 +22,23 @@ pub struct Tree<'a> {
     pub recorder: Recorder<'a>,
     pub catalog: Catalog,
     pub mcp_servers: Servers,
-    pub connections: Connections,
+    pub connections: SshConnections,
     /// A sentence for each remote site where work of the tree may not have ended.
-    pub doubts: Mutex<BTreeSet<String>>,
-    pub places: Places<'a>,
+    pub unended_remote_work: Mutex<BTreeSet<String>>,
+    pub call_slots: CallSlots<'a>,
     /// Held while a call finds or records the run of a dependency, so that only one makes it.
-    pub deps_turn: Mutex<()>,
+    pub deps_mutex: Mutex<()>,
     /// Held by an interactive command.
     pub terminal: Mutex<()>,
     pub input: process::OwnInput,
-    pub holdback: Mutex<Holdback>,
+    pub stdout_buffer: Mutex<StdoutBuffer>,
     /// If set, this answers in place of every model.
-    pub stand_in: Option<&'a dyn Respondent>,
+    pub model_override: Option<&'a dyn Respondent>,
     /// When a query last had `notes_dir` mirrored.
     pub mirrored_at: Mutex<Option<Instant>>,
     pub was_warned_of_privacy: AtomicBool,
     /// The calls whose request is not safe to repeat, each with whether it may have been carried out.
-    pub sendings: Mutex<HashMap<RunId, bool>>,
+    pub sent_requests: Mutex<HashMap<RunId, bool>>,
 }
 
 impl<'a> Tree<'a> {
@@ -46,20 +46,20 @@ impl<'a> Tree<'a> {
         let options = &recorder.origin.options;
         let jobs = options.jobs.unwrap_or(limits::PARALLEL_CALLS);
         Self {
-            places: Places::new(process::commands_at_once(jobs as usize), recorder.frontend),
+            call_slots: CallSlots::new(process::commands_at_once(jobs as usize), recorder.frontend),
             recorder,
             catalog,
             mcp_servers: Servers::default(),
             connections: SshConnections::default(),
-            doubts: Mutex::default(),
-            deps_turn: Mutex::default(),
+            unended_remote_work: Mutex::default(),
+            deps_mutex: Mutex::default(),
             terminal: Mutex::default(),
             input: process::OwnInput::default(),
-            holdback: Mutex::default(),
+            stdout_buffer: Mutex::default(),
             mirrored_at: Mutex::default(),
             was_warned_of_privacy: AtomicBool::new(false),
-            sendings: Mutex::default(),
-            stand_in: None,
+            sent_requests: Mutex::default(),
+            model_override: None,
         }
     }
 
@@ -72,7 +72,7 @@ impl<'a> Tree<'a> {
     }
 
     pub fn lacks_model(&self) -> bool {
-        self.stand_in.is_none() && self.recorder.origin.lacks_model(self.workspace())
+        self.model_override.is_none() && self.recorder.origin.lacks_model(self.workspace())
     }
 
     pub fn files_may_have_changed(&self) {

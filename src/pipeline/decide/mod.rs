@@ -12,7 +12,7 @@ use super::modes::Modes;
 use super::publish::Publisher;
 use super::record::Ownership;
 use super::resume::{self, Resumption};
-use super::transition::{Change, transition};
+use super::transition::{StateChange, transition};
 use super::{gate, recover, start};
 use crate::clock::Timestamp;
 use crate::domain::{Approval, Ending, Run, State};
@@ -22,14 +22,14 @@ use crate::process;
 use crate::stop::Stop;
 use crate::store::{Decision, JobKind, Owner, Store, Transaction, Verdict};
 use crate::workspace::Session;
-use waiting::{Waiting, already_decided, not_as_shown, ruled_calls};
+use waiting::{ParkedCall, already_decided, calls_to_decide, not_as_shown};
 
 /// How often to check whether another process has finished with the tree, after a decision.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Who decides, by which route, and on which calls.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Ruling<'a> {
+pub struct DecisionParams<'a> {
     /// Names the route, for the record.
     pub via: &'a str,
     /// The decision is for every call that waits in the tree.
@@ -62,7 +62,7 @@ enum IfParked {
     },
 }
 
-impl Ruling<'_> {
+impl DecisionParams<'_> {
     fn decision(&self, verdict: Verdict, now: Timestamp) -> Decision {
         let mut decision = Decision::by_user(verdict, self.via, now);
         if let Some(by) = self.by {
@@ -77,27 +77,27 @@ impl Ruling<'_> {
 pub fn approve(
     session: &Session,
     run: &Run,
-    ruling: Ruling,
+    params: DecisionParams,
     stop: &Stop,
     frontend: Option<Frontend>,
 ) -> Result<Run> {
-    approve_with(&Modes, session, run, ruling, stop, frontend)
+    approve_with(&Modes, session, run, params, stop, frontend)
 }
 
 pub(super) fn approve_with(
     executor: &dyn Executor,
     session: &Session,
     run: &Run,
-    ruling: Ruling,
+    params: DecisionParams,
     stop: &Stop,
     frontend: Option<Frontend>,
 ) -> Result<Run> {
     let store = &session.store;
-    let waiting = ruled_calls(store, run, &ruling)?;
-    for Waiting { call, request } in &waiting {
+    let waiting = calls_to_decide(store, run, &params)?;
+    for ParkedCall { call, request } in &waiting {
         if request.policy == Approval::Admin {
             // Nobody is asked about a call that could not run.
-            load_to_approve(session, &waiting, &ruling)?;
+            load_to_approve(session, &waiting, &params)?;
             let question = Question {
                 tool: &call.tool_name,
                 policy: request.policy,
@@ -109,9 +109,9 @@ pub(super) fn approve_with(
         }
     }
 
-    let resumption = load_to_approve(session, &waiting, &ruling);
-    if let Some(why) = ruling.why_no_writing {
-        for Waiting { call, .. } in &waiting {
+    let resumption = load_to_approve(session, &waiting, &params);
+    if let Some(why) = params.why_no_writing {
+        for ParkedCall { call, .. } in &waiting {
             if writes_definitions(store, call)? {
                 let id = call.run_id.short();
                 let hint = format!("approve it in the workspace with `tools approve {id}`");
@@ -135,12 +135,12 @@ pub(super) fn approve_with(
         stop,
         frontend,
     };
-    let decision = ruling.decision(Verdict::Approved, store.now());
+    let decision = params.decision(Verdict::Approved, store.now());
     let root = decider.decide(&waiting, &decision, resumption, if_parked)?;
 
     // A caller above may now give the call another input, which shows only once the tree has gone on.
-    for Waiting { call, request } in &waiting {
-        if !ruling.digests.is_empty()
+    for ParkedCall { call, request } in &waiting {
+        if !params.digests.is_empty()
             && let Some(latest) = store.approvals_of(call.run_id)?.pop()
             && latest.digest != request.digest
             && latest.decision.is_none()
@@ -164,22 +164,22 @@ pub fn writes_definitions(store: &Store, call: &Run) -> Result<bool> {
 /// Loads the tree, and fails if the calls have changed since they were shown or could not run in this process.
 fn load_to_approve<'a>(
     session: &'a Session,
-    waiting: &[Waiting],
-    ruling: &Ruling,
+    waiting: &[ParkedCall],
+    params: &DecisionParams,
 ) -> Result<Resumption<'a>> {
     let cid = waiting[0].call.cid;
     let resumption = Resumption::load(session, cid)?;
     // A tree that is being driven goes on with the definitions that were shown.
-    if !ruling.digests.is_empty() && session.store.is_at_rest(cid)? {
+    if !params.digests.is_empty() && session.store.is_at_rest(cid)? {
         let mut has_changed = false;
-        for Waiting { call, request } in waiting {
+        for ParkedCall { call, request } in waiting {
             has_changed |= resumption.renew_if_changed(call, request)?;
         }
         if has_changed {
             return Err(not_as_shown());
         }
     }
-    for Waiting { call, .. } in waiting {
+    for ParkedCall { call, .. } in waiting {
         resumption
             .check_needs(call)
             .map_err(|error| error.within("the run still waits"))?;
@@ -192,13 +192,13 @@ fn load_to_approve<'a>(
 pub fn deny(
     session: &Session,
     run: &Run,
-    ruling: Ruling,
+    params: DecisionParams,
     stop: &Stop,
     frontend: Option<Frontend>,
 ) -> Result<Run> {
-    let waiting = ruled_calls(&session.store, run, &ruling)?;
-    let mut decision = ruling.decision(Verdict::Denied, session.store.now());
-    if let Some(reason) = ruling.reason.map(str::trim)
+    let waiting = calls_to_decide(&session.store, run, &params)?;
+    let mut decision = params.decision(Verdict::Denied, session.store.now());
+    if let Some(reason) = params.reason.map(str::trim)
         && !reason.is_empty()
     {
         decision.reason = Some(Mask::of(session)?.text(reason));
@@ -208,7 +208,7 @@ pub fn deny(
     let mut if_parked = IfParked::EndUnlessOthersWait { can_resume: false };
     if let Ok(resumption) = &resumption {
         let mut is_for_an_agent = true;
-        for Waiting { call, .. } in &waiting {
+        for ParkedCall { call, .. } in &waiting {
             is_for_an_agent &= resumption.has_agent_above(call)?;
         }
         if_parked = if is_for_an_agent {
@@ -259,7 +259,7 @@ impl Decider<'_> {
     /// Stores the decision and claims the tree in one durable write, so that an approval resumes its run only once.
     fn decide(
         &self,
-        waiting: &[Waiting],
+        waiting: &[ParkedCall],
         decision: &Decision,
         resumption: Result<Resumption>,
         if_parked: IfParked,
@@ -326,7 +326,7 @@ impl Decider<'_> {
 fn store_decision(
     tx: &Transaction,
     publisher: &Publisher,
-    Waiting { call, request }: &Waiting,
+    ParkedCall { call, request }: &ParkedCall,
     decision: &Decision,
 ) -> Result<()> {
     let latest = tx.approvals_of(call.run_id)?.pop();
@@ -354,7 +354,7 @@ fn unpark(
     owner: Option<Owner>,
 ) -> Result<Ownership> {
     root.hint = None;
-    transition(tx, publisher, root, Change::to(State::Queued))?;
+    transition(tx, publisher, root, StateChange::to(State::Queued))?;
     tx.set_owner(root.cid, owner)?;
     match owner {
         Some(owner) if resume::occupy_slot(tx, root, owner)? => Ok(Ownership::Job(owner)),

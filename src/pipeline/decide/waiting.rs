@@ -1,20 +1,24 @@
 //! Finds the waiting calls that a decision is for.
 
-use super::Ruling;
+use super::DecisionParams;
 use crate::domain::{CallKey, Run, RunId, State, Status};
 use crate::error::{Code, Error, Result};
 use crate::store::{ApprovalRecord, Store};
 
 /// A parked call and its request for approval.
-pub struct Waiting {
+pub struct ParkedCall {
     pub call: Run,
     pub request: ApprovalRecord,
 }
 
 /// The calls that a decision on `run` is for. There is at least one.
-pub fn ruled_calls(store: &Store, run: &Run, ruling: &Ruling) -> Result<Vec<Waiting>> {
-    if ruling.digests.is_empty() {
-        return waiting_calls(store, run, ruling.is_for_all);
+pub fn calls_to_decide(
+    store: &Store,
+    run: &Run,
+    params: &DecisionParams,
+) -> Result<Vec<ParkedCall>> {
+    if params.digests.is_empty() {
+        return waiting_calls(store, run, params.is_for_all);
     }
     let mut calls = waiting_calls(store, run, true).map_err(|mut error| {
         if error.code == Code::Denied {
@@ -24,13 +28,13 @@ pub fn ruled_calls(store: &Store, run: &Run, ruling: &Ruling) -> Result<Vec<Wait
     })?;
 
     let all = calls.len();
-    calls.retain(|call| ruling.digests.contains(&call.request.public_digest()));
+    calls.retain(|call| params.digests.contains(&call.request.public_digest()));
     let is_found = |digest: &String| {
         calls
             .iter()
             .any(|call| call.request.public_digest() == *digest)
     };
-    if !ruling.digests.iter().all(is_found) || (ruling.is_for_all && calls.len() < all) {
+    if !params.digests.iter().all(is_found) || (params.is_for_all && calls.len() < all) {
         return Err(not_as_shown());
     }
     Ok(calls)
@@ -38,7 +42,7 @@ pub fn ruled_calls(store: &Store, run: &Run, ruling: &Ruling) -> Result<Vec<Wait
 
 /// The calls that `run` names: itself, or what waits in its tree. Of the calls that a model made together that
 /// is the first, unless `wants_all`.
-fn waiting_calls(store: &Store, run: &Run, wants_all: bool) -> Result<Vec<Waiting>> {
+fn waiting_calls(store: &Store, run: &Run, wants_all: bool) -> Result<Vec<ParkedCall>> {
     let mut requests = store.waiting_approvals_in(run.cid)?;
     if run.status().is_final() {
         requests.clear();
@@ -49,7 +53,7 @@ fn waiting_calls(store: &Store, run: &Run, wants_all: bool) -> Result<Vec<Waitin
     let mut waiting = Vec::new();
     for request in requests {
         let call = store.run(request.run_id)?.ok_or_else(already_decided)?;
-        waiting.push(Waiting { call, request });
+        waiting.push(ParkedCall { call, request });
     }
 
     let Some((first, others)) = waiting.split_first() else {
@@ -58,7 +62,7 @@ fn waiting_calls(store: &Store, run: &Run, wants_all: bool) -> Result<Vec<Waitin
     if wants_all {
         return Ok(waiting);
     }
-    let is_beside_first = |other: &Waiting| {
+    let is_beside_first = |other: &ParkedCall| {
         other.call.parent_run_id == first.call.parent_run_id
             && matches!(other.call.call, Some(CallKey::Turn { .. }))
     };
@@ -80,7 +84,7 @@ fn names_itself(store: &Store, run: &Run, waiting: &[ApprovalRecord]) -> Result<
     Ok(!stands_for_its_tree && !store.approvals_of(run.run_id)?.is_empty())
 }
 
-fn several_wait(run_id: RunId, waiting: &[Waiting]) -> Error {
+fn several_wait(run_id: RunId, waiting: &[ParkedCall]) -> Error {
     let ids: Vec<String> = waiting
         .iter()
         .map(|parked| parked.call.run_id.short())

@@ -13,7 +13,7 @@ use crate::yaml;
 #[derive(Serialize)]
 pub struct DefinitionChange {
     pub tool_name: Name,
-    pub change: Change,
+    pub change: SyncChange,
     /// The fields that differ, if both runs had the definition.
     pub fields: Vec<String>,
     /// A unified diff of those fields as YAML.

@@ -26,13 +26,13 @@ pub struct StepOutcome {
 /// Pairs the calls of two runs: in the order of `after`, and then the calls that only `before` made.
 pub fn side_by_side(before: &Run, after: &Run) -> Vec<StepChange> {
     let mut steps: Vec<StepChange> = Vec::new();
-    let mut places = HashMap::new();
+    let mut indexes = HashMap::new();
     for (run, is_after) in [(after, true), (before, false)] {
         let mut calls = Vec::new();
         collect(run, "", &mut calls);
         for (path, call) in calls {
-            let place = *places.entry(path.clone()).or_insert(steps.len());
-            if place == steps.len() {
+            let index = *indexes.entry(path.clone()).or_insert(steps.len());
+            if index == steps.len() {
                 steps.push(StepChange {
                     step: path,
                     tool_name: call.tool_name.clone(),
@@ -47,9 +47,9 @@ pub fn side_by_side(before: &Run, after: &Run) -> Vec<StepChange> {
             });
             // A later attempt's call takes the place of an earlier one's.
             if is_after {
-                steps[place].after = outcome;
+                steps[index].after = outcome;
             } else {
-                steps[place].before = outcome;
+                steps[index].before = outcome;
             }
         }
     }

@@ -16,7 +16,7 @@ pub fn one_line(diff: &RunDiff) -> String {
     let names =
         |changes: &[ValueChange]| changes.iter().map(|change| change.name.clone()).collect();
     let definitions = diff.definitions.iter().map(|edit| match edit.change {
-        Change::Changed => format!("{} ({})", edit.tool_name, edit.fields.join(", ")),
+        SyncChange::Changed => format!("{} ({})", edit.tool_name, edit.fields.join(", ")),
         change => format!("{} ({change})", edit.tool_name),
     });
     let mut parts = Vec::new();

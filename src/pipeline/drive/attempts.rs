@@ -44,7 +44,7 @@ impl Driver<'_> {
                 streams.end(&permit)?;
                 return Err(error.into());
             };
-            if resending::would_happen(self.tree, &record.run())? {
+            if resending::would_resend(self.tree, &record.run())? {
                 streams.end(&permit)?;
                 let hint = "it was not tried again, because the server may have acted on a request; \
                     if sending it twice does no harm, give the request's tool `idempotent: true`";
@@ -79,7 +79,7 @@ impl Driver<'_> {
         let outcome = std::thread::scope(|threads| {
             let mut children = Children::new(self.tree, permit, threads, &drive)?;
             let outcome = self.executor.execute(permit, &mut children);
-            freshness::note_calls(permit.record(), children.made());
+            freshness::note_calls(permit.record(), children.artifacts());
             children.finish(outcome)
         })?;
         match outcome {

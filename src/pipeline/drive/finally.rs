@@ -7,7 +7,7 @@ use super::Driver;
 use crate::domain::{Ending, SkipReason, Status};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::children::Children;
-use crate::pipeline::cleanup::{Debt, WorkResult};
+use crate::pipeline::cleanup::{PendingCleanup, WorkResult};
 use crate::pipeline::executor::Outcome;
 use crate::pipeline::gate::Admission;
 use crate::pipeline::record::Record;
@@ -37,7 +37,7 @@ impl Driver<'_> {
         stop: &Stop,
         is_resumed: bool,
     ) -> Result<Outcome, Halt> {
-        let work = match record.bookmark(FINISHED_WORK)? {
+        let work = match record.checkpoint(FINISHED_WORK)? {
             Some(work) => work,
             None => match self.attempts(admission, record, stop, is_resumed) {
                 Ok(outcome) => FinishedWork::of(Ok(outcome)),
@@ -48,26 +48,28 @@ impl Driver<'_> {
 
         let store = self.tree.store();
         let run_id = record.run().run_id;
-        let Some(mut debt) = store.debt_of::<Debt>(run_id)? else {
+        let Some(mut pending) = store.debt_of::<PendingCleanup>(run_id)? else {
             return Ok(work.into_result()?);
         };
         // A mode can find that there is nothing to do only after it has begun.
         if work.status == Status::Skipped && record.run().attempts == 1 {
-            self.settle_debt(record)?;
+            self.mark_cleaned_up(record)?;
             return Ok(work.into_result()?);
         }
 
         let mask = &self.tree.recorder.mask;
-        debt.outcome = Some(WorkResult {
+        pending.outcome = Some(WorkResult {
             status: work.status,
             error: work.error.as_deref().map(|error| mask.text(error)),
         });
         // If this write fails, a later process takes the run's own ending for the outcome.
-        let _ = store.write(Durability::Normal, |tx| tx.put_debt(&record.run(), &debt));
+        let _ = store.write(Durability::Normal, |tx| {
+            tx.put_debt(&record.run(), &pending)
+        });
 
         let exit_code = record.run().exit_code;
         record.update(|run| run.exit_code = None);
-        let cleaned = self.clean_up(admission, record, &debt);
+        let cleaned = self.clean_up(admission, record, &pending);
         record.update(|run| {
             if run.exit_code.is_none() || !work.status.is_success() {
                 run.exit_code = exit_code;
@@ -77,7 +79,7 @@ impl Driver<'_> {
         match cleaned {
             Ok(()) => Ok(work.into_result()?),
             Err(Halt::Parked(blockers)) => {
-                record.set_bookmark(FINISHED_WORK, &work);
+                record.set_checkpoint(FINISHED_WORK, &work);
                 Err(Halt::Parked(blockers))
             }
             Err(Halt::Failed(second)) => match work.into_result() {
@@ -91,20 +93,29 @@ impl Driver<'_> {
     }
 
     /// The whole work of a run that was queued because another ended without its `finally`.
-    pub(super) fn pay_debt(self, admission: &Admission, record: &Record) -> Result<Outcome, Halt> {
-        let debt = self.tree.store().debt_of(record.run().run_id)?;
+    pub(super) fn run_queued_cleanup(
+        self,
+        admission: &Admission,
+        record: &Record,
+    ) -> Result<Outcome, Halt> {
+        let pending = self.tree.store().debt_of(record.run().run_id)?;
         let given_up = || Error::new(Code::Cancelled, "cancelled");
-        self.clean_up(admission, record, &debt.ok_or_else(given_up)?)?;
+        self.clean_up(admission, record, &pending.ok_or_else(given_up)?)?;
         Ok(Outcome::Output(Value::Null))
     }
 
     /// Runs the `finally` steps. The clean-up stays pending if they could not run: because a variable has another
     /// value, or after a signal, or on a full disk.
-    fn clean_up(self, admission: &Admission, record: &Record, debt: &Debt) -> Result<(), Halt> {
-        if let Some(values) = &debt.values {
+    fn clean_up(
+        self,
+        admission: &Admission,
+        record: &Record,
+        pending: &PendingCleanup,
+    ) -> Result<(), Halt> {
+        if let Some(values) = &pending.values {
             values.check(self.tree.workspace())?;
         }
-        let work = debt.outcome.as_ref().ok_or_else(Error::own_fault)?;
+        let work = pending.outcome.as_ref().ok_or_else(Error::own_fault)?;
         let permit = admission.cleanup_permit(record);
         let drive = |frame, stop: &Stop| self.drive(frame, stop);
         let cleaned = std::thread::scope(|threads| {
@@ -114,23 +125,23 @@ impl Driver<'_> {
         });
 
         let error = match cleaned {
-            Ok(()) => return Ok(self.settle_debt(record)?),
+            Ok(()) => return Ok(self.mark_cleaned_up(record)?),
             Err(Halt::Failed(error)) => error,
             Err(parked) => return Err(parked),
         };
         let was_signalled =
             matches!(permit.stop().check(), Err(why) if why.code == Code::Cancelled);
         if !was_signalled && error.code != Code::Storage {
-            self.settle_debt(record)?;
+            self.mark_cleaned_up(record)?;
         }
         Err(error.within("finally").into())
     }
 
-    fn settle_debt(self, record: &Record) -> Result<()> {
+    fn mark_cleaned_up(self, record: &Record) -> Result<()> {
         let run_id = record.run().run_id;
         let store = self.tree.store();
         let settle = || store.write(Durability::Normal, |tx| tx.settle_debt(run_id));
-        self.tree.recorder.persistently(settle)
+        self.tree.recorder.retry_write(settle)
     }
 }
 

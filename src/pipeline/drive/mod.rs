@@ -6,14 +6,14 @@ mod finally;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use super::deps::{self, Share};
+use super::deps::{self, DepLookup};
 use super::executor::{Executor, Outcome};
 use super::frontend::Update;
-use super::launcher::{Driven, Frame};
-use super::record::{Draft, Record};
+use super::launcher::{CallFrame, Driven};
+use super::record::{Record, RunDraft};
 use super::task::{Age, Halt, Lineage, Task};
 use super::tree::Tree;
-use super::{earlier, freshness, gate, lock, recover};
+use super::{freshness, gate, lock, prior_calls, recover};
 use crate::domain::{Ending, Run, SkipReason, State};
 use crate::error::{Code, Error, Result};
 use crate::stop::Stop;
@@ -28,7 +28,7 @@ impl Driver<'_> {
     /// Drives a whole tree, and returns its root once that has ended or parked.
     pub fn drive_root(
         self,
-        draft: Draft,
+        draft: RunDraft,
         task: Task,
         lineage: Lineage,
         stop: &Stop,
@@ -38,7 +38,7 @@ impl Driver<'_> {
         let is_by_hand = self.tree.recorder.frontend.is_by_hand;
         workspace.supplies.attend(own_stop, is_by_hand);
 
-        let frame = Frame {
+        let frame = CallFrame {
             draft,
             task: Ok(task),
             lineage,
@@ -55,16 +55,16 @@ impl Driver<'_> {
 
     /// Drives one run. Whatever goes wrong in the run becomes its status. This fails only when the status cannot be
     /// written, or when a job is stopped before it has a run, so that the job can be started again.
-    fn drive(self, mut frame: Frame, stop: &Stop) -> Result<Driven> {
+    fn drive(self, mut frame: CallFrame, stop: &Stop) -> Result<Driven> {
         let recorder = &self.tree.recorder;
         if let Some(sharing) = &frame.sharing {
             match deps::share(self.tree, frame.draft, sharing, stop)? {
-                Share::Result(returned) => return Ok(Driven::Ended(returned.into())),
-                Share::Parked(draft, blocker) => {
+                DepLookup::Result(returned) => return Ok(Driven::Ended(returned.into())),
+                DepLookup::Parked(draft, blocker) => {
                     frame.draft = draft;
                     return Ok(Driven::Parked(frame.into(), vec![blocker]));
                 }
-                Share::Lead(draft) => frame.draft = draft,
+                DepLookup::Lead(draft) => frame.draft = draft,
             }
             frame.sharing = None;
         }
@@ -75,7 +75,7 @@ impl Driver<'_> {
             && stored.status().is_final()
         {
             recorder.frontend.send(Update::Changed(&stored));
-            let returned = earlier::returned(recorder, stored, Age::NEW)?;
+            let returned = prior_calls::returned(recorder, stored, Age::NEW)?;
             return Ok(Driven::Ended(returned.into()));
         }
 
@@ -118,9 +118,9 @@ impl Driver<'_> {
                     return Err(error);
                 }
                 if record.run().is_root() {
-                    for doubt in self.tree.doubts.lock().iter() {
-                        if !error.message.contains(doubt) {
-                            error.message = format!("{error}; {doubt}");
+                    for warning in self.tree.unended_remote_work.lock().iter() {
+                        if !error.message.contains(warning) {
+                            error.message = format!("{error}; {warning}");
                         }
                     }
                 }
@@ -148,7 +148,7 @@ impl Driver<'_> {
         if record.run().is_root() {
             // The run is still open here, so recovery finds the servers if this process dies first.
             self.tree.mcp_servers.close();
-            self.tree.connections.close(self.tree.workspace());
+            crate::remote::close_connections(&self.tree.connections, self.tree.workspace());
         }
         result
     }
@@ -164,7 +164,7 @@ impl Driver<'_> {
         let is_resumed = record.run().started_at.is_some();
         if is_resumed && record.run().state != State::Running {
             // The gate can ask again about a run that had begun, and parking there must not lose its checkpoints.
-            record.load_bookmarks()?;
+            record.load_checkpoints()?;
         }
 
         let admission = gate::admit(self.tree, record, task, lineage, stop)?;
@@ -183,7 +183,7 @@ impl Driver<'_> {
         let start = Instant::now();
         let is_cleanup = self.tree.recorder.origin.cleans_up_after.is_some();
         let outcome = if is_cleanup && record.run().is_root() {
-            self.pay_debt(&admission, record)
+            self.run_queued_cleanup(&admission, record)
         } else if task.tool.flow.finally.is_empty() && !is_resumed {
             self.attempts(&admission, record, stop, is_resumed)
         } else {

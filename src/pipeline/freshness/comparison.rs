@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::key::{Key, Subject};
-use super::snapshot::{Role, Shelf, Snapshot, Summary};
+use super::key::CacheKey;
+use super::key_inputs::KeyInputs;
+use super::snapshot::{FileRole, FingerprintStore, Snapshot, Summary};
 use crate::domain::{FreshnessInfo, Receipt, RunId, Sealed};
 use crate::error::Result;
 use crate::events::glob::File;
@@ -28,7 +29,7 @@ pub struct Fingerprint {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Success {
-    pub key: Key,
+    pub key: CacheKey,
     pub footprint: Sealed,
     pub sources: Summary,
     pub outputs: Summary,
@@ -44,7 +45,7 @@ pub struct Success {
 }
 
 impl Success {
-    pub fn handover(&self) -> FreshnessInfo {
+    pub fn freshness_info(&self) -> FreshnessInfo {
         let mut receipts = self.calls.clone();
         receipts.insert(self.receipt.clone());
         FreshnessInfo {
@@ -56,7 +57,7 @@ impl Success {
 
 /// A tool's files as they are now.
 pub struct Inspection<'a> {
-    pub shelf: Shelf<'a>,
+    pub fingerprints: FingerprintStore<'a>,
     pub footprint: Footprint,
     pub source_files: Vec<File>,
     pub sources: Snapshot,
@@ -68,16 +69,23 @@ pub struct Inspection<'a> {
 pub type OnUnchanged<'a> = &'a mut dyn FnMut(&Inspection, &Success, &Snapshot) -> Result<()>;
 
 impl<'a> Inspection<'a> {
-    pub fn new(shelf: Shelf<'a>, footprint: Footprint, before: Option<&Summary>) -> Result<Self> {
-        let mut source_files = find_all(&footprint.source_glob(shelf.workspace)?, shelf.stop)
-            .map_err(|error| error.within("sources"))?
-            .files;
+    pub fn new(
+        fingerprints: FingerprintStore<'a>,
+        footprint: Footprint,
+        before: Option<&Summary>,
+    ) -> Result<Self> {
+        let mut source_files = find_all(
+            &footprint.source_glob(fingerprints.workspace)?,
+            fingerprints.stop,
+        )
+        .map_err(|error| error.within("sources"))?
+        .files;
         let has_file = source_files.iter().any(|file| file.state.is_file());
         source_files.extend(footprint.script_files());
         Ok(Self {
-            sources: shelf.snapshot(Role::Sources, &source_files, before)?,
+            sources: fingerprints.snapshot(FileRole::Sources, &source_files, before)?,
             lacks_sources: !footprint.sources.is_empty() && !has_file,
-            shelf,
+            fingerprints,
             footprint,
             source_files,
         })
@@ -85,9 +93,12 @@ impl<'a> Inspection<'a> {
 
     /// A snapshot of the outputs, and the globs of `generates` that match nothing.
     pub fn outputs(&self, before: Option<&Summary>) -> Result<(Snapshot, Vec<String>)> {
-        let glob = self.footprint.output_glob(self.shelf.workspace)?;
-        let found = find_all(&glob, self.shelf.stop).map_err(|error| error.within("generates"))?;
-        let outputs = self.shelf.snapshot(Role::Outputs, &found.files, before)?;
+        let glob = self.footprint.output_glob(self.fingerprints.workspace)?;
+        let found =
+            find_all(&glob, self.fingerprints.stop).map_err(|error| error.within("generates"))?;
+        let outputs = self
+            .fingerprints
+            .snapshot(FileRole::Outputs, &found.files, before)?;
         Ok((outputs, found.unmatched))
     }
 
@@ -118,18 +129,18 @@ impl<'a> Inspection<'a> {
     pub fn refresh(&self, success: &Success, outputs: &Snapshot) -> Result<()> {
         let is_as_noted =
             success.sources == self.sources.summary && success.outputs == outputs.summary;
-        if is_as_noted && self.shelf.was_used_today()? {
+        if is_as_noted && self.fingerprints.was_used_today()? {
             return Ok(());
         }
-        self.shelf.store.write(Durability::Normal, |tx| {
+        self.fingerprints.store.write(Durability::Normal, |tx| {
             // Another run may have begun meanwhile.
-            if let Some(mut fingerprint) = self.shelf.fingerprint::<Fingerprint>()?
+            if let Some(mut fingerprint) = self.fingerprints.fingerprint::<Fingerprint>()?
                 && let Ok(latest) = &mut fingerprint.success
                 && latest.receipt == success.receipt
             {
                 latest.sources = self.sources.summary.clone();
                 latest.outputs = outputs.summary.clone();
-                self.shelf
+                self.fingerprints
                     .put(tx, &fingerprint, &[&self.sources, outputs])?;
             }
             Ok(())
@@ -137,34 +148,39 @@ impl<'a> Inspection<'a> {
     }
 }
 
-pub enum Verdict<'a> {
+pub enum FreshnessVerdict<'a> {
     Fresh(&'a Success),
     Stale(String),
 }
 
 pub struct Comparison<'a> {
-    pub key: Key,
+    pub key: CacheKey,
     pub own: Inspection<'a>,
     last: Option<Fingerprint>,
 }
 
 impl<'a> Comparison<'a> {
     pub fn new(
-        subject: &Subject<'a>,
+        inputs: &KeyInputs<'a>,
         store: &'a Store,
         mask: &'a Mask,
         stop: &'a Stop,
     ) -> Result<Self> {
-        let workspace = subject.workspace;
-        let (key, scripts) = subject.key(stop)?;
-        let mut footprint = Footprint::of(workspace, subject.tool, subject.variables)?;
+        let workspace = inputs.workspace;
+        let (key, scripts) = inputs.key(stop)?;
+        let mut footprint = Footprint::of(workspace, inputs.tool, inputs.variables)?;
         footprint.scripts = scripts;
         // A glob that can never be used fails the run before its work.
         footprint.output_glob(workspace)?;
-        let shelf = Shelf::new(workspace, store, mask, &subject.tool.name, &footprint, stop)?;
-        let last = shelf.fingerprint::<Fingerprint>()?;
+        let fingerprints =
+            FingerprintStore::new(workspace, store, mask, &inputs.tool.name, &footprint, stop)?;
+        let last = fingerprints.fingerprint::<Fingerprint>()?;
         let success = last.as_ref().and_then(|last| last.success.as_ref().ok());
-        let own = Inspection::new(shelf, footprint, success.map(|success| &success.sources))?;
+        let own = Inspection::new(
+            fingerprints,
+            footprint,
+            success.map(|success| &success.sources),
+        )?;
         Ok(Self { key, own, last })
     }
 
@@ -184,28 +200,32 @@ impl<'a> Comparison<'a> {
         &self,
         objection: Option<String>,
         on_unchanged: OnUnchanged,
-    ) -> Result<Verdict<'_>> {
+    ) -> Result<FreshnessVerdict<'_>> {
         let success = match (objection, self.last.as_ref().map(|last| &last.success)) {
-            (Some(why), _) => return Ok(Verdict::Stale(why)),
-            (None, None) => return Ok(Verdict::Stale("no earlier success is known".into())),
-            (None, Some(Err(why))) => return Ok(Verdict::Stale(why.clone())),
+            (Some(why), _) => return Ok(FreshnessVerdict::Stale(why)),
+            (None, None) => {
+                return Ok(FreshnessVerdict::Stale(
+                    "no earlier success is known".into(),
+                ));
+            }
+            (None, Some(Err(why))) => return Ok(FreshnessVerdict::Stale(why.clone())),
             (None, Some(Ok(success))) => success,
         };
 
         if let Some(why) = self.key.difference_from(&success.key) {
-            return Ok(Verdict::Stale(why));
+            return Ok(FreshnessVerdict::Stale(why));
         }
         if let Some(why) = self.own.change_since(success, on_unchanged)? {
-            return Ok(Verdict::Stale(why));
+            return Ok(FreshnessVerdict::Stale(why));
         }
         for call in &success.calls {
             // A fault in a call's files is for that call to report.
             let change = self.change_of_call(call, on_unchanged);
             if let Some(why) = change.unwrap_or_else(|error| Some(error.message)) {
-                return Ok(Verdict::Stale(why));
+                return Ok(FreshnessVerdict::Stale(why));
             }
         }
-        Ok(Verdict::Fresh(success))
+        Ok(FreshnessVerdict::Fresh(success))
     }
 
     /// Why a call of the last success would have to run again. The caller's key covers what the call would be given, so
@@ -215,16 +235,16 @@ impl<'a> Comparison<'a> {
         let Some(slot) = &call.slot else {
             return Ok(Some(format!("{tool} may have work to do")));
         };
-        let shelf = self.own.shelf.of_call(tool, slot);
-        let success = match shelf
+        let fingerprints = self.own.fingerprints.of_call(tool, slot);
+        let success = match fingerprints
             .fingerprint::<Fingerprint>()?
             .map(|latest| latest.success)
         {
             Some(Ok(success)) if success.receipt == *call => success,
             _ => return Ok(Some(format!("{tool} has run since"))),
         };
-        let footprint = shelf.mask.unseal(&success.footprint)?;
-        let files = Inspection::new(shelf, footprint, Some(&success.sources))?;
+        let footprint = fingerprints.mask.unseal(&success.footprint)?;
+        let files = Inspection::new(fingerprints, footprint, Some(&success.sources))?;
         files.change_since(&success, on_unchanged)
     }
 }

@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::comparison::{Fingerprint, Inspection, Success};
-use super::snapshot::{Shelf, Snapshot};
-use super::{BEGUN, Begun, STANDING, TESTED, can_be_up_to_date};
+use super::snapshot::{FingerprintStore, Snapshot};
+use super::{REUSED_WORK, UP_TO_DATE_SLOT, WORK_START, WorkStart, can_be_up_to_date};
 use crate::domain::{FreshnessInfo, Receipt, SkipReason, Tool};
 use crate::error::Result;
+use crate::pipeline::artifacts::Artifacts;
 use crate::pipeline::executor::Outcome;
-use crate::pipeline::made::Made;
 use crate::pipeline::record::Record;
 use crate::pipeline::streams;
 use crate::pipeline::tree::Tree;
@@ -20,9 +20,9 @@ use crate::text;
 /// The checkpoint that holds the artifacts of the latest attempt's calls.
 const CALLS: &str = "made_by_calls";
 
-pub fn note_calls(record: &Record, calls: &Made) {
+pub fn note_calls(record: &Record, calls: &Artifacts) {
     if !calls.receipts.is_empty() {
-        record.set_bookmark(CALLS, calls);
+        record.set_checkpoint(CALLS, calls);
     }
 }
 
@@ -40,30 +40,30 @@ pub fn conclude(
         record,
         tool,
         stop,
-        made: Made::default(),
+        made: Artifacts::default(),
     };
     // After an error here, the worst that happens is that the work is done again.
-    let standing = conclusion.settle(outcome).unwrap_or(None);
+    let own_work = conclusion.settle(outcome).unwrap_or(None);
     let mut made = conclusion.made;
     if !tool.context.is_empty() || !tool.flow.up_to_date.is_empty() {
-        made.add_unchecked(&record.run());
+        made.add_without_fingerprint(&record.run());
     }
 
-    let digest = match standing {
-        Some(standing) => {
-            made.receipts.extend(standing.receipts);
-            standing.digest
+    let digest = match own_work {
+        Some(own_work) => {
+            made.receipts.extend(own_work.receipts);
+            own_work.digest
         }
         None => {
-            made.add_doubt(&record.run());
+            made.add_unverified(&record.run());
             made.digest()
         }
     };
-    let handover = FreshnessInfo {
+    let freshness_info = FreshnessInfo {
         digest,
         receipts: made.receipts,
     };
-    (handover != FreshnessInfo::default()).then_some(handover)
+    (freshness_info != FreshnessInfo::default()).then_some(freshness_info)
 }
 
 struct Conclusion<'a> {
@@ -72,19 +72,19 @@ struct Conclusion<'a> {
     tool: &'a Tool,
     stop: &'a Stop,
     /// The artifacts of the run's calls.
-    made: Made,
+    made: Artifacts,
 }
 
 impl Conclusion<'_> {
     /// The artifacts of the tool's own work, or `None` if they cannot be verified.
-    fn settle(&mut self, outcome: Option<&Outcome>) -> Result<Option<Handover>> {
-        self.made = self.record.bookmark(CALLS)?.unwrap_or_default();
-        if let Some(standing) = self.record.bookmark(STANDING)? {
-            return Ok(Some(standing));
+    fn settle(&mut self, outcome: Option<&Outcome>) -> Result<Option<FreshnessInfo>> {
+        self.made = self.record.checkpoint(CALLS)?.unwrap_or_default();
+        if let Some(own_work) = self.record.checkpoint(REUSED_WORK)? {
+            return Ok(Some(own_work));
         }
         let has_completed = matches!(outcome, Some(Outcome::Output(_)));
-        if let Some(begun) = self.record.bookmark(BEGUN)? {
-            return self.write_fingerprint(&begun, has_completed);
+        if let Some(start) = self.record.checkpoint(WORK_START)? {
+            return self.write_fingerprint(&start, has_completed);
         }
 
         let flow = &self.tool.flow;
@@ -94,9 +94,9 @@ impl Conclusion<'_> {
             Some(Outcome::Output(_)) if !flow.has_files() && !flow.up_to_date.is_empty() => {
                 let run_id = self.record.run().run_id;
                 self.tree.store().write(Durability::Normal, |tx| {
-                    tx.put_fingerprint(&self.tool.name, TESTED, &run_id)
+                    tx.put_fingerprint(&self.tool.name, UP_TO_DATE_SLOT, &run_id)
                 })?;
-                Ok(Some(super::made_by_run(Some(run_id), &self.made)))
+                Ok(Some(super::artifacts_of_run(Some(run_id), &self.made)))
             }
             _ => Ok(Some(FreshnessInfo {
                 digest: self.made.digest(),
@@ -107,20 +107,21 @@ impl Conclusion<'_> {
 
     fn write_fingerprint(
         &self,
-        begun: &Begun,
+        start: &WorkStart,
         has_completed: bool,
     ) -> Result<Option<FreshnessInfo>> {
         let store = self.tree.store();
         let mask = &self.tree.recorder.mask;
         let workspace = self.tree.workspace();
         let name = &self.tool.name;
-        let shelf = Shelf::new(workspace, store, mask, name, &begun.footprint, self.stop)?;
-        let mut fingerprint = begun.fingerprint.clone();
+        let fingerprints =
+            FingerprintStore::new(workspace, store, mask, name, &start.footprint, self.stop)?;
+        let mut fingerprint = start.fingerprint.clone();
         let mut snapshots = Vec::new();
         if has_completed {
             let judged = self.judge(
-                begun,
-                shelf.clone(),
+                start,
+                fingerprints.clone(),
                 &mut fingerprint.touched,
                 &mut snapshots,
             );
@@ -129,61 +130,65 @@ impl Conclusion<'_> {
         }
 
         store.write(Durability::Normal, |tx| {
-            let latest = shelf.fingerprint::<Fingerprint>()?;
+            let latest = fingerprints.fingerprint::<Fingerprint>()?;
             fingerprint.runs = latest.map(|latest| latest.runs).unwrap_or_default();
             // Nobody knows which run's result is on the disk, and the other run may yet be killed halfway.
             if fingerprint.runs != [self.record.run().run_id] {
                 fingerprint.success = Err("its last two runs overlapped".into());
             }
-            shelf.put(tx, &fingerprint, &Vec::from_iter(&snapshots))
+            fingerprints.put(tx, &fingerprint, &Vec::from_iter(&snapshots))
         })?;
-        Ok(fingerprint.success.as_ref().ok().map(Success::handover))
+        Ok(fingerprint
+            .success
+            .as_ref()
+            .ok()
+            .map(Success::freshness_info))
     }
 
     /// Builds the success of a run that completed, or says why that does not count.
     fn judge(
         &self,
-        begun: &Begun,
-        shelf: Shelf,
+        start: &WorkStart,
+        fingerprints: FingerprintStore,
         touched: &mut String,
         snapshots: &mut Vec<Snapshot>,
     ) -> Result<Result<Success, String>> {
         let receipt = Receipt {
             tool: self.tool.name.clone(),
             run_id: self.record.run().run_id,
-            slot: Some(shelf.slot.clone()),
+            slot: Some(fingerprints.slot.clone()),
         };
-        let footprint = shelf.mask.seal(&begun.footprint);
-        let files = Inspection::new(shelf, begun.footprint.clone(), Some(&begun.sources))?;
+        let footprint = fingerprints.mask.seal(&start.footprint);
+        let files = Inspection::new(fingerprints, start.footprint.clone(), Some(&start.sources))?;
         let (outputs, _) = files.outputs(None)?;
         let sources = files.sources;
 
         // Moving a file away and back leaves the same trace as `chmod` or `ln`. Only the tool does it in every run.
         let before = std::mem::replace(touched, sources.touched());
-        let written = sources.written_since(&begun.sources, &outputs, *touched != before);
-        let mut flaw = begun.flaw.clone();
+        let written = sources.written_since(&start.sources, &outputs, *touched != before);
+        let mut flaw = start.flaw.clone();
         if streams::had_input(self.record)? {
             flaw = Some(super::OTHER_INPUT.into());
         }
-        let flaw = flaw.or(written.map(|change| format!("{it} during its last run")));
+        let flaw = flaw.or(written.map(|change| format!("{change} during its last run")));
 
         let own = if !self.tool.flow.generates.is_empty() {
             json!(outputs.summary.content)
         } else if self.tool.flow.up_to_date.is_empty() {
-            json!([begun.key.digest, begun.sources.content])
+            json!([start.key.digest, start.sources.content])
         } else {
             json!(receipt.run_id)
         };
 
         let success = Success {
-            key: begun.key.clone(),
+            key: start.key.clone(),
             footprint,
             sources: sources.summary.clone(),
             outputs: outputs.summary.clone(),
             made: text::digest(&json!([own, self.made.digest()]).to_string()),
             receipt,
-            calls: &self.made.receipts - &begun.receipts,
-            ignores_input: begun.input_is_open && self.tree.input.state() == InputState::Open,
+            calls: &self.made.receipts - &start.receipts,
+            ignores_input: start.input_is_open && self.tree.input.state() == InputState::Open,
         };
         *snapshots = vec![sources, outputs];
         match flaw {

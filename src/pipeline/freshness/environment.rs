@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::key_inputs::Subject;
+use super::key_inputs::KeyInputs;
 use crate::domain::{Action, Tool};
 use crate::error::Result;
 
@@ -22,21 +22,21 @@ const OF_THE_SESSION: &str = "\
 /// The variables that count, by name. `working` are the tools that the work reaches, and `named` the variables that
 /// they or their scripts mention.
 pub fn of(
-    subject: &Subject,
+    inputs: &KeyInputs,
     working: &[&Tool],
     named: &BTreeSet<String>,
 ) -> Result<BTreeMap<String, String>> {
-    let workspace = subject.workspace;
+    let workspace = inputs.workspace;
     let starts_programs = working.iter().any(|tool| {
         matches!(tool.action, Action::Command(_) | Action::Mcp(_))
             || tool.written_steps().any(|step| step.inline().is_some())
     });
-    let is_replaced = |name: &str| match &subject.tool.action {
+    let is_replaced = |name: &str| match &inputs.tool.action {
         Action::Command(command) => command.env.contains_key(name),
         _ => false,
     };
     let counts = |name: &str| {
-        if subject.is_sandboxed {
+        if inputs.is_sandboxed {
             return name == "PATH";
         }
         let is_passed_on = starts_programs && !is_of_the_session(name) && !is_replaced(name);
@@ -52,7 +52,7 @@ pub fn of(
         }
     }
 
-    let own = workspace.env_for(subject.tool, subject.is_sandboxed)?;
+    let own = workspace.env_for(inputs.tool, inputs.is_sandboxed)?;
     for (name, value) in own.clone() {
         match value {
             Some(value) => variables.insert(name, value),
@@ -60,16 +60,16 @@ pub fn of(
         };
     }
     // A called tool may have other `dotenv` files, or belong to another folder.
-    for tool in working.iter().filter(|tool| tool.name != subject.tool.name) {
-        for (name, value) in workspace.env_for(tool, subject.is_sandboxed)? {
+    for tool in working.iter().filter(|tool| tool.name != inputs.tool.name) {
+        for (name, value) in workspace.env_for(tool, inputs.is_sandboxed)? {
             if own.get(&name) != Some(&value) {
                 variables.insert(format!("{name} of {}", tool.name), format!("{value:?}"));
             }
         }
     }
 
-    if !subject.is_sandboxed && named.contains("TOOLS_CALLER_DIR") {
-        let folder = subject.origin.caller.dir.clone().unwrap_or_default();
+    if !inputs.is_sandboxed && named.contains("TOOLS_CALLER_DIR") {
+        let folder = inputs.origin.caller.dir.clone().unwrap_or_default();
         variables.insert("TOOLS_CALLER_DIR".into(), folder);
     }
     Ok(variables)

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::comparison::{Comparison, Verdict};
-use super::key_inputs::Subject;
+use super::comparison::{Comparison, FreshnessVerdict};
+use super::key_inputs::KeyInputs;
 use super::{FORCED, can_be_up_to_date};
 use crate::domain::{
     Name, Object, Step, StepList, Tool, TrustLevel, Variables, digest, input, words,
@@ -14,7 +14,7 @@ use crate::domain::{
 use crate::error::Result;
 use crate::events::glob::Glob;
 use crate::mask::Mask;
-use crate::pipeline::made::Made;
+use crate::pipeline::artifacts::Artifacts;
 use crate::pipeline::render::variables_for;
 use crate::pipeline::request::Origin;
 use crate::pipeline::task::{Author, fill_scope};
@@ -67,8 +67,8 @@ struct Visit<'a> {
 
 /// The artifacts that some calls would pass on.
 #[derive(Default)]
-struct Gathered {
-    made: Made,
+struct ExpectedArtifacts {
+    made: Artifacts,
     /// A tool that must run before all of the artifacts are known.
     awaited: Option<Name>,
 }
@@ -127,7 +127,7 @@ impl<'a> Forecaster<'a> {
 
     fn look_ahead(&mut self, visit: &Visit) -> Outlook {
         let tool = visit.tool;
-        let mut calls = Gathered::default();
+        let mut calls = ExpectedArtifacts::default();
         self.visit_steps(visit, &[StepList::Deps, StepList::Context], &mut calls);
         let (would, reason, made) = match self.judge(visit, &calls) {
             Ok(judgement) => judgement,
@@ -149,7 +149,7 @@ impl<'a> Forecaster<'a> {
     fn judge(
         &mut self,
         visit: &Visit,
-        calls: &Gathered,
+        calls: &ExpectedArtifacts,
     ) -> Result<(Would, String, Option<String>)> {
         let tool = visit.tool;
         let unknown = |what: &str| Ok((Would::Unknown, format!("it depends on {what}"), None));
@@ -173,8 +173,8 @@ impl<'a> Forecaster<'a> {
         }
 
         // Some of the calls' artifacts without the rest would look like a change.
-        let nothing = Made::default();
-        let subject = Subject {
+        let nothing = Artifacts::default();
+        let inputs = KeyInputs {
             workspace: self.workspace,
             origin: self.origin,
             catalog: self.catalog,
@@ -190,7 +190,7 @@ impl<'a> Forecaster<'a> {
             is_sandboxed: visit.is_sandboxed,
         };
         let stop = Stop::default();
-        let mut comparison = match Comparison::new(&subject, self.store, self.mask, &stop) {
+        let mut comparison = match Comparison::new(&inputs, self.store, self.mask, &stop) {
             Err(_) if !tool.context.is_empty() => return unknown("its `context`"),
             comparison => comparison?,
         };
@@ -210,11 +210,11 @@ impl<'a> Forecaster<'a> {
             Ok(())
         })?;
         let judgement = match (verdict, awaited) {
-            (Verdict::Stale(why), _) => Ok((Would::Run, why, None)),
+            (FreshnessVerdict::Stale(why), _) => Ok((Would::Run, why, None)),
             (_, Some(name)) => unknown(&format!("what {name} makes")),
             _ if !tool.context.is_empty() => unknown("its `context`"),
             _ if !tool.flow.up_to_date.is_empty() => unknown("its `up_to_date` tests"),
-            (Verdict::Fresh(success), None) => {
+            (FreshnessVerdict::Fresh(success), None) => {
                 let made = success.made.clone();
                 return Ok((Would::Skip, "it is up to date".into(), Some(made)));
             }
@@ -224,7 +224,7 @@ impl<'a> Forecaster<'a> {
         judgement
     }
 
-    fn visit_steps(&mut self, caller: &Visit, lists: &[StepList], calls: &mut Gathered) {
+    fn visit_steps(&mut self, caller: &Visit, lists: &[StepList], calls: &mut ExpectedArtifacts) {
         let catalog = self.catalog;
         let wanted = caller
             .tool

@@ -11,18 +11,18 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::environment;
-use super::key_inputs::Subject;
+use super::key_inputs::KeyInputs;
 use super::salt::Salt;
 use super::scripts::Scripts;
 use crate::domain::{Action, Object, Settings, Template, Tool, ValueKind, Variables};
 use crate::error::Result;
-use crate::pipeline::cleanup_values::names_in;
+use crate::pipeline::cleanup_variables::names_in;
 use crate::pipeline::render::variables_for;
 use crate::stop::Stop;
 use crate::text;
 
 /// The options that say how a tree is driven, and change no result. `vars` is part of the settings by now.
-const MANNER: [&str; 5] = ["force", "jobs", "retry_from", "vars", "when_broken"];
+const DRIVING_OPTIONS: [&str; 5] = ["force", "jobs", "retry_from", "vars", "when_broken"];
 
 /// The options that only a model's work depends on.
 const FOR_MODELS: [&str; 3] = ["fresh", "model", "turn"];
@@ -31,20 +31,20 @@ const FOR_MODELS: [&str; 3] = ["fresh", "model", "turn"];
 const SHARED_NAMES: [&str; 4] = ["env", "now", "today", "vars"];
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Key {
+pub struct CacheKey {
     /// The digest of all the parts. It alone decides whether two keys are the same.
     pub digest: String,
     /// Each part's name and 16 bits of its digest, to say which has changed.
     parts: Vec<(String, u16)>,
 }
 
-struct Builder {
+struct KeyBuilder {
     salt: Salt,
     whole: Sha256,
     parts: Vec<(String, u16)>,
 }
 
-impl Builder {
+impl KeyBuilder {
     fn add(&mut self, name: String, value: &impl Serialize) {
         let digest = self.salt.digest(&json!([name, value]).to_string());
         self.whole.update(digest);
@@ -60,7 +60,7 @@ impl Builder {
     }
 }
 
-impl Key {
+impl CacheKey {
     /// Which part has changed, in words.
     pub fn difference_from(&self, earlier: &Self) -> Option<String> {
         if self.digest == earlier.digest {
@@ -88,11 +88,11 @@ impl Key {
     }
 }
 
-impl Subject<'_> {
+impl KeyInputs<'_> {
     /// Computes the key, and also returns the script files that the tool's commands start.
-    pub fn key(&self, stop: &Stop) -> Result<(Key, BTreeSet<PathBuf>)> {
+    pub fn key(&self, stop: &Stop) -> Result<(CacheKey, BTreeSet<PathBuf>)> {
         let settings = &self.workspace.settings;
-        let mut key = Builder {
+        let mut key = KeyBuilder {
             salt: Salt::of(self.workspace)?,
             whole: Sha256::new(),
             parts: Vec::new(),
@@ -113,7 +113,8 @@ impl Subject<'_> {
         let own_work = self.own_work();
         let working = Vec::from_iter(self.catalog.reachable_from(&own_work).into_values());
         if let Value::Object(mut options) = json!(self.origin.options) {
-            options.retain(|name, value| !MANNER.contains(&name.as_str()) && *value != false);
+            options
+                .retain(|name, value| !DRIVING_OPTIONS.contains(&name.as_str()) && *value != false);
             if !working.iter().any(|tool| tool.uses_model()) {
                 options.retain(|name, _| !FOR_MODELS.contains(&name.as_str()));
             }
@@ -170,7 +171,7 @@ impl Subject<'_> {
             key.add("tools.yaml".into(), &other_settings(settings));
         }
 
-        let key = Key {
+        let key = CacheKey {
             digest: hex::encode(key.whole.finalize()),
             parts: key.parts,
         };

@@ -19,38 +19,38 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::artifacts::Artifacts;
 use super::frontend::Update;
 use super::gate::Permit;
-use super::made::Made;
 use super::sources::Footprint;
 use crate::domain::{FreshnessInfo, Object, Receipt, RunId, Tool};
 use crate::error::Result;
 use crate::process::InputState;
 use crate::sql::Durability;
 use crate::text;
-use comparison::{Comparison, Fingerprint, Inspection, Verdict};
+use comparison::{Comparison, Fingerprint, FreshnessVerdict, Inspection};
 pub use conclusion::{conclude, note_calls};
-use key::Key;
-use key_inputs::Subject;
+use key::CacheKey;
+use key_inputs::KeyInputs;
 use snapshot::Summary;
 
-/// The checkpoint that holds a run's `Begun`.
-const BEGUN: &str = "begun_with";
+/// The checkpoint that holds a run's `WorkStart`.
+const WORK_START: &str = "begun_with";
 
 /// The checkpoint that holds the artifacts of the earlier work that makes a run up to date.
-const STANDING: &str = "standing";
+const REUSED_WORK: &str = "standing";
 
 /// Under this slot a tool that has only `up_to_date` keeps the id of its last completed run.
-const TESTED: &str = "up_to_date";
+const UP_TO_DATE_SLOT: &str = "up_to_date";
 
 const FORCED: &str = "it was forced";
 const OTHER_INPUT: &str = "its standard input changed";
 
 /// How things stood when a run began its work.
 #[derive(Serialize, Deserialize)]
-struct Begun {
+struct WorkStart {
     footprint: Footprint,
-    key: Key,
+    key: CacheKey,
     sources: Summary,
     /// The voided fingerprint, as the run wrote it.
     fingerprint: Fingerprint,
@@ -72,7 +72,7 @@ fn can_be_up_to_date(tool: &Tool) -> bool {
 pub fn is_up_to_date(
     permit: &Permit,
     context: &Object,
-    made: &Made,
+    made: &Artifacts,
     failed_test: Option<&str>,
 ) -> Result<bool> {
     let tool = permit.tool();
@@ -88,14 +88,14 @@ pub fn is_up_to_date(
         if tool.flow.up_to_date.is_empty() || objection.is_some() {
             return Ok(false);
         }
-        let last_run = permit.store().fingerprint(&tool.name, TESTED)?;
-        let standing = made_by_run(last_run, made);
-        permit.record().set_bookmark(STANDING, &standing);
+        let last_run = permit.store().fingerprint(&tool.name, UP_TO_DATE_SLOT)?;
+        let own_work = artifacts_of_run(last_run, made);
+        permit.record().set_checkpoint(REUSED_WORK, &own_work);
         return Ok(true);
     }
 
-    let subject = subject_of(permit, context, made);
-    let comparison = Comparison::new(&subject, permit.store(), permit.mask(), permit.stop())?;
+    let inputs = key_inputs_of(permit, context, made);
+    let comparison = Comparison::new(&inputs, permit.store(), permit.mask(), permit.stop())?;
     let tell_of = |files: &Inspection| {
         let update = Update::Sources(&files.footprint, &files.source_files);
         permit.frontend().send(update);
@@ -121,13 +121,15 @@ pub fn is_up_to_date(
         files.refresh(success, outputs)
     })?;
     match verdict {
-        Verdict::Fresh(success) => {
-            permit.record().set_bookmark(STANDING, &success.handover());
+        FreshnessVerdict::Fresh(success) => {
+            permit
+                .record()
+                .set_checkpoint(REUSED_WORK, &success.freshness_info());
             Ok(true)
         }
-        Verdict::Stale(why) => {
+        FreshnessVerdict::Stale(why) => {
             let fingerprint = void_fingerprint(permit, &comparison.own, &why)?;
-            let begun = Begun {
+            let start = WorkStart {
                 footprint: comparison.own.footprint,
                 key: comparison.key,
                 sources: comparison.own.sources.summary,
@@ -136,7 +138,7 @@ pub fn is_up_to_date(
                 input_is_open: input == InputState::Open,
                 flaw: None,
             };
-            permit.record().set_bookmark(BEGUN, &begun);
+            permit.record().set_checkpoint(WORK_START, &start);
             Ok(false)
         }
     }
@@ -160,7 +162,7 @@ fn void_fingerprint(permit: &Permit, files: &Inspection, why: &str) -> Result<Fi
             touched: String::new(),
             success: Err("its last run did not complete".into()),
         };
-        if let Some(latest) = files.shelf.fingerprint::<Fingerprint>()? {
+        if let Some(latest) = files.fingerprints.fingerprint::<Fingerprint>()? {
             fingerprint.touched = latest.touched;
             for other in latest.runs {
                 if other != run_id
@@ -174,7 +176,9 @@ fn void_fingerprint(permit: &Permit, files: &Inspection, why: &str) -> Result<Fi
         }
         fingerprint.runs.push(run_id);
         tx.set_rerun_reason(run_id, &why)?;
-        files.shelf.put(tx, &fingerprint, &[&files.sources])?;
+        files
+            .fingerprints
+            .put(tx, &fingerprint, &[&files.sources])?;
         Ok(fingerprint)
     })?;
     permit.update(|run| run.rerun_reason = Some(why));
@@ -183,28 +187,32 @@ fn void_fingerprint(permit: &Permit, files: &Inspection, why: &str) -> Result<Fi
 
 /// Checks the key again for a run that goes on after it was parked, perhaps in a process with other variables or
 /// definitions.
-pub fn resume(permit: &Permit, context: &Object, made: &Made) -> Result<()> {
-    let Some(mut begun) = permit.record().bookmark::<Begun>(BEGUN)? else {
+pub fn resume(permit: &Permit, context: &Object, made: &Artifacts) -> Result<()> {
+    let Some(mut start) = permit.record().checkpoint::<WorkStart>(WORK_START)? else {
         return Ok(());
     };
-    let (key, _) = subject_of(permit, context, made).key(permit.stop())?;
-    if let Some(difference) = key.difference_from(&begun.key) {
-        begun.flaw = Some(format!("{difference} during its last run"));
-        permit.record().set_bookmark(BEGUN, &begun);
+    let (key, _) = key_inputs_of(permit, context, made).key(permit.stop())?;
+    if let Some(difference) = key.difference_from(&start.key) {
+        start.flaw = Some(format!("{difference} during its last run"));
+        permit.record().set_checkpoint(WORK_START, &start);
     }
     Ok(())
 }
 
 /// The artifacts of a tool whose work leaves nothing that can be compared: a digest of the run's id.
-fn made_by_run(run_id: Option<RunId>, calls: &Made) -> Handover {
-    Handover {
+fn artifacts_of_run(run_id: Option<RunId>, calls: &Artifacts) -> FreshnessInfo {
+    FreshnessInfo {
         digest: Some(text::digest(&json!([run_id, calls.digest()]).to_string())),
         ..FreshnessInfo::default()
     }
 }
 
-fn subject_of<'a>(permit: &'a Permit, context: &'a Object, made: &'a Made) -> Subject<'a> {
-    Subject {
+fn key_inputs_of<'a>(
+    permit: &'a Permit,
+    context: &'a Object,
+    made: &'a Artifacts,
+) -> KeyInputs<'a> {
+    KeyInputs {
         workspace: permit.workspace(),
         origin: permit.origin(),
         catalog: &permit.tree().catalog,

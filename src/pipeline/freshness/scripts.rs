@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use crate::domain::{Action, CommandAction, EnvView, Object, Program, Tool, Variables, argument};
 use crate::events::glob::{FileKind, FileState};
-use crate::pipeline::cleanup_values::names_in;
+use crate::pipeline::cleanup_variables::names_in;
 use crate::pipeline::render;
 use crate::pipeline::sources::Footprint;
 use crate::stop::Stop;
@@ -48,7 +48,7 @@ pub struct Scripts {
 }
 
 /// Reads one command of a definition, and the shell scripts that it leads to.
-struct Reader<'a> {
+struct CommandScanner<'a> {
     workspace: &'a Workspace,
     found: &'a mut Scripts,
     inherited: EnvView,
@@ -101,7 +101,7 @@ impl Scripts {
             .as_ref()
             .and_then(|cwd| cwd.render(variables).ok());
 
-        let mut reader = Reader {
+        let mut scanner = CommandScanner {
             workspace,
             found: self,
             inherited: workspace.env_view_for(tool, false),
@@ -115,17 +115,17 @@ impl Scripts {
                 let words = command
                     .iter()
                     .flat_map(|item| render::arguments(item, variables));
-                reader.read_words(&words.flatten().collect::<Vec<_>>());
+                scanner.read_words(&words.flatten().collect::<Vec<_>>());
             }
             Program::Script { script, shell } => {
-                reader.read_shell(script);
-                reader.read_words(shell);
+                scanner.read_shell(script);
+                scanner.read_words(shell);
             }
         }
     }
 }
 
-impl Reader<'_> {
+impl CommandScanner<'_> {
     fn read_shell(&mut self, script: &str) {
         // A variable can hold the very command that runs it.
         if self.depth == MOST_DEPTH {

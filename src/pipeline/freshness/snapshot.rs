@@ -26,7 +26,7 @@ use crate::workspace::Workspace;
 use crate::{parallel, sandbox, text};
 
 words! {
-    pub enum Role {
+    pub enum FileRole {
         Sources = "sources",
         Outputs = "generates",
     }
@@ -43,13 +43,13 @@ pub struct Summary {
 }
 
 /// The files by name. A folder's name ends in a slash.
-type Listing = BTreeMap<String, Line>;
+type FileListing = BTreeMap<String, FileEntry>;
 
 /// What is known of one file. It is a tuple so that it is stored as a short array; the methods name its fields.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Line(u64, bool, String, u64);
+struct FileEntry(u64, bool, String, u64);
 
-impl Line {
+impl FileEntry {
     fn stamp(&self) -> u64 {
         self.0
     }
@@ -70,17 +70,17 @@ impl Line {
 }
 
 pub struct Snapshot {
-    role: Role,
+    role: FileRole,
     pub summary: Summary,
     /// The files as they are now, and as they were stored. Both are empty if the stamps showed that nothing has
     /// changed.
-    listing: Listing,
-    stored: Listing,
+    listing: FileListing,
+    stored: FileListing,
 }
 
 /// Where a tool's fingerprint and listings are kept.
 #[derive(Clone)]
-pub struct Shelf<'a> {
+pub struct FingerprintStore<'a> {
     pub workspace: &'a Workspace,
     pub store: &'a Store,
     pub mask: &'a Mask,
@@ -94,7 +94,7 @@ pub struct Shelf<'a> {
     pub stop: &'a Stop,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> FingerprintStore<'a> {
     pub fn new(
         workspace: &'a Workspace,
         store: &'a Store,
@@ -120,8 +120,8 @@ impl<'a> Shelf<'a> {
         })
     }
 
-    pub fn of_call<'b>(&'b self, tool: &'b Name, slot: &str) -> Shelf<'b> {
-        Shelf {
+    pub fn of_call<'b>(&'b self, tool: &'b Name, slot: &str) -> FingerprintStore<'b> {
+        FingerprintStore {
             tool,
             slot: slot.to_owned(),
             ..self.clone()
@@ -157,7 +157,12 @@ impl<'a> Shelf<'a> {
     }
 
     /// Takes a snapshot of `files`. It reads only those whose stamps do not show that they are unchanged.
-    pub fn snapshot(&self, role: Role, files: &[File], last: Option<&Summary>) -> Result<Snapshot> {
+    pub fn snapshot(
+        &self,
+        role: FileRole,
+        files: &[File],
+        last: Option<&Summary>,
+    ) -> Result<Snapshot> {
         // A sum does not depend on the files' order, which saves sorting them.
         let stamp = files
             .iter()
@@ -170,8 +175,8 @@ impl<'a> Shelf<'a> {
             return Ok(Snapshot {
                 role,
                 summary: last.clone(),
-                listing: Listing::new(),
-                stored: Listing::new(),
+                listing: FileListing::new(),
+                stored: FileListing::new(),
             });
         }
 
@@ -179,8 +184,8 @@ impl<'a> Shelf<'a> {
         let stored = stored.unwrap_or_default();
         let listing = self.list(role, files, &stored)?;
         let mut hasher = Sha256::new();
-        for (name, line) in &listing {
-            for part in [name, "\0", line.digest(), "\0"] {
+        for (name, entry) in &listing {
+            for part in [name, "\0", entry.digest(), "\0"] {
                 hasher.update(part);
             }
         }
@@ -188,7 +193,7 @@ impl<'a> Shelf<'a> {
         let summary = Summary {
             content: hex::encode(hasher.finalize()),
             stamp,
-            has_settled: listing.values().all(Line::has_settled),
+            has_settled: listing.values().all(FileEntry::has_settled),
         };
         Ok(Snapshot {
             role,
@@ -198,20 +203,20 @@ impl<'a> Shelf<'a> {
         })
     }
 
-    fn list(&self, role: Role, files: &[File], stored: &Listing) -> Result<Listing> {
+    fn list(&self, role: FileRole, files: &[File], stored: &FileListing) -> Result<FileListing> {
         let root = sandbox::destination(&self.workspace.root);
         let own_state = self.workspace.own_state_files();
-        let line_for = |file: &File, buffer: &mut [u8]| -> Result<(String, Line)> {
+        let entry_for = |file: &File, buffer: &mut [u8]| -> Result<(String, FileEntry)> {
             let name = self.name_of(file, &root);
             let digest = match stored.get(&name) {
-                Some(line) if line.has_settled() && line.stamp() == file.stamp => {
-                    line.digest().to_owned()
+                Some(entry) if entry.has_settled() && entry.stamp() == file.stamp => {
+                    entry.digest().to_owned()
                 }
                 // Closing one of our databases would drop the locks that SQLite holds on it.
                 _ if own_state.contains(&file.state.identity) => file.stamp.to_string(),
                 _ => match digest_of(file, self.salt.hasher(), buffer, self.stop) {
                     Err(cause)
-                        if role == Role::Outputs || cause.kind() == io::ErrorKind::NotFound =>
+                        if role == FileRole::Outputs || cause.kind() == io::ErrorKind::NotFound =>
                     {
                         self.stop.check()?;
                         file.stamp.to_string()
@@ -224,7 +229,7 @@ impl<'a> Shelf<'a> {
             };
             let has_settled = self.stamper.has_settled(file.state.touched / 1_000_000_000);
             let written = file.state.write_stamp();
-            Ok((name, Line(file.stamp, has_settled, digest, written)))
+            Ok((name, FileEntry(file.stamp, has_settled, digest, written)))
         };
 
         let hand_out = |hand_over: &mut dyn FnMut(usize)| {
@@ -236,7 +241,7 @@ impl<'a> Shelf<'a> {
             lines.extend(
                 indexes
                     .iter()
-                    .map(|index| line_for(&files[*index], &mut buffer)),
+                    .map(|index| entry_for(&files[*index], &mut buffer)),
             );
         })?;
         lines.into_iter().collect()
@@ -296,16 +301,16 @@ impl Snapshot {
     fn difference(
         &self,
         earlier: &Summary,
-        also_differs: impl Fn(&str, &Line, &Line) -> bool,
+        also_differs: impl Fn(&str, &FileEntry, &FileEntry) -> bool,
     ) -> Option<String> {
         let is_same = self.summary.content == earlier.content;
         let mut changes = Vec::new();
-        for (name, line) in &self.listing {
+        for (name, entry) in &self.listing {
             match self.stored.get(name) {
                 None if !is_same => changes.push((name, "was added")),
                 Some(before)
-                    if (!is_same && line.digest() != before.digest())
-                        || also_differs(name, line, before) =>
+                    if (!is_same && entry.digest() != before.digest())
+                        || also_differs(name, entry, before) =>
                 {
                     changes.push((name, "changed"));
                 }
@@ -350,9 +355,9 @@ fn digest_of(
 ) -> io::Result<String> {
     hasher.update([file.state.kind as u8]);
     match file.state.kind {
-        Kind::Folder | Kind::Special => return Ok(String::new()),
-        Kind::Link => hasher.update(file.path.read_link()?.as_os_str().as_encoded_bytes()),
-        Kind::Plain | Kind::Executable => {
+        FileKind::Folder | FileKind::Special => return Ok(String::new()),
+        FileKind::Link => hasher.update(file.path.read_link()?.as_os_str().as_encoded_bytes()),
+        FileKind::Plain | FileKind::Executable => {
             // Do not block: a FIFO may have taken the file's place.
             let mut options = std::fs::File::options();
             options.read(true).custom_flags(libc::O_NONBLOCK);

@@ -25,7 +25,7 @@ pub fn obtain(
     record: &Record,
     task: &Task,
     policy: Approval,
-    is_models_choice: bool,
+    is_chosen_by_model: bool,
     stop: &Stop,
 ) -> Result<(), Halt> {
     let store = tree.store();
@@ -62,7 +62,7 @@ pub fn obtain(
     request.decision = match policy {
         Approval::Admin if !is_admin(tree.workspace()) => None,
         Approval::Admin => at_terminal(tree, &question)?,
-        _ => match grant(tree, task, is_models_choice) {
+        _ => match grant(tree, task, is_chosen_by_model) {
             Some(via) => Some(Decision::by_user(
                 Verdict::Approved,
                 &via,
@@ -175,7 +175,7 @@ pub fn how_to_decide(run_id: RunId, name: &Name, has_changed: bool) -> String {
 }
 
 /// How the caller confirmed this tool beforehand, if it did.
-pub fn grant(tree: &Tree, task: &Task, is_models_choice: bool) -> Option<String> {
+pub fn grant(tree: &Tree, task: &Task, is_chosen_by_model: bool) -> Option<String> {
     let origin = &tree.recorder.origin;
     if task.tool.writes_definitions() {
         return None;
@@ -186,7 +186,7 @@ pub fn grant(tree: &Tree, task: &Task, is_models_choice: bool) -> Option<String>
             None => "--allow".into(),
         });
     }
-    (origin.grants.yes && !is_models_choice).then(|| "--yes".into())
+    (origin.grants.yes && !is_chosen_by_model).then(|| "--yes".into())
 }
 
 fn at_terminal(tree: &Tree, question: &Question) -> Result<Option<Decision>> {

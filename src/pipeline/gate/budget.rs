@@ -16,7 +16,7 @@ const BYTES_IN_A_TOKEN: usize = 3;
 
 /// Charges requests to the workspace, and to the run that makes them if there is one.
 #[derive(Clone, Copy)]
-pub struct Account<'a> {
+pub struct CostMeter<'a> {
     session: &'a Session,
     mask: &'a Mask,
     run: Option<(&'a Recorder<'a>, &'a Record<'a>)>,
@@ -31,7 +31,7 @@ pub struct Exchange {
     pub bytes_received: usize,
 }
 
-impl<'a> Account<'a> {
+impl<'a> CostMeter<'a> {
     pub fn of_run(recorder: &'a Recorder<'a>, record: &'a Record<'a>) -> Self {
         Self {
             session: recorder.session,
@@ -82,7 +82,7 @@ impl<'a> Account<'a> {
         match self.run {
             Some((recorder, record)) => {
                 let run_id = record.run().run_id;
-                recorder.persistently(|| write(Some(run_id)))?;
+                recorder.retry_write(|| write(Some(run_id)))?;
                 let total = store.cost_of(run_id)?;
                 record.update(|run| run.cost = total);
             }

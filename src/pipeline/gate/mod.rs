@@ -11,7 +11,7 @@ use std::io::IsTerminal;
 pub use approval::{ask_admin, renew_if_changed};
 pub use needs::check as check_needs;
 pub use permit::{Admission, Permit, RetryAdvice};
-pub use together::{Pending, ask_together};
+pub use together::{CallToConfirm, ask_together};
 
 use super::record::Record;
 use super::task::{Halt, Lineage, Task};
@@ -35,7 +35,7 @@ pub fn admit<'a>(
     let policy = approval::policy_for(tree, &task.tool, lineage);
     let mut admission = check(tree, record, task, lineage, policy)?;
     if policy != Approval::Automatic {
-        approval::obtain(tree, record, task, policy, lineage.is_models_choice, stop)?;
+        approval::obtain(tree, record, task, policy, lineage.is_chosen_by_model, stop)?;
     }
     // Secrets are fetched last, so that a call that is denied or parked asks nobody for a passphrase.
     admission.secrets = tree.workspace().secrets_of(&task.tool)?;
@@ -85,11 +85,11 @@ fn check<'a>(
     check_needs(tree.workspace(), &tree.catalog, tool)?;
     // A run that has begun may still make the calls that it parked for. The budget stops it before its next request.
     if tool.uses_model()
-        && tree.stand_in.is_none()
+        && tree.model_override.is_none()
         && record.run().started_at.is_none()
         && let Ok(model) = tree.recorder.origin.model_for(tree.workspace(), tool)
     {
-        budget::Account::of_run(&tree.recorder, record).check(&model)?;
+        budget::CostMeter::of_run(&tree.recorder, record).check(&model)?;
     }
 
     let sandbox = sandbox_for(tree.workspace(), tool, lineage.sandbox.as_ref())?;
@@ -149,9 +149,9 @@ pub fn sandbox_for(
         hidden: [workspace.secret_files(), vec![workspace.state_dir.clone()]].concat(),
     };
     let plan = if workspace.policy.assumes_sandbox {
-        Plan::resolve(grant, inherited)?
+        SandboxPlan::resolve(grant, inherited)?
     } else {
-        Plan::new(grant, inherited)?
+        SandboxPlan::new(grant, inherited)?
     };
     Ok(Some(plan))
 }

@@ -8,9 +8,9 @@ use crate::domain::{Object, Run, RunId, Tool, Variables};
 use crate::error::Result;
 use crate::limits;
 use crate::mask::Mask;
-use crate::pipeline::cleanup::Debt;
-use crate::pipeline::cleanup_values::Values;
-use crate::pipeline::frontend::{Frontend, Reading};
+use crate::pipeline::cleanup::PendingCleanup;
+use crate::pipeline::cleanup_variables::CleanupVariables;
+use crate::pipeline::frontend::{Frontend, OutputMode};
 use crate::pipeline::record::Record;
 use crate::pipeline::render::variables_for;
 use crate::pipeline::request::Origin;
@@ -218,21 +218,23 @@ impl<'a> Permit<'a> {
     /// Notes that the tool's own work is about to begin. From now on its `finally` is pending.
     pub fn begin_work(&self) -> Result<()> {
         let store = self.store();
-        if self.tool().flow.finally.is_empty() || store.debt_of::<Debt>(self.run_id())?.is_some() {
+        if self.tool().flow.finally.is_empty()
+            || store.debt_of::<PendingCleanup>(self.run_id())?.is_some()
+        {
             return Ok(());
         }
         self.stop.check()?;
-        let values = Values::of(
+        let values = CleanupVariables::of(
             self.workspace(),
             &self.tree().catalog,
             self.mask(),
             self.tool(),
         )?;
-        let debt = Debt {
+        let pending = PendingCleanup {
             values: Some(values),
-            ..Debt::default()
+            ..PendingCleanup::default()
         };
-        store.write(Durability::Normal, |tx| tx.put_debt(&self.run(), &debt))
+        store.write(Durability::Normal, |tx| tx.put_debt(&self.run(), &pending))
     }
 
     pub fn is_root(&self) -> bool {
@@ -260,7 +262,7 @@ impl<'a> Permit<'a> {
     /// If the run's text is streamed to a reader: the stop that the route cancels when that reader has gone.
     pub fn reader(&self) -> Option<&'a Stop> {
         match self.frontend().reading {
-            Reading::Streamed { reader, .. }
+            OutputMode::Streamed { reader, .. }
                 if self.is_root() && self.tool().writes_plain_text() =>
             {
                 Some(reader)
@@ -273,7 +275,7 @@ impl<'a> Permit<'a> {
     pub fn is_output_read(&self) -> bool {
         let frontend = self.frontend();
         let is_taken = if self.is_root() {
-            !frontend.screens.stdout || !matches!(frontend.reading, Reading::Streamed { .. })
+            !frontend.screens.stdout || !matches!(frontend.reading, OutputMode::Streamed { .. })
         } else {
             self.lineage().is_read
         };
@@ -283,14 +285,14 @@ impl<'a> Permit<'a> {
     /// Whether the run's commands get our standard input. A model's calls must not take what was meant for another.
     pub fn has_own_input(&self) -> bool {
         let lineage = self.lineage();
-        self.frontend().is_by_hand && lineage.label.is_none() && !lineage.is_models_choice
+        self.frontend().is_by_hand && lineage.label.is_none() && !lineage.is_chosen_by_model
     }
 
     /// Whether an output that was cut to its head and tail would be a wrong result. A call's caller decides that for
     /// itself.
     pub fn needs_whole_output(&self) -> bool {
         let is_read =
-            !matches!(self.frontend().reading, Reading::Recorded) && self.reader().is_none();
+            !matches!(self.frontend().reading, OutputMode::Recorded) && self.reader().is_none();
         self.tool().output_schema.is_some() || (self.is_root() && is_read)
     }
 

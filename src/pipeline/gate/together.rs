@@ -7,14 +7,14 @@ use crate::domain::{Approval, Run, State};
 use crate::error::Result;
 use crate::pipeline::frontend::{Answer, Question, Questions, Update};
 use crate::pipeline::task::{Lineage, Task};
-use crate::pipeline::transition::{Change, transition};
+use crate::pipeline::transition::{StateChange, transition};
 use crate::pipeline::tree::Tree;
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{Decision, Verdict};
 
 /// A call that is queued.
-pub struct Pending<'a> {
+pub struct CallToConfirm<'a> {
     pub run: &'a Run,
     pub task: &'a Task,
     pub lineage: &'a Lineage,
@@ -24,7 +24,7 @@ pub struct Pending<'a> {
 /// run.
 pub fn ask_together<'a>(
     tree: &Tree,
-    mut calls: impl Iterator<Item = Option<Pending<'a>>>,
+    mut calls: impl Iterator<Item = Option<CallToConfirm<'a>>>,
     said: &str,
     stop: &Stop,
 ) -> Result<()> {
@@ -43,8 +43,9 @@ pub fn ask_together<'a>(
         }
     }
 
-    let request =
-        |call: &Pending| approval::new_request(tree, call.run.run_id, call.task, Approval::Confirm);
+    let request = |call: &CallToConfirm| {
+        approval::new_request(tree, call.run.run_id, call.task, Approval::Confirm)
+    };
     let mut requests: Vec<_> = asked.iter().map(request).collect();
     let calls = asked.iter().zip(&requests).map(|(call, request)| Question {
         tool: &call.run.tool_name,
@@ -83,7 +84,7 @@ pub fn ask_together<'a>(
             tx.add_approval(request)?;
         }
         for run in &mut parked {
-            let change = Change::to(State::AwaitingApproval);
+            let change = StateChange::to(State::AwaitingApproval);
             transition(tx, &recorder.publisher(), run, change)?;
         }
         Ok(())
@@ -96,9 +97,9 @@ pub fn ask_together<'a>(
 
 /// Whether a call is one to ask about here. An admin's approval is always asked for by itself, and nobody is asked
 /// about a call that could not run.
-fn would_ask(tree: &Tree, Pending { task, lineage, .. }: &Pending) -> bool {
+fn would_ask(tree: &Tree, CallToConfirm { task, lineage, .. }: &CallToConfirm) -> bool {
     approval::policy_for(tree, &task.tool, lineage) == Approval::Confirm
-        && approval::grant(tree, task, lineage.is_models_choice).is_none()
+        && approval::grant(tree, task, lineage.is_chosen_by_model).is_none()
         && task.tool.enabled
         && !task.tool.is_interactive()
         && needs::check(tree.workspace(), &tree.catalog, &task.tool).is_ok()

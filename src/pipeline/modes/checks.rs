@@ -26,8 +26,8 @@ pub fn reason_to_skip(
     if !has_checks {
         return Ok(None);
     }
-    if permit.record().bookmark(PASSED)? == Some(true) {
-        freshness::resume(permit, &context, calls.made())?;
+    if permit.record().checkpoint(PASSED)? == Some(true) {
+        freshness::resume(permit, &context, calls.artifacts())?;
         return Ok(None);
     }
 
@@ -60,10 +60,10 @@ pub fn reason_to_skip(
             }
         }
     }
-    if freshness::is_up_to_date(permit, &context, calls.made(), failed_test)? {
+    if freshness::is_up_to_date(permit, &context, calls.artifacts(), failed_test)? {
         return Ok(Some((SkipReason::UpToDate, "it is up to date".into())));
     }
-    permit.record().set_bookmark(PASSED, &true);
+    permit.record().set_checkpoint(PASSED, &true);
     Ok(None)
 }
 

@@ -12,7 +12,7 @@ use crate::llm::{
 };
 use crate::mask::Mask;
 use crate::pipeline::frontend::Update;
-use crate::pipeline::gate::budget::{Account, Exchange};
+use crate::pipeline::gate::budget::{CostMeter, Exchange};
 use crate::pipeline::gate::{Permit, RetryAdvice};
 
 /// The checkpoint that holds `Dialogue::latest`.
@@ -42,7 +42,7 @@ impl<'a> Dialogue<'a> {
     ) -> Result<Self> {
         let workspace = permit.workspace();
         let mut service = None;
-        if permit.tree().stand_in.is_none() {
+        if permit.tree().model_override.is_none() {
             let model = permit.origin().model_for(workspace, permit.tool())?;
             service = Some((
                 model.clone(),
@@ -70,7 +70,10 @@ impl<'a> Dialogue<'a> {
             .find(|replies| !replies.is_empty())
             .unwrap_or_default();
         let as_stored = || stored.iter().filter_map(Message::reply).cloned().collect();
-        let latest = permit.record().bookmark(LATEST)?.unwrap_or_else(as_stored);
+        let latest = permit
+            .record()
+            .checkpoint(LATEST)?
+            .unwrap_or_else(as_stored);
         Ok(Self {
             permit,
             service,
@@ -129,12 +132,12 @@ impl<'a> Dialogue<'a> {
     /// Adds the model's next reply. One that must not be used is kept for the transcript, and is an error.
     pub fn ask(&mut self, tools: &[ToolSpec]) -> Result<()> {
         let permit = self.permit;
-        let account = Account::of_run(&permit.tree().recorder, permit.record());
+        let meter = CostMeter::of_run(&permit.tree().recorder, permit.record());
         let model = self.service.as_ref().map(|(model, _)| model.clone());
         let reply = loop {
             self.save()?;
             if let Some(model) = &model {
-                account.check(model)?;
+                meter.check(model)?;
             }
             match self.send(tools) {
                 Ok(reply) => break reply,
@@ -161,7 +164,7 @@ impl<'a> Dialogue<'a> {
             bytes_received: reply.bytes(),
         };
         let charged = match &model {
-            Some(model) => account.charge(model, &exchange),
+            Some(model) => meter.charge(model, &exchange),
             None => Ok(()),
         };
         let is_usable = llm::check_finish(&reply);
@@ -171,7 +174,7 @@ impl<'a> Dialogue<'a> {
             self.latest.clear();
         }
         self.latest.push(reply.clone());
-        self.permit.record().set_bookmark(LATEST, &self.latest);
+        self.permit.record().set_checkpoint(LATEST, &self.latest);
         self.push(Message::Assistant(reply));
         // The reply is stored even if it could not be charged, or must not be used.
         self.save()?;
@@ -179,7 +182,7 @@ impl<'a> Dialogue<'a> {
         is_usable
     }
 
-    fn send(&self, tools: &[Offer]) -> Result<Reply, Failure> {
+    fn send(&self, tools: &[ToolSpec]) -> Result<Reply, ModelFailure> {
         let permit = self.permit;
         let frontend = permit.frontend();
         let mask = permit.mask();
@@ -188,7 +191,7 @@ impl<'a> Dialogue<'a> {
             .as_ref()
             .map(|(_, client)| client as &dyn Respondent);
         let respondent = client
-            .or(permit.tree().stand_in)
+            .or(permit.tree().model_override)
             .ok_or_else(Error::own_fault)?;
 
         // JSON is of no use to a reader until it is whole.
@@ -222,7 +225,7 @@ impl<'a> Dialogue<'a> {
             }
         };
 
-        let request = Request {
+        let request = ModelRequest {
             asker: permit.tool().name.as_str(),
             messages: &self.messages,
             tools,

@@ -30,7 +30,7 @@ pub fn outgoing(permit: &Permit) -> Result<Aspects> {
 }
 
 /// Why this tool could never do what the mock says.
-pub fn misfit(permit: &Permit, act: &Act) -> Option<Error> {
+pub fn misfit(permit: &Permit, act: &MockAction) -> Option<Error> {
     let tool = permit.tool();
     let mode = tool.mode();
     let not_for = |field: &str, kind: &str| {
@@ -68,7 +68,7 @@ pub fn misfit(permit: &Permit, act: &Act) -> Option<Error> {
 }
 
 /// Does what the mock says. A conversation without `rows` does not come here, since that is the mode's own work.
-pub fn play(permit: &Permit, act: &Act) -> Result<Outcome> {
+pub fn play(permit: &Permit, act: &MockAction) -> Result<Outcome> {
     let tool = permit.tool();
     let output = match (act, &tool.action) {
         (MockAction::TimeOut, _) => {

@@ -72,7 +72,7 @@ fn work_or_fall_back(
     let tool = permit.tool();
     let lacks_model = permit.tree().lacks_model();
     if let Some(fallback) = &tool.fallback
-        && (lacks_model || calls.earlier(&CallKey::Fallback).is_some())
+        && (lacks_model || calls.prior_call(&CallKey::Fallback).is_some())
     {
         permit.begin_work()?;
         return fall_back(permit, fallback, calls);

@@ -4,12 +4,12 @@ use crate::domain::Run;
 use crate::store::NewRun;
 
 /// A run, and what is needed to write its first row while it has none.
-pub struct Draft {
+pub struct RunDraft {
     pub run: Run,
     pub new_run: Option<NewRun>,
 }
 
-impl Draft {
+impl RunDraft {
     pub fn stored(run: Run) -> Self {
         Self { run, new_run: None }
     }
@@ -23,10 +23,10 @@ impl Draft {
     }
 
     /// Makes a new call the retry of a copied call that failed.
-    pub fn repeat(&mut self, spare: &Run) {
-        self.run.retry_of = spare.retry_of;
+    pub fn repeat(&mut self, copy: &Run) {
+        self.run.retry_of = copy.retry_of;
         if let Some(new_run) = &mut self.new_run {
-            new_run.repeats = Some(spare.run_id);
+            new_run.repeats = Some(copy.run_id);
         }
     }
 }

@@ -9,8 +9,8 @@ use crate::limits;
 use crate::pipeline::excerpt::Excerpt;
 use crate::pipeline::frontend::Update;
 use crate::pipeline::output::too_large;
-use crate::pipeline::task::{Age, Handed, Returned};
-use crate::pipeline::transition::{self, Change, transition};
+use crate::pipeline::task::{Age, CallOutput, CallResult};
+use crate::pipeline::transition::{self, StateChange, transition};
 use crate::sql::Durability;
 use crate::store::ResumeData;
 
@@ -19,7 +19,7 @@ impl Record<'_> {
     pub fn close_calls(&self) -> Result<()> {
         let recorder = self.recorder;
         let ending = transition::ended_first();
-        let closed = recorder.persistently(|| {
+        let closed = recorder.retry_write(|| {
             recorder.session.store.write(Durability::Normal, |tx| {
                 transition::close_calls(tx, &recorder.publisher(), &self.run(), &ending)
             })
@@ -31,7 +31,7 @@ impl Record<'_> {
     }
 
     /// Ends the run with the status that `error` stands for.
-    pub fn fail(self, error: Error) -> Result<Returned> {
+    pub fn fail(self, error: Error) -> Result<CallResult> {
         let mut error = self.recorder.mask.error(error);
         let is_cut_off = error.code == Code::Cancelled
             && self.run().is_root()
@@ -46,12 +46,12 @@ impl Record<'_> {
         self.write_end(ending, is_cut_off)
     }
 
-    pub fn end(self, ending: Ending) -> Result<Returned> {
+    pub fn end(self, ending: Ending) -> Result<CallResult> {
         self.write_end(ending, false)
     }
 
     /// Writes the ending, and returns the output that was noted in the run.
-    fn write_end(self, ending: Ending, is_cut_off: bool) -> Result<Returned> {
+    fn write_end(self, ending: Ending, is_cut_off: bool) -> Result<CallResult> {
         let recorder = self.recorder;
         let was_cut = self.run().output_truncated;
         let is_root = self.run().is_root();
@@ -63,22 +63,22 @@ impl Record<'_> {
         };
 
         let write = || {
-            let publisher = self.publisher_of_stop(is_cut_off)?;
+            let publisher = self.publisher_for_stopping(is_cut_off)?;
             self.commit(Durability::Normal, |tx, draft| {
-                let state = Change::ending(tx, ending.clone()).state;
-                let change = Change {
+                let state = StateChange::ending(tx, ending.clone()).state;
+                let change = StateChange {
                     resume_data: Some(&data),
                     ..self.change(state, &draft.new_run)
                 };
                 let closed = transition(tx, &publisher, &mut draft.run, change)?;
                 if is_root && !draft.is_stored() {
-                    recorder.equip_tree(tx, draft)?;
+                    recorder.store_tree_data(tx, draft)?;
                 }
                 Ok(closed)
             })
         };
         let closed = if self.is_stored() {
-            recorder.persistently(write)?
+            recorder.retry_write(write)?
         } else {
             write()?
         };
@@ -99,11 +99,11 @@ impl Record<'_> {
         }
 
         let output = if was_cut {
-            Handed::Cut(too_large())
+            CallOutput::Cut(too_large())
         } else {
-            Handed::Whole(output)
+            CallOutput::Whole(output)
         };
-        Ok(Returned {
+        Ok(CallResult {
             run: self.into_draft().run,
             output,
             age: Age::NEW,

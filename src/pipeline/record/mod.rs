@@ -11,7 +11,7 @@ mod progress;
 mod recorder;
 mod run_record;
 
-pub use draft::Draft;
+pub use draft::RunDraft;
 pub use input::whole_input;
 pub use recorder::{Ownership, Recorder};
 pub use run_record::Record;

@@ -7,7 +7,7 @@ use super::run_record::Record;
 use crate::domain::State;
 use crate::error::{Code, Error, Result};
 use crate::pipeline::task::Blocker;
-use crate::pipeline::transition::{Change, transition};
+use crate::pipeline::transition::{StateChange, transition};
 use crate::sql::Durability;
 use crate::store::{ResumeData, Transaction};
 
@@ -24,7 +24,12 @@ impl Record<'_> {
         });
         let publisher = self.recorder.publisher();
         self.commit(Durability::Normal, |tx, draft| {
-            transition(tx, &publisher, &mut draft.run, Change::to(State::Running))
+            transition(
+                tx,
+                &publisher,
+                &mut draft.run,
+                StateChange::to(State::Running),
+            )
         })?;
         Ok(())
     }
@@ -65,7 +70,7 @@ impl Record<'_> {
         });
         let write = || self.go_on(State::Running, |_| Ok(()));
         let written = if self.is_stored() {
-            self.recorder.persistently(write)
+            self.recorder.retry_write(write)
         } else {
             write()
         };
@@ -94,7 +99,7 @@ impl Record<'_> {
                 self.change(state, &draft.new_run),
             )?;
             if is_root {
-                self.recorder.equip_tree(tx, draft)?;
+                self.recorder.store_tree_data(tx, draft)?;
             }
             also(tx)
         })?;
@@ -124,15 +129,15 @@ impl Record<'_> {
             Durability::Normal
         };
 
-        let has_parked = recorder.persistently(|| {
-            let publisher = self.publisher_of_stop(false)?;
+        let has_parked = recorder.retry_write(|| {
+            let publisher = self.publisher_for_stopping(false)?;
             self.commit(durability, |tx, draft| {
                 for blocker in blockers {
                     if blocker.has_cleared(tx)? {
                         return Ok(false);
                     }
                 }
-                let change = Change {
+                let change = StateChange {
                     resume_data: Some(&data),
                     ..self.change(State::AwaitingApproval, &draft.new_run)
                 };

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::draft::Draft;
+use super::draft::RunDraft;
 use super::input::storable;
 use crate::domain::{CallKey, Name, Object, Run, RunId, State, Status, Usage};
 use crate::error::{Code, Error, Result};
@@ -65,7 +65,7 @@ impl<'a> Recorder<'a> {
         })
     }
 
-    fn new_draft(&self, run_id: RunId, tool: Name, display_name: &str, input: &Object) -> Draft {
+    fn new_draft(&self, run_id: RunId, tool: Name, display_name: &str, input: &Object) -> RunDraft {
         let (scope, whole_scope) = storable(&self.mask, input);
         let run = Run {
             run_id,
@@ -105,13 +105,13 @@ impl<'a> Recorder<'a> {
             whole_scope,
             ..NewRun::default()
         };
-        Draft {
+        RunDraft {
             run,
             new_run: Some(new_run),
         }
     }
 
-    pub fn new_root(&self, request: &Request, display_name: &str, input: &Object) -> Draft {
+    pub fn new_root(&self, request: &Request, display_name: &str, input: &Object) -> RunDraft {
         let mut draft = self.new_draft(request.run_id, request.tool.clone(), display_name, input);
         draft.run.retry_of = request.retry_of;
         if let Some(new_run) = &mut draft.new_run {
@@ -128,7 +128,7 @@ impl<'a> Recorder<'a> {
         tool: Name,
         display_name: &str,
         input: &Object,
-    ) -> Draft {
+    ) -> RunDraft {
         let mut draft = self.new_draft(RunId::generate(), tool, display_name, input);
         draft.run.parent_run_id = Some(parent.run_id);
         draft.run.cid = parent.cid;
@@ -140,7 +140,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// The vars that have been computed so far. One that holds a secret is not stored, but computed again.
-    pub(super) fn computed_to_keep(&self) -> Object {
+    pub(super) fn computed_vars_to_keep(&self) -> Object {
         let mut computed = self.workspace.supplies.computed.all();
         computed.retain(|(_, value)| !self.mask.finds_secret_in(value));
         computed
@@ -161,7 +161,7 @@ impl<'a> Recorder<'a> {
 
     /// Repeats a write while the disk is full or the graph is locked. Use it for a write that records work which was
     /// done.
-    pub fn persistently<T>(&self, mut write: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn retry_write<T>(&self, mut write: impl FnMut() -> Result<T>) -> Result<T> {
         let is_awaited = self.frontend.is_by_hand
             || (self.frontend.shutdown.is_none() && self.ownership.is_job());
         let patience = if is_awaited {
@@ -191,7 +191,7 @@ impl<'a> Recorder<'a> {
 
     /// Stores what makes a tree independent of others: its definitions, and for a retry the earlier results. It is
     /// called when the root is first written, and whenever the root goes on.
-    pub(super) fn equip_tree(&self, tx: &Transaction, draft: &Draft) -> Result<()> {
+    pub(super) fn store_tree_data(&self, tx: &Transaction, draft: &RunDraft) -> Result<()> {
         let root = &draft.run;
         let is_open = !root.status().is_final();
         if let Some(catalog) = &self.catalog {

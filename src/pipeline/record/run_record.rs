@@ -2,26 +2,26 @@
 
 use std::cell::{Cell, Ref, RefCell};
 
-use super::draft::Draft;
+use super::draft::RunDraft;
 use super::recorder::Recorder;
 use crate::domain::{Object, Run, State};
 use crate::error::Result;
 use crate::pipeline::frontend::Update;
 use crate::pipeline::publish::Publisher;
-use crate::pipeline::transition::Change;
+use crate::pipeline::transition::StateChange;
 use crate::sql::Durability;
 use crate::store::{NewRun, Transaction};
 
 /// The record of one run, for the thread that drives it.
 pub struct Record<'a> {
     pub(super) recorder: &'a Recorder<'a>,
-    pub(super) draft: RefCell<Draft>,
+    pub(super) draft: RefCell<RunDraft>,
     pub(super) checkpoints: RefCell<Object>,
     pub(super) is_output_shown: Cell<bool>,
 }
 
 impl<'a> Record<'a> {
-    pub fn new(recorder: &'a Recorder<'a>, draft: Draft) -> Self {
+    pub fn new(recorder: &'a Recorder<'a>, draft: RunDraft) -> Self {
         Self {
             recorder,
             draft: RefCell::new(draft),
@@ -30,7 +30,7 @@ impl<'a> Record<'a> {
         }
     }
 
-    pub fn into_draft(self) -> Draft {
+    pub fn into_draft(self) -> RunDraft {
         self.draft.into_inner()
     }
 
@@ -59,7 +59,7 @@ impl<'a> Record<'a> {
         self.update(|run| run.cost = store.cost_of(run.run_id).unwrap_or(None));
     }
 
-    pub(super) fn publisher_of_stop(&self, is_cut_off: bool) -> Result<Publisher<'a>> {
+    pub(super) fn publisher_for_stopping(&self, is_cut_off: bool) -> Result<Publisher<'a>> {
         let publisher = self.recorder.publisher();
         if self.run().is_root() {
             publisher.for_root(is_cut_off)
@@ -68,11 +68,11 @@ impl<'a> Record<'a> {
         }
     }
 
-    pub(super) fn change<'b>(&self, state: State, new_run: &'b Option<NewRun>) -> Change<'b> {
-        Change {
+    pub(super) fn change<'b>(&self, state: State, new_run: &'b Option<NewRun>) -> StateChange<'b> {
+        StateChange {
             new_run: new_run.as_ref(),
             catalog: self.recorder.catalog.as_ref().map(|catalog| catalog.id),
-            ..Change::to(state)
+            ..StateChange::to(state)
         }
     }
 
@@ -81,12 +81,12 @@ impl<'a> Record<'a> {
     pub(super) fn commit<T>(
         &self,
         durability: Durability,
-        work: impl FnOnce(&Transaction, &mut Draft) -> Result<T>,
+        work: impl FnOnce(&Transaction, &mut RunDraft) -> Result<T>,
     ) -> Result<T> {
         let draft = &mut *self.draft.borrow_mut();
         let before = draft.run.state.clone();
         let store = &self.recorder.session.store;
-        let computed = self.recorder.computed_to_keep();
+        let computed = self.recorder.computed_vars_to_keep();
         let result = store.write(durability, |tx| {
             let result = work(tx, draft)?;
             if !computed.is_empty() {

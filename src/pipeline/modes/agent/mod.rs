@@ -100,7 +100,7 @@ fn converse(
             match call.run(permit, action, calls) {
                 Ok(result) => dialogue.push(Message::Tool(result)),
                 Err(Halt::Parked(mut blockers)) => {
-                    tell_of_all_waiting(permit, &mut blockers)?;
+                    hint_at_all_waiting(permit, &mut blockers)?;
                     return Err(Halt::Parked(blockers));
                 }
                 Err(failed) => return Err(failed),
@@ -112,7 +112,7 @@ fn converse(
 
 /// Puts the number of waiting calls in the blockers' hints. The run's hint would otherwise name only the call that
 /// parked first.
-fn tell_of_all_waiting(permit: &Permit, blockers: &mut [Blocker]) -> Result<()> {
+fn hint_at_all_waiting(permit: &Permit, blockers: &mut [Blocker]) -> Result<()> {
     let cid = permit.run().cid;
     let waiting = permit.store().waiting_approvals_in(cid)?.len();
     if waiting > 1 {

@@ -8,12 +8,12 @@ use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::llm::ToolSpec;
 use crate::mask::Mask;
-use crate::pipeline::asides::asides_of;
+use crate::pipeline::diagnostics::diagnostics_of;
 use crate::pipeline::excerpt::cut;
 use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::modes::dialogue::Dialogue;
-use crate::pipeline::task::{Author, Call, Halt, Handed, Returned};
+use crate::pipeline::task::{Author, Call, CallOutput, CallResult, Halt};
 
 /// How much of malformed arguments is quoted back.
 const QUOTED_BYTES: usize = 400;
@@ -157,14 +157,14 @@ impl Announced {
             None => None,
         };
         let content = match &child {
-            Some(Returned { run, .. }) if run.status() == Status::Cancelled => {
+            Some(CallResult { run, .. }) if run.status() == Status::Cancelled => {
                 return Err(Error::new(Code::Cancelled, "cancelled")
                     .within(&run.tool_name)
                     .into());
             }
             Some(child) if action.can_call.contains(&child.run.tool_name) => {
                 let mut parts = vec![report(child)];
-                parts.extend(asides_of(permit.store(), permit.mask(), &child.run)?);
+                parts.extend(diagnostics_of(permit.store(), permit.mask(), &child.run)?);
                 if parts.iter().map(String::len).sum::<usize>() > limits::TOOL_RESULT_BYTES {
                     let id = child.run.run_id.short();
                     parts.push(format!(
@@ -217,10 +217,10 @@ fn tool_of(call: &ToolCall, action: &AgentAction) -> Option<Name> {
 }
 
 /// What the model is told of a call that has ended.
-fn report(returned: &Returned) -> String {
+fn report(returned: &CallResult) -> String {
     let child = &returned.run;
     let output = match &returned.output {
-        Handed::Whole(whole) => whole,
+        CallOutput::Whole(whole) => whole,
         _ => &child.output,
     };
     let text = plain_text(output);

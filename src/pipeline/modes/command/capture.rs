@@ -3,13 +3,13 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::echo::Echoing;
-use super::plain::Plain;
-use super::screen::Screen;
+use super::echo::EchoWriter;
+use super::escape_filter::EscapeFilter;
+use super::terminal_mask::TerminalMask;
 use crate::domain::{CommandAction, OutputFormat, Stream};
 use crate::mask::MaskedStream;
 use crate::pipeline::excerpt::{Excerpt, into_text};
-use crate::pipeline::frontend::{Reading, Update};
+use crate::pipeline::frontend::{OutputMode, Update};
 use crate::pipeline::gate::Permit;
 use crate::pipeline::log_writer::Log;
 use crate::process::{ProcessGroup, Screens, Watcher};
@@ -28,12 +28,12 @@ const QUIET_CLEAN_UP: Duration = Duration::from_secs(1);
 pub struct Capture<'a> {
     permit: &'a Permit<'a>,
     log: Log<'a>,
-    echo: Echoing<'a>,
+    echo: EchoWriter<'a>,
     stdout: Channel<'a>,
     stderr: Channel<'a>,
     /// The process group, until it is stored. That happens only if the command lasts: recovery finds a younger one by
     /// its tag.
-    unsaved_group: Option<Group>,
+    unsaved_group: Option<ProcessGroup>,
     /// Standard output as it is, while someone may need that and it is within the limit.
     whole: Option<Vec<u8>>,
     /// How much of standard output the route has been given as it is.
@@ -47,7 +47,7 @@ struct Channel<'a> {
     mask: MaskedStream<'a>,
     excerpt: Excerpt,
     /// Set if the stream is a pseudo-terminal. It is then shown with its escape sequences, and recorded without them.
-    screen: Option<(Plain, Screen<'a>)>,
+    screen: Option<(EscapeFilter, TerminalMask<'a>)>,
 }
 
 pub struct Captured {
@@ -62,20 +62,20 @@ pub struct Captured {
 impl<'a> Capture<'a> {
     pub fn new(permit: &'a Permit<'a>, action: &CommandAction, screens: Screens) -> Self {
         let is_only_recorded = permit.is_root()
-            && !matches!(permit.frontend().reading, Reading::Whole)
+            && !matches!(permit.frontend().reading, OutputMode::Whole)
             && action.output == OutputFormat::Text
             && permit.tool().output_schema.is_none();
         let channel = |is_screen: bool| Channel {
             mask: permit.mask().stream(),
             excerpt: Excerpt::new(limits::STORED_OUTPUT_BYTES),
-            screen: is_screen.then(|| (Plain::default(), Screen::new(permit.mask()))),
+            screen: is_screen.then(|| (EscapeFilter::default(), TerminalMask::new(permit.mask()))),
         };
         let settings = &permit.tree().workspace().settings;
         let has_earlier = permit.run().attempts > 1;
         Self {
             permit,
             log: Log::open(permit.store(), settings, permit.run_id(), has_earlier),
-            echo: Echoing::new(permit, action),
+            echo: EchoWriter::new(permit, action),
             stdout: channel(screens.stdout),
             stderr: channel(screens.stderr),
             unsaved_group: None,
@@ -121,7 +121,7 @@ impl<'a> Capture<'a> {
         }
     }
 
-    fn tell_of_long_clean_up(&mut self) {
+    fn report_long_clean_up(&mut self) {
         if !stop::was_signalled() || !self.permit.stop().is_only_interrupted() {
             return;
         }
@@ -193,8 +193,8 @@ impl Watcher for Capture<'_> {
             return ControlFlow::Continue(());
         };
         self.streamed += bytes.len();
-        let holdback = &self.permit.tree().holdback;
-        holdback.lock().send(bytes, self.permit.frontend());
+        let stdout_buffer = &self.permit.tree().stdout_buffer;
+        stdout_buffer.lock().send(bytes, self.permit.frontend());
         if reader.has_fired() {
             ControlFlow::Break(())
         } else {
@@ -233,6 +233,6 @@ impl Watcher for Capture<'_> {
             }
         }
         self.echo.tick();
-        self.tell_of_long_clean_up();
+        self.report_long_clean_up();
     }
 }

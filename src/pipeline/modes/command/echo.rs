@@ -10,7 +10,7 @@ use crate::pipeline::task::Echo;
 const CUT: &[u8] = b"[... the rest is not shown: see `tools runs logs`]\n";
 
 /// Sends a command's output to the route. The bytes must be masked already.
-pub struct Echoing<'a> {
+pub struct EchoWriter<'a> {
     permit: &'a Permit<'a>,
     /// One for each stream, if the command runs beside others.
     labelled: Option<[Labelled<'a>; 2]>,
@@ -23,7 +23,7 @@ pub struct Echoing<'a> {
     pub sent: usize,
 }
 
-impl<'a> Echoing<'a> {
+impl<'a> EchoWriter<'a> {
     pub fn new(permit: &'a Permit<'a>, action: &CommandAction) -> Self {
         let is_seen = permit.frontend().is_by_hand
             && !permit.is_root()

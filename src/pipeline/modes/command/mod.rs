@@ -2,11 +2,11 @@
 
 mod capture;
 mod echo;
-mod elsewhere;
+mod escape_filter;
 mod labelled;
 mod launch;
-mod plain;
-mod screen;
+mod runs_on;
+mod terminal_mask;
 
 use nix::sys::signal::Signal;
 use serde_json::Value;
@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::domain::{CommandAction, Ending, OutputFormat, Span, Status, json};
 use crate::error::{Code, Error, Result};
 use crate::limits;
-use crate::pipeline::frontend::{Starting, Update};
+use crate::pipeline::frontend::{CommandStart, Update};
 use crate::pipeline::gate::Permit;
 use crate::pipeline::output::too_large;
 use crate::pipeline::task::Echo;
@@ -35,7 +35,7 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
         None
     };
     let mut capture = Capture::new(permit, action, launch.screens());
-    permit.frontend().send(Update::CommandStarts(&Starting {
+    permit.frontend().send(Update::CommandStarts(&CommandStart {
         run: &permit.run(),
         is_step: !permit.is_root() && permit.lineage().echo != Echo::Nothing,
         is_alone: launch.terminal != Terminal::Detached,
@@ -87,7 +87,7 @@ fn run(
         permit.stop().unattended()
     };
     let mut start = |launch| match action.elsewhere() {
-        Some(runs_on) => elsewhere::run(permit, action, runs_on, launch, grace, capture),
+        Some(runs_on) => runs_on::run(permit, action, runs_on, launch, grace, capture),
         None => process::run(launch, &stop, grace, capture),
     };
     if !matches!(launch.stdin, Stdin::Inherit) {
@@ -104,7 +104,7 @@ fn run(
 /// The program with its arguments, and its standard input, as `execute` would give them.
 pub fn describe(permit: &Permit, action: &CommandAction) -> Result<(Vec<String>, Option<String>)> {
     if let Some(runs_on) = action.elsewhere() {
-        let site = elsewhere::render(permit, runs_on)?.site;
+        let site = runs_on::render(permit, runs_on)?.site;
         permit.update(|run| run.ran_on = Some(site.to_string()));
     }
     let launch = launch::build(permit, action)?;

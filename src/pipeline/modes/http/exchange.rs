@@ -8,7 +8,7 @@ use reqwest::header::{
 };
 use reqwest::{Method, Response, StatusCode, Url};
 
-use super::request::Request;
+use super::request::HttpRequest;
 use crate::error::{Error, Result};
 use crate::pipeline::gate::{Permit, RetryAdvice};
 use crate::{http_client, limits, runtime};
@@ -18,7 +18,11 @@ const HARMLESS_HEADERS: [HeaderName; 4] = [ACCEPT, ACCEPT_LANGUAGE, RANGE, USER_
 
 /// Sends `request`, and returns the response after any redirects. `may_have_acted` is set once the server may have
 /// carried out the request.
-pub fn send(permit: &Permit, mut request: Request, may_have_acted: &mut bool) -> Result<Response> {
+pub fn send(
+    permit: &Permit,
+    mut request: HttpRequest,
+    may_have_acted: &mut bool,
+) -> Result<Response> {
     for _ in 0..=limits::REDIRECTS {
         let builder = runtime::block_on(permit.stop(), request.builder())??;
         // A timeout drops the future, and leaves `may_have_acted` set.
@@ -26,7 +30,7 @@ pub fn send(permit: &Permit, mut request: Request, may_have_acted: &mut bool) ->
         let sending = async {
             let sent = builder.send().await;
             let is_untouched = match &sent {
-                Ok(response) => is_turned_away(response.status()),
+                Ok(response) => is_rejected(response.status()),
                 Err(cause) => cause.is_connect(),
             };
             *may_have_acted = had_acted || !is_untouched;
@@ -60,7 +64,7 @@ pub fn send(permit: &Permit, mut request: Request, may_have_acted: &mut bool) ->
 }
 
 /// Whether the status says that the server did not carry out the request.
-pub fn is_turned_away(status: StatusCode) -> bool {
+pub fn is_rejected(status: StatusCode) -> bool {
     matches!(status.as_u16(), 307 | 308 | 400..500 | 503)
 }
 
@@ -81,10 +85,10 @@ pub fn on_the_network<T>(
 /// The request to send to `next`. It fails if another host would be given the body or a secret.
 fn redirected(
     permit: &Permit,
-    mut request: Request,
+    mut request: HttpRequest,
     status: StatusCode,
     next: Url,
-) -> Result<Request> {
+) -> Result<HttpRequest> {
     let is_upgrade = next.scheme() == "https"
         && next.host() == request.url.host()
         && next.port().is_none()
@@ -124,7 +128,7 @@ fn redirected(
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
     }
-    Ok(Request {
+    Ok(HttpRequest {
         url: next,
         ..request
     })

@@ -18,7 +18,7 @@ use crate::pipeline::gate::{Permit, RetryAdvice};
 use crate::pipeline::preview;
 use crate::{http_client, text};
 use download::Download;
-use request::{Body, Request};
+use request::{Body, HttpRequest};
 
 pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
     // Only a fault on the way, or an answer that says so, can come out differently the next time.
@@ -26,7 +26,7 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
     if let Some(plan) = permit.sandbox() {
         plan.check_network()?;
     }
-    let request = Request::build(permit, action)?;
+    let request = HttpRequest::build(permit, action)?;
     let download = Download::begin(permit, action)?;
     let target = request.to_string();
 
@@ -60,7 +60,11 @@ pub fn execute(permit: &Permit, action: &HttpAction) -> Result<Value> {
 /// Notes that the server may have carried out this call's request, so that `retry` does not send it twice.
 fn note_sending(permit: &Permit) {
     if permit.tool().must_send_once() {
-        permit.tree().sendings.lock().insert(permit.run_id(), true);
+        permit
+            .tree()
+            .sent_requests
+            .lock()
+            .insert(permit.run_id(), true);
     }
 }
 
@@ -92,7 +96,7 @@ pub fn take_response(
     permit.advise(RetryAdvice::Pointless);
     let request = unsent(permit, action)?;
     let code = StatusCode::from_u16(status).context(|| "status".into())?;
-    if !exchange::is_turned_away(code) {
+    if !exchange::is_rejected(code) {
         note_sending(permit);
     }
     if !is_success(action, code) {
@@ -112,7 +116,7 @@ pub fn take_response(
 
 /// Builds a request that will not be sent. The label in place of a secret cannot be an address or its host, so a dummy
 /// address is used then.
-fn unsent(permit: &Permit, action: &HttpAction) -> Result<Request> {
+fn unsent(permit: &Permit, action: &HttpAction) -> Result<HttpRequest> {
     let mut action = HttpAction {
         files: None,
         ..action.clone()
@@ -123,7 +127,7 @@ fn unsent(permit: &Permit, action: &HttpAction) -> Result<Request> {
     {
         action.url = Template::new("https://secret.invalid/");
     }
-    Request::build(permit, &action)
+    HttpRequest::build(permit, &action)
 }
 
 fn is_success(action: &HttpAction, status: StatusCode) -> bool {

@@ -16,7 +16,7 @@ use crate::pipeline::gate::Permit;
 use crate::pipeline::render::{address, pairs};
 
 /// A request that can be sent again, as a redirect may ask.
-pub struct Request {
+pub struct HttpRequest {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
@@ -33,7 +33,7 @@ pub enum Body {
     },
 }
 
-impl Request {
+impl HttpRequest {
     pub fn build(permit: &Permit, action: &HttpAction) -> Result<Self> {
         let variables = permit.variables_with_secrets();
         let mut headers = HeaderMap::new();
@@ -142,7 +142,7 @@ fn name_for_header(file: &Path) -> String {
 
 /// Names the request in errors. It stops at the host: the rest often holds a key, in a spelling that masking may not
 /// know.
-impl Display for Request {
+impl Display for HttpRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,

@@ -30,7 +30,7 @@ pub enum Expansion {
 pub type Expansions = BTreeMap<String, Expansion>;
 
 /// A step, with its list, its tool and the outputs that its templates read.
-pub struct Placed<'a> {
+pub struct ListedStep<'a> {
     pub step: &'a Step,
     pub tool: Name,
     list: StepList,
@@ -50,16 +50,16 @@ impl Expansion {
         }
     }
 
-    pub fn item(&self, place: usize) -> Option<&Item> {
+    pub fn item(&self, position: usize) -> Option<&Item> {
         if let Self::Each(items) = self {
-            items.get(place)
+            items.get(position)
         } else {
             None
         }
     }
 }
 
-impl<'a> Placed<'a> {
+impl<'a> ListedStep<'a> {
     pub fn new(caller: &'a Permit<'a>, list: StepList, step: &'a Step) -> Self {
         let (tool, inline) = match &step.target {
             StepTarget::Tool { tool } => (tool.clone(), None),
@@ -142,7 +142,7 @@ impl<'a> Placed<'a> {
         calls: &dyn Calls,
     ) -> Result<Expansion> {
         let is_wanted = |key: CallKey, variables: &Variables| match &self.step.condition {
-            Some(condition) if calls.earlier(&key).is_none() => {
+            Some(condition) if calls.prior_call(&key).is_none() => {
                 outputs.using(&self.by_condition, || condition.is_true(variables))
             }
             _ => Ok(true),
@@ -190,16 +190,16 @@ fn reads_by_field(list: StepList, step: &Step) -> [Reads; 3] {
 
 /// Fails when the definition has changed so that a step which has begun could be repeated under another name,
 /// or its result be taken for another tool's.
-pub fn check_positions(list: StepList, steps: &[Placed], calls: &dyn Calls) -> Result<()> {
+pub fn check_positions(list: StepList, steps: &[ListedStep], calls: &dyn Calls) -> Result<()> {
     let begun: BTreeMap<&str, &Name> = calls
-        .all_earlier()
+        .all_prior_calls()
         .into_iter()
         .filter(|call| call.has_begun())
         .filter_map(|call| Some((call.key.place_in(list)?.0, &call.tool_name)))
         .collect();
     for (id, tool) in &begun {
         let was_inline =
-            |step: &Placed| step.inline.is_some() && step.tool.namespace() == tool.namespace();
+            |step: &ListedStep| step.inline.is_some() && step.tool.namespace() == tool.namespace();
         let is_in_doubt = match steps.iter().find(|other| other.step.id == *id) {
             Some(step) => step.tool != **tool,
             None => steps.iter().any(|other| {

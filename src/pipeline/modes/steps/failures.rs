@@ -6,7 +6,7 @@ use crate::error::{Code, Error};
 /// How many failures the error names. Further ones are only counted.
 const MOST_NAMED: usize = 50;
 
-pub struct Failure {
+pub struct StepFailure {
     /// The step's index and the item's, which give the same order however the calls were timed.
     pub position: (usize, usize),
     pub error: Error,
@@ -14,8 +14,8 @@ pub struct Failure {
 }
 
 #[derive(Default)]
-pub struct Failures {
-    named: Vec<Failure>,
+pub struct StepFailures {
+    named: Vec<StepFailure>,
     others: usize,
 }
 
@@ -37,8 +37,8 @@ pub fn name_of(step: &Step, has_peer: bool, item: Option<&str>) -> String {
     }
 }
 
-impl Failures {
-    pub fn add(&mut self, failure: Failure) {
+impl StepFailures {
+    pub fn add(&mut self, failure: StepFailure) {
         if self.named.len() < MOST_NAMED || failure.error.code != Code::Failed {
             self.named.push(failure);
         } else {
@@ -48,7 +48,7 @@ impl Failures {
 
     /// One failure that stands for all. It has the first one's exit code, and is a denial or a cancel if any of them
     /// is.
-    pub fn into_one(mut self) -> Option<Failure> {
+    pub fn into_one(mut self) -> Option<StepFailure> {
         self.named.sort_by_key(|failure| failure.position);
         let code = self
             .named

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use super::expansion::Placed;
-use super::outputs::{Gathering, Outputs, Reads};
-use super::walk::Walk;
+use super::expansion::ListedStep;
+use super::outputs::{OutputCollector, Outputs, Reads};
+use super::runner::StepRunner;
 use crate::domain::{Object, Status, Step, StepList};
 use crate::error::Result;
 use crate::pipeline::cleanup::WorkResult;
@@ -24,15 +24,15 @@ pub fn clean_up(permit: &Permit, work: &WorkResult, calls: &mut dyn Calls) -> Re
         if matches!(list, StepList::Context | StepList::Steps) && !steps.is_empty() {
             let mut reads = Reads::default();
             for step in &tool.flow.finally {
-                reads.extend(&Placed::reads_of(list, step));
+                reads.extend(&ListedStep::reads_of(list, step));
             }
             let mut outputs = recall(permit, list, steps, &reads, calls)?;
             variables.set(&list.to_string(), outputs.usable());
             statuses.append(&mut outputs.statuses);
         }
     }
-    let walk = Walk::new(permit, StepList::Finally, &tool.flow.finally, &variables);
-    walk.after(statuses).run(calls)?;
+    let runner = StepRunner::new(permit, StepList::Finally, &tool.flow.finally, &variables);
+    runner.after(statuses).run(calls)?;
     Ok(())
 }
 
@@ -46,7 +46,7 @@ fn recall(
     calls: &mut dyn Calls,
 ) -> Result<Outputs, Halt> {
     let mut made: BTreeMap<String, Vec<_>> = BTreeMap::new();
-    for call in calls.all_earlier() {
+    for call in calls.all_prior_calls() {
         if let Some((id, index)) = call.key.place_in(list)
             && call.status.is_final()
         {
@@ -73,15 +73,15 @@ fn recall(
                 .unwrap_or(Status::Skipped),
         );
         if reads.includes(&step.id) {
-            let mut gathering = Gathering::new(step.for_each.is_some(), true);
-            for (place, (_, key, tool, _)) in made.into_iter().enumerate() {
-                gathering.add(
-                    place,
+            let mut collector = OutputCollector::new(step.for_each.is_some(), true);
+            for (position, (_, key, tool, _)) in made.into_iter().enumerate() {
+                collector.add(
+                    position,
                     calls.call(Call::written(key, tool, Object::new()))?,
                     &mut outputs,
                 );
             }
-            outputs.keep(step, gathering.finish().output);
+            outputs.keep(step, collector.finish().output);
         }
     }
     Ok(outputs)

@@ -5,7 +5,7 @@ mod failures;
 mod finally;
 mod order;
 mod outputs;
-mod walk;
+mod runner;
 
 use serde_json::Value;
 
@@ -13,10 +13,10 @@ use crate::domain::{Object, Step, StepList, StepsAction, Variables};
 use crate::error::Result;
 use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
-use crate::pipeline::task::{Halt, Handed};
+use crate::pipeline::task::{CallOutput, Halt};
 pub use finally::clean_up;
 use outputs::Reads;
-use walk::{Walk, Walked};
+use runner::{StepResults, StepRunner};
 
 pub fn execute(
     permit: &Permit,
@@ -25,9 +25,9 @@ pub fn execute(
 ) -> Result<Value, Halt> {
     let list = StepList::Steps;
     let reads = Reads::of_value(list, action.result.as_ref());
-    let walk = Walk::new(permit, list, &action.steps, permit.variables()).keeping(&reads);
+    let runner = StepRunner::new(permit, list, &action.steps, permit.variables()).keeping(&reads);
     let Some(result) = &action.result else {
-        let Walked { last, .. } = walk.keeping_last().run(calls)?;
+        let StepResults { last, .. } = runner.keeping_last().run(calls)?;
         permit
             .record()
             .note_shown(last.as_ref().is_none_or(|last| last.was_shown));
@@ -36,7 +36,7 @@ pub fn execute(
             None => Ok(Value::Null),
         };
     };
-    let Walked { outputs, .. } = walk.run(calls)?;
+    let StepResults { outputs, .. } = runner.run(calls)?;
     let all = &mut action.steps.iter().map(|step| step.id.as_str());
     let evaluate = || result.evaluate(&outputs.shown(list, &reads, all, permit.variables()));
     let output = outputs.using(&reads, evaluate);
@@ -51,7 +51,7 @@ pub fn run(
     calls: &mut dyn Calls,
 ) -> Result<(), Halt> {
     if !steps.is_empty() {
-        Walk::new(permit, list, steps, variables).run(calls)?;
+        StepRunner::new(permit, list, steps, variables).run(calls)?;
     }
     Ok(())
 }
@@ -59,14 +59,14 @@ pub fn run(
 /// The outputs of a tool's `context`.
 pub fn read_context(permit: &Permit, calls: &mut dyn Calls) -> Result<Object, Halt> {
     let steps = &permit.tool().context;
-    let walk = Walk::new(permit, StepList::Context, steps, permit.variables());
-    let walked = walk.keeping(&Reads::all()).run(calls)?;
-    Ok(walked.outputs.whole()?)
+    let runner = StepRunner::new(permit, StepList::Context, steps, permit.variables());
+    let results = runner.keeping(&Reads::all()).run(calls)?;
+    Ok(results.outputs.whole()?)
 }
 
 /// Makes a call's output the run's own. If that output was cut, `excerpt` stands for it.
-pub fn pass_on(permit: &Permit, output: Handed, excerpt: Value) -> Result<Value> {
-    let is_cut = matches!(output, Handed::Cut(_));
+pub fn pass_on(permit: &Permit, output: CallOutput, excerpt: Value) -> Result<Value> {
+    let is_cut = matches!(output, CallOutput::Cut(_));
     permit.update(|run| run.output_truncated = is_cut);
     if is_cut {
         Ok(excerpt)

@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::expansion::{Expansion, Item};
 use crate::domain::{Run, Status, Step, StepGraph, StepList};
 use crate::pipeline::gate::Permit;
-use crate::pipeline::task::Remaining;
+use crate::pipeline::task::CriticalPath;
 use crate::sql::Durability;
 use crate::store::Timings;
 
@@ -14,9 +14,9 @@ use crate::store::Timings;
 const TICK_SECONDS: f64 = 0.02;
 
 /// How many times are kept beyond those that the latest run has used, for items that come and go.
-const SPARE_TIMINGS: usize = 1000;
+const EXTRA_TIMINGS: usize = 1000;
 
-pub struct Order<'a> {
+pub struct StartOrder<'a> {
     permit: &'a Permit<'a>,
     list: StepList,
     /// The stored times. `None` if the list never has two calls to choose from.
@@ -30,14 +30,14 @@ pub struct Order<'a> {
 }
 
 /// The order of one step's calls.
-pub struct Turns {
+pub struct CallOrder {
     /// The calls' positions in the expansion, in the order in which they are to start.
-    pub order: Vec<(usize, Remaining)>,
+    pub order: Vec<(usize, CriticalPath)>,
     /// The key under which each call's time is stored, by position.
     keys: Vec<u32>,
 }
 
-impl<'a> Order<'a> {
+impl<'a> StartOrder<'a> {
     pub fn new(permit: &'a Permit<'a>, list: StepList, steps: &[Step], graph: &StepGraph) -> Self {
         let mut order = Self {
             permit,
@@ -47,8 +47,8 @@ impl<'a> Order<'a> {
             tails: Vec::new(),
             usual: 0,
         };
-        let has_choice =
-            (0..steps.len()).any(|index| places_of(&steps[index]) > 1 || graph.has_peer(index));
+        let has_choice = (0..steps.len())
+            .any(|index| max_parallel_of(&steps[index]) > 1 || graph.has_peer(index));
         if !has_choice || !matches!(list, StepList::Steps | StepList::Deps) {
             return order;
         }
@@ -65,58 +65,61 @@ impl<'a> Order<'a> {
         );
         order.usual = mean(&times).unwrap_or(0);
         let times = Vec::from_iter(times.iter().map(|time| time.unwrap_or(order.usual)));
-        order.tails = tails(graph, &times, permit.lineage().remaining.with_call);
+        order.tails = tails(graph, &times, permit.lineage().critical_path.with_call);
         order
     }
 
     /// Orders the calls of one step. Those that were made before the run parked come first, since they count as running
     /// already.
-    pub fn turns(
+    pub fn call_order(
         &self,
         index: usize,
         step: &Step,
         expansion: &Expansion,
         was_made: impl Fn(usize) -> bool,
-    ) -> Turns {
+    ) -> CallOrder {
         let count = expansion.call_count();
-        let keys = Vec::from_iter((0..count).map(|place| key_of(step, expansion.item(place))));
-        let inherited = self.permit.lineage().remaining;
-        let mut order = Vec::from_iter((0..count).map(|place| (place, inherited)));
+        let keys =
+            Vec::from_iter((0..count).map(|position| key_of(step, expansion.item(position))));
+        let inherited = self.permit.lineage().critical_path;
+        let mut order = Vec::from_iter((0..count).map(|position| (position, inherited)));
         let Some(&tail) = self.tails.get(index) else {
-            return Turns { order, keys };
+            return CallOrder { order, keys };
         };
 
-        let places = places_of(step);
+        let max_parallel = max_parallel_of(step);
         let times = Vec::from_iter(keys.iter().map(|key| self.time_of(*key)));
         let whole = self.time_of(key_of(step, None)).unwrap_or(self.usual);
-        let usual = mean(&times).unwrap_or(whole / count.div_ceil(places).max(1) as u32);
-        let time_at = |place: usize| times[place].unwrap_or(usual);
+        let usual = mean(&times).unwrap_or(whole / count.div_ceil(max_parallel).max(1) as u32);
+        let time_at = |position: usize| times[position].unwrap_or(usual);
         // Items that go one at a time may rely on their order, and no other would be quicker.
-        if places > 1 {
-            order.sort_by_cached_key(|(place, _)| (!was_made(*place), Reverse(time_at(*place))));
+        if max_parallel > 1 {
+            order.sort_by_cached_key(|(position, _)| {
+                (!was_made(*position), Reverse(time_at(*position)))
+            });
         }
 
         let mut later = Load::default();
-        for turn in (0..count).rev() {
-            later.add(time_at(order[turn].0));
-            order[turn].1 = Remaining {
-                with_call: tail.saturating_add(later.time(places)),
-                after_call: match order.get(turn + places) {
+        for rank in (0..count).rev() {
+            later.add(time_at(order[rank].0));
+            order[rank].1 = CriticalPath {
+                with_call: tail.saturating_add(later.time(max_parallel)),
+                after_call: match order.get(rank + max_parallel) {
                     Some((_, next)) => next.with_call,
                     None => tail,
                 },
             };
         }
-        Turns { order, keys }
+        CallOrder { order, keys }
     }
 
     /// Notes a call's time. A call that was skipped or failed says little about how long its work takes, so it can only
     /// raise the time.
-    pub fn note_call(&mut self, turns: &Turns, place: usize, run: &Run) {
+    pub fn note_call(&mut self, call_order: &CallOrder, position: usize, run: &Run) {
         if self.known.is_none() {
             return;
         }
-        let key = turns.keys[place];
+        let key = call_order.keys[position];
         let taken = (run.duration_seconds.unwrap_or(0.0) / TICK_SECONDS) as u32;
         let time = match self.time_of(key) {
             Some(before) if run.status() == Status::Completed => {
@@ -129,14 +132,14 @@ impl<'a> Order<'a> {
     }
 
     /// Notes the time of a step with items, which is that of them all.
-    pub fn note_step(&mut self, step: &Step, turns: &Turns) {
+    pub fn note_step(&mut self, step: &Step, call_order: &CallOrder) {
         if self.known.is_some() && step.for_each.is_some() {
             let mut load = Load::default();
-            for key in &turns.keys {
+            for key in &call_order.keys {
                 load.add(self.time_of(*key).unwrap_or(0));
             }
             self.latest
-                .insert(key_of(step, None), load.time(places_of(step)));
+                .insert(key_of(step, None), load.time(max_parallel_of(step)));
         }
     }
 
@@ -148,7 +151,7 @@ impl<'a> Order<'a> {
         if !self.latest.iter().any(is_news) {
             return;
         }
-        if known.len() > self.latest.len() + SPARE_TIMINGS {
+        if known.len() > self.latest.len() + EXTRA_TIMINGS {
             known.clear();
         }
         known.append(&mut self.latest);
@@ -178,12 +181,12 @@ impl Load {
     }
 
     /// The least time that the items can take, with so many running at once.
-    fn time(&self, places: usize) -> u32 {
-        self.longest.max(self.sum / places as u32)
+    fn time(&self, max_parallel: usize) -> u32 {
+        self.longest.max(self.sum / max_parallel as u32)
     }
 }
 
-pub fn places_of(step: &Step) -> usize {
+pub fn max_parallel_of(step: &Step) -> usize {
     step.parallel.unwrap_or(1) as usize
 }
 

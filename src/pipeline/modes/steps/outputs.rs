@@ -11,7 +11,7 @@ use crate::domain::{
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::pipeline::gate::Permit;
-use crate::pipeline::task::{Handed, Returned};
+use crate::pipeline::task::{CallOutput, CallResult};
 
 /// The name under which templates see how steps ended.
 const STATUS: &str = "status";
@@ -100,8 +100,8 @@ impl Reads {
 
 /// The output of one step.
 #[derive(Clone)]
-pub struct Gave {
-    pub output: Handed,
+pub struct StepOutput {
+    pub output: CallOutput,
     /// What history shows in place of the output if that was cut.
     pub excerpt: Value,
     /// Whoever watches has seen all of the output, or there was nothing to see.
@@ -109,15 +109,15 @@ pub struct Gave {
 }
 
 /// Collects one step's output, as its calls return in any order.
-pub struct Gathering {
+pub struct OutputCollector {
     is_list: bool,
     is_kept: bool,
-    gave: Gave,
+    result: StepOutput,
 }
 
-impl Gathering {
+impl OutputCollector {
     pub fn new(is_list: bool, is_kept: bool) -> Self {
-        let output = Handed::Whole(if is_list {
+        let output = CallOutput::Whole(if is_list {
             Value::Array(Vec::new())
         } else {
             Value::Null
@@ -126,7 +126,7 @@ impl Gathering {
         Self {
             is_list,
             is_kept,
-            gave: Gave {
+            result: StepOutput {
                 output,
                 excerpt,
                 was_shown: false,
@@ -134,40 +134,41 @@ impl Gathering {
         }
     }
 
-    pub fn add(&mut self, place: usize, returned: Returned, outputs: &mut Outputs) {
-        let Returned {
+    pub fn add(&mut self, position: usize, returned: CallResult, outputs: &mut Outputs) {
+        let CallResult {
             run,
             output,
             was_shown,
             ..
         } = returned;
         let was_shown = was_shown || run.status() == Status::Skipped;
-        match (&mut self.gave.output, output) {
+        match (&mut self.result.output, output) {
             _ if !self.is_kept => {}
             (_, output) if !self.is_list => {
-                self.gave = Gave {
+                self.result = StepOutput {
                     output,
                     excerpt: run.output,
                     was_shown,
                 }
             }
-            (Handed::Whole(Value::Array(items)), Handed::Whole(value)) => match outputs
-                .make_room(&value)
-            {
-                Ok(()) => {
-                    self.gave.was_shown = was_shown && (items.is_empty() || self.gave.was_shown);
-                    items.resize(items.len().max(place + 1), Value::Null);
-                    items[place] = without_last_newline(value);
+            (CallOutput::Whole(Value::Array(items)), CallOutput::Whole(value)) => {
+                match outputs.make_room(&value) {
+                    Ok(()) => {
+                        self.result.was_shown =
+                            was_shown && (items.is_empty() || self.result.was_shown);
+                        items.resize(items.len().max(position + 1), Value::Null);
+                        items[position] = without_last_newline(value);
+                    }
+                    Err(why) => self.result.output = CallOutput::Cut(why),
                 }
-                Err(why) => self.gave.output = Handed::Cut(why),
-            },
-            (Handed::Whole(_), unusable) => self.gave.output = unusable,
+            }
+            (CallOutput::Whole(_), unusable) => self.result.output = unusable,
             _ => {}
         }
     }
 
-    pub fn finish(self) -> Gave {
-        self.gave
+    pub fn finish(self) -> StepOutput {
+        self.result
     }
 }
 
@@ -206,7 +207,7 @@ impl Outputs {
     }
 
     /// Holds a step's output. The items of a `for_each` were counted against the limit as they came.
-    pub fn keep(&mut self, step: &Step, output: Handed) {
+    pub fn keep(&mut self, step: &Step, output: CallOutput) {
         let output = output.into_value().and_then(|value| match step.for_each {
             Some(_) => Ok(value),
             None => self.make_room(&value).map(|()| without_last_newline(value)),

@@ -11,13 +11,13 @@ use crate::text;
 
 /// The sum of some calls' `Run::made`. The order of the calls makes no difference.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Made {
+pub struct Artifacts {
     by_tool: BTreeMap<Name, BTreeSet<String>>,
     /// The fingerprints that the calls' results rest on.
     pub receipts: BTreeSet<Receipt>,
 }
 
-impl Made {
+impl Artifacts {
     pub fn add(&mut self, call: &Run) {
         if let Some(made) = &call.made {
             self.add_digest(&call.tool_name, made.digest.clone());
@@ -26,13 +26,13 @@ impl Made {
     }
 
     /// Adds a run whose work cannot be verified. Its digest is unique, so whatever depends on it runs again.
-    pub fn add_doubt(&mut self, run: &Run) {
+    pub fn add_unverified(&mut self, run: &Run) {
         self.add_digest(&run.tool_name, Some(run.run_id.to_string()));
-        self.add_unchecked(run);
+        self.add_without_fingerprint(run);
     }
 
     /// Adds a run that has no fingerprint, and so must be repeated to find out whether it has work to do.
-    pub fn add_unchecked(&mut self, run: &Run) {
+    pub fn add_without_fingerprint(&mut self, run: &Run) {
         self.receipts.insert(Receipt {
             tool: run.tool_name.clone(),
             run_id: run.run_id,

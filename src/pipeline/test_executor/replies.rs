@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Trial;
+use super::TestExecutor;
 use crate::domain::{Arguments, Finish, Message, Name, Reply, ToolCall};
 use crate::error::Error;
 use crate::llm::{ModelCaller, ModelFailure, ModelRequest, Respondent};
@@ -10,8 +10,8 @@ use crate::text;
 use crate::workspace::test_case::{self, MockAction};
 use crate::yaml::Place;
 
-impl Respondent for Trial<'_> {
-    fn reply(&self, request: Request, _: &mut Caller) -> Result<Reply, Failure> {
+impl Respondent for TestExecutor<'_> {
+    fn reply(&self, request: ModelRequest, _: &mut ModelCaller) -> Result<Reply, ModelFailure> {
         let asker = request.asker;
         let mut conversations = self.conversations.lock();
         let (index, given) = conversations.get_mut(asker).ok_or_else(Error::own_fault)?;
@@ -40,7 +40,7 @@ impl Respondent for Trial<'_> {
                 .into());
         };
         *given += 1;
-        self.account
+        self.observations
             .lock()
             .used
             .entry(index)

@@ -13,7 +13,7 @@ const MEMORY_BYTES: usize = 1024 * 1024;
 const CHUNK_BYTES: usize = 64 * 1024;
 
 #[derive(Default)]
-pub struct Holdback {
+pub struct StdoutBuffer {
     /// `None` while output goes straight through.
     file: Option<SpooledTempFile>,
     length: usize,
@@ -23,8 +23,8 @@ pub struct Holdback {
     failure: Option<io::Error>,
 }
 
-impl Holdback {
-    pub fn holding() -> Self {
+impl StdoutBuffer {
+    pub fn buffering() -> Self {
         Self {
             file: Some(SpooledTempFile::new(MEMORY_BYTES)),
             ..Self::default()
@@ -52,7 +52,7 @@ impl Holdback {
                 }
                 Err(cause) => self.overflow = Some(cause.to_string()),
             }
-            self.failure = self.let_go(frontend).err();
+            self.failure = self.flush(frontend).err();
         }
         frontend.send(Update::Output {
             stream: Stream::Stdout,
@@ -64,12 +64,12 @@ impl Holdback {
     pub fn release(mut self, frontend: &Frontend) -> Result<()> {
         let released = match self.failure.take() {
             Some(failure) => Err(failure),
-            None => self.let_go(frontend),
+            None => self.flush(frontend),
         };
         released.context(|| "cannot pass on its output".into())
     }
 
-    fn let_go(&mut self, frontend: &Frontend) -> io::Result<()> {
+    fn flush(&mut self, frontend: &Frontend) -> io::Result<()> {
         let Some(mut file) = self.file.take() else {
             return Ok(());
         };

@@ -14,37 +14,37 @@ use crate::bell::Bell;
 use crate::error::Result;
 use crate::stop::Stop;
 
-pub struct Places<'a> {
+pub struct CallSlots<'a> {
     most: usize,
     frontend: Frontend<'a>,
-    usage: Mutex<Usage>,
+    usage: Mutex<CallSlotUsage>,
 }
 
-struct Usage {
+struct CallSlotUsage {
     taken: usize,
     /// How many calls are done waiting and want their slots back. They go before new calls.
     returning: usize,
     /// The bells to ring when a slot comes free.
     bells: Vec<Bell>,
     /// For each list that wants a slot, by the id of its bell: the critical path of the call that it would start.
-    claims: BTreeMap<usize, u32>,
+    reservations: BTreeMap<usize, u32>,
 }
 
 /// The slot of one call. The call has it again when this is dropped, even if the tree then has one too many: a call
 /// that was stopped while it waited only has to end.
-pub struct OwnPlace<'a> {
-    places: &'a Places<'a>,
+pub struct CallSlotGuard<'a> {
+    call_slots: &'a CallSlots<'a>,
     is_held: bool,
 }
 
-impl<'a> Places<'a> {
+impl<'a> CallSlots<'a> {
     /// The root has a slot from the start.
     pub fn new(most: usize, frontend: Frontend<'a>) -> Self {
-        let usage = Usage {
+        let usage = CallSlotUsage {
             taken: 1,
             returning: 0,
             bells: Vec::new(),
-            claims: BTreeMap::new(),
+            reservations: BTreeMap::new(),
         };
         Self {
             most,
@@ -55,14 +55,14 @@ impl<'a> Places<'a> {
 
     /// Takes a slot for a call whose critical path is `remaining`. If there is none, `bell` rings when there may be
     /// one.
-    pub fn try_take(&self, bell: &Bell, remaining: u32) -> bool {
+    pub fn try_take(&self, bell: &Bell, path_length: u32) -> bool {
         let mut usage = self.usage.lock();
-        if usage.taken + usage.returning < self.most && !usage.is_outranked(bell, remaining) {
+        if usage.taken + usage.returning < self.most && !usage.is_outranked(bell, path_length) {
             self.take(&mut usage);
-            self.set_claim(&mut usage, bell, 0);
+            self.set_reservation(&mut usage, bell, 0);
             return true;
         }
-        self.set_claim(&mut usage, bell, remaining);
+        self.set_reservation(&mut usage, bell, path_length);
         if usage.bells.iter().all(|other| other.id() != bell.id()) {
             usage.bells.push(bell.clone());
         }
@@ -80,36 +80,36 @@ impl<'a> Places<'a> {
 
     /// Keeps the next free slot from calls whose critical path is shorter than `remaining`. A list that wants none
     /// passes 0.
-    pub fn claim(&self, bell: &Bell, remaining: u32) {
-        self.set_claim(&mut self.usage.lock(), bell, remaining);
+    pub fn reserve(&self, bell: &Bell, path_length: u32) {
+        self.set_reservation(&mut self.usage.lock(), bell, path_length);
     }
 
     /// Whether a slot should go to another call, and not to one of this list whose critical path is `remaining`.
-    pub fn is_wanted_elsewhere(&self, bell: &Bell, remaining: u32) -> bool {
+    pub fn is_wanted_elsewhere(&self, bell: &Bell, path_length: u32) -> bool {
         let usage = self.usage.lock();
-        usage.returning > 0 || usage.is_outranked(bell, remaining)
+        usage.returning > 0 || usage.is_outranked(bell, path_length)
     }
 
-    fn set_claim(&self, usage: &mut Usage, bell: &Bell, remaining: u32) {
-        let before = match remaining {
-            0 => usage.claims.remove(&bell.id()),
-            _ => usage.claims.insert(bell.id(), remaining),
+    fn set_reservation(&self, usage: &mut CallSlotUsage, bell: &Bell, path_length: u32) {
+        let before = match path_length {
+            0 => usage.reservations.remove(&bell.id()),
+            _ => usage.reservations.insert(bell.id(), path_length),
         };
         // Another list may have stood back for this one.
-        if before > Some(remaining) && usage.taken < self.most {
+        if before > Some(path_length) && usage.taken < self.most {
             usage.ring_bells();
         }
     }
 
     /// A guard for the slot that a call holds already, by which it can give the slot back while it waits.
-    pub fn own(&self) -> OwnPlace<'_> {
-        OwnPlace {
-            places: self,
+    pub fn own(&self) -> CallSlotGuard<'_> {
+        CallSlotGuard {
+            call_slots: self,
             is_held: true,
         }
     }
 
-    fn take(&self, usage: &mut Usage) {
+    fn take(&self, usage: &mut CallSlotUsage) {
         usage.taken += 1;
         if usage.taken == 1 {
             self.frontend.send(Update::Idle(false));
@@ -117,11 +117,11 @@ impl<'a> Places<'a> {
     }
 }
 
-impl Usage {
-    fn is_outranked(&self, bell: &Bell, remaining: u32) -> bool {
-        self.claims
+impl CallSlotUsage {
+    fn is_outranked(&self, bell: &Bell, path_length: u32) -> bool {
+        self.reservations
             .iter()
-            .any(|(other, claim)| *other != bell.id() && *claim > remaining)
+            .any(|(other, reserve)| *other != bell.id() && *reserve > path_length)
     }
 
     fn ring_bells(&mut self) {
@@ -131,18 +131,18 @@ impl Usage {
     }
 }
 
-impl OwnPlace<'_> {
+impl CallSlotGuard<'_> {
     pub fn give_back(&mut self) {
         if std::mem::take(&mut self.is_held) {
-            self.places.give_back();
+            self.call_slots.give_back();
         }
     }
 
     /// Returns whether the call has a slot now.
     pub fn try_take(&mut self) -> bool {
-        let mut usage = self.places.usage.lock();
-        if !self.is_held && usage.taken < self.places.most {
-            self.places.take(&mut usage);
+        let mut usage = self.call_slots.usage.lock();
+        if !self.is_held && usage.taken < self.call_slots.most {
+            self.call_slots.take(&mut usage);
             self.is_held = true;
         }
         self.is_held
@@ -151,16 +151,16 @@ impl OwnPlace<'_> {
     /// Sleeps on `bell` until the call has a slot.
     pub fn take(&mut self, bell: &Bell, stop: &Stop) -> Result<()> {
         while !self.try_take() {
-            let mut usage = self.places.usage.lock();
-            if usage.taken >= self.places.most {
+            let mut usage = self.call_slots.usage.lock();
+            if usage.taken >= self.call_slots.most {
                 usage.bells.push(bell.clone());
                 usage.returning += 1;
                 drop(usage);
                 let waited = stop.wait(bell, Duration::MAX);
-                let has_place = waited.is_ok() && self.try_take();
-                let mut usage = self.places.usage.lock();
+                let has_slot = waited.is_ok() && self.try_take();
+                let mut usage = self.call_slots.usage.lock();
                 usage.returning -= 1;
-                if has_place || waited.is_err() {
+                if has_slot || waited.is_err() {
                     // A new call may have stood back for this one.
                     usage.ring_bells();
                 }
@@ -171,10 +171,10 @@ impl OwnPlace<'_> {
     }
 }
 
-impl Drop for OwnPlace<'_> {
+impl Drop for CallSlotGuard<'_> {
     fn drop(&mut self) {
         if !self.is_held {
-            self.places.take(&mut self.places.usage.lock());
+            self.call_slots.take(&mut self.call_slots.usage.lock());
         }
     }
 }

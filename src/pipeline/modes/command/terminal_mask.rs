@@ -1,32 +1,32 @@
 //! Masks what goes to a terminal, and keeps its escape sequences. A secret is found even if a colour starts inside it.
 
-use super::plain::Plain;
+use super::escape_filter::EscapeFilter;
 use crate::mask::{Mask, MaskedStream};
 
 /// A prompt may end with the first letters of a secret. So few of them give nothing away.
 const HARMLESS_BYTES: usize = 2;
 
-pub struct Screen<'a> {
-    plain: Plain,
+pub struct TerminalMask<'a> {
+    plain: EscapeFilter,
     text_mask: MaskedStream<'a>,
     /// A link or a title may hold a secret too.
     sequence_mask: MaskedStream<'a>,
     /// The text that may be the start of a secret, with the sequences in and after it.
-    waiting: Vec<(u8, Piece)>,
+    waiting: Vec<(u8, ByteKind)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Piece {
+enum ByteKind {
     Text,
     /// Text that `show_harmless` has let out.
     ShownText,
     Sequence,
 }
 
-impl<'a> Screen<'a> {
+impl<'a> TerminalMask<'a> {
     pub fn new(mask: &'a Mask) -> Self {
         Self {
-            plain: Plain::default(),
+            plain: EscapeFilter::default(),
             text_mask: mask.stream(),
             sequence_mask: mask.stream(),
             waiting: Vec::new(),
@@ -39,7 +39,7 @@ impl<'a> Screen<'a> {
             self.push_text(bytes, &mut shown);
             return shown;
         }
-        let are_text: Vec<bool> = bytes.iter().map(|&it| self.plain.is_text(it)).collect();
+        let are_text: Vec<bool> = bytes.iter().map(|&byte| self.plain.is_text(byte)).collect();
         let mut rest = bytes;
         for stretch in are_text.chunk_by(|a, b| a == b) {
             let (part, after) = rest.split_at(stretch.len());
@@ -49,12 +49,16 @@ impl<'a> Screen<'a> {
                 continue;
             }
             let mut sequence = self.sequence_mask.push(part).into_owned();
-            if !rest.is_empty() || self.plain == Plain::Text {
+            if !rest.is_empty() || self.plain == EscapeFilter::Text {
                 sequence.extend(self.sequence_mask.finish());
             }
-            if self.waiting.iter().any(|(_, piece)| *piece == Piece::Text) {
+            if self
+                .waiting
+                .iter()
+                .any(|(_, piece)| *piece == ByteKind::Text)
+            {
                 self.waiting
-                    .extend(sequence.into_iter().map(|byte| (byte, Piece::Sequence)));
+                    .extend(sequence.into_iter().map(|byte| (byte, ByteKind::Sequence)));
             } else {
                 shown.extend(sequence);
             }
@@ -69,11 +73,11 @@ impl<'a> Screen<'a> {
             return shown;
         }
         for (byte, piece) in std::mem::take(&mut self.waiting) {
-            if piece != Piece::ShownText {
+            if piece != ByteKind::ShownText {
                 shown.push(byte);
             }
-            if piece != Piece::Sequence {
-                self.waiting.push((byte, Piece::ShownText));
+            if piece != ByteKind::Sequence {
+                self.waiting.push((byte, ByteKind::ShownText));
             }
         }
         shown
@@ -89,7 +93,7 @@ impl<'a> Screen<'a> {
 
     fn push_text(&mut self, text: &[u8], shown: &mut Vec<u8>) {
         let masked = self.text_mask.push(text);
-        let as_text = |byte: &u8| (*byte, Piece::Text);
+        let as_text = |byte: &u8| (*byte, ByteKind::Text);
         if self.waiting.is_empty() {
             shown.extend_from_slice(&masked);
             let held = &text[text.len() - self.text_mask.held()..];
@@ -106,21 +110,21 @@ impl<'a> Screen<'a> {
         let mut held = self.text_mask.held();
         while held > 0 {
             end -= 1;
-            if self.waiting[end].1 != Piece::Sequence {
+            if self.waiting[end].1 != ByteKind::Sequence {
                 held -= 1;
             }
         }
-        let released: Vec<(u8, Piece)> = self.waiting.drain(..end).collect();
-        let bytes_of = |pieces: &[Piece]| -> Vec<u8> {
+        let released: Vec<(u8, ByteKind)> = self.waiting.drain(..end).collect();
+        let bytes_of = |pieces: &[ByteKind]| -> Vec<u8> {
             let wanted = released.iter().filter(|(_, piece)| pieces.contains(piece));
             wanted.map(|(byte, _)| *byte).collect()
         };
-        if bytes_of(&[Piece::ShownText, Piece::Text]) == masked {
-            shown.extend(bytes_of(&[Piece::Text, Piece::Sequence]));
+        if bytes_of(&[ByteKind::ShownText, ByteKind::Text]) == masked {
+            shown.extend(bytes_of(&[ByteKind::Text, ByteKind::Sequence]));
             return;
         }
-        let early = bytes_of(&[Piece::ShownText]);
+        let early = bytes_of(&[ByteKind::ShownText]);
         shown.extend(masked.strip_prefix(&early[..]).unwrap_or(masked));
-        shown.extend(bytes_of(&[Piece::Sequence]));
+        shown.extend(bytes_of(&[ByteKind::Sequence]));
     }
 }

@@ -8,7 +8,7 @@ const BELL: u8 = 0x07;
 
 /// A filter for one stream. Its state says where in an escape sequence the last piece ended.
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
-pub enum Plain {
+pub enum EscapeFilter {
     #[default]
     Text,
     Escape,
@@ -18,7 +18,7 @@ pub enum Plain {
     Command,
 }
 
-impl Plain {
+impl EscapeFilter {
     pub fn push<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         if self.is_all_text(bytes) {
             return bytes.into();
@@ -61,7 +61,7 @@ mod tests {
             "\x1b[1;31mré\x1b(B\x1b[m\x1b]8;;http://x\x1b\\d\x1b]0;title\x07\r\n\x1b]open\nend"
                 .as_bytes();
         for cut in 0..written.len() {
-            let mut plain = Plain::default();
+            let mut plain = EscapeFilter::default();
             let (first, second) = written.split_at(cut);
             let text = [plain.push(first), plain.push(second)].concat();
             assert_eq!(text, "réd\r\n\nend".as_bytes());

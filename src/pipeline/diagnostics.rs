@@ -12,17 +12,17 @@ use crate::text::terminal;
 
 /// The output of the calls that made `run` fail, and the standard error of its commands. Each text is masked, and has a
 /// heading.
-pub fn asides_of(store: &Store, mask: &Mask, run: &Run) -> Result<Vec<String>> {
+pub fn diagnostics_of(store: &Store, mask: &Mask, run: &Run) -> Result<Vec<String>> {
     let run = store.with_children(run.clone())?;
     let mut sources = run.tree();
-    let mut asides = Vec::new();
+    let mut diagnostics = Vec::new();
     if has_failed(&run) {
         sources = causes_of(&run);
         sources.truncate(limits::FAILED_STEPS_SHOWN);
         for call in &sources {
             if call.run_id != run.run_id && !call.output.is_null() && call.output != "" {
                 let output = cut(&plain_text(&call.output), limits::ASIDE_BYTES);
-                asides.push(format!("output of {}:\n{output}", call.tool_name));
+                diagnostics.push(format!("output of {}:\n{output}", call.tool_name));
             }
         }
     }
@@ -40,9 +40,9 @@ pub fn asides_of(store: &Store, mask: &Mask, run: &Run) -> Result<Vec<String>> {
     let written = mask.text(&terminal::as_shown(&written));
     if !written.trim().is_empty() {
         let written = cut(written.trim_end(), limits::ASIDE_BYTES);
-        asides.push(format!("standard error:\n{written}"));
+        diagnostics.push(format!("standard error:\n{written}"));
     }
-    Ok(asides)
+    Ok(diagnostics)
 }
 
 fn has_failed(run: &Run) -> bool {

@@ -29,24 +29,24 @@ pub struct FirstRequest {
     pub messages: Vec<Message>,
     pub tools: Vec<ToolSpec>,
     /// The tools that the model may call, and so learn more from.
-    pub can_call: Vec<Reach>,
+    pub can_call: Vec<CallableTool>,
     /// Calls that were left out, as they do more than read. A notice stands in for each one's output.
     pub not_run: Vec<Name>,
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Reach {
+pub struct CallableTool {
     pub tool_name: Name,
     /// The highest risk of the tool and of all that it can call.
     pub risk: Risk,
 }
 
 /// Replaces both the executor and the model, to catch the first request.
-struct Rehearsal {
+struct PromptPreview {
     model: Option<Model>,
     not_run: Mutex<Vec<Name>>,
     /// The first request, or why there is none.
-    finding: Mutex<Option<Result<FirstRequest>>>,
+    first: Mutex<Option<Result<FirstRequest>>>,
 }
 
 impl Prepared<'_> {
@@ -75,7 +75,7 @@ impl Prepared<'_> {
             Some(origin.model_for(workspace, &root)?)
         };
 
-        let reach = |tool: &Tool| Reach {
+        let callable = |tool: &Tool| CallableTool {
             tool_name: tool.name.clone(),
             risk: self
                 .catalog
@@ -84,14 +84,14 @@ impl Prepared<'_> {
                 .map(|reached| reached.highest_own_risk())
                 .fold(tool.risk, Risk::max),
         };
-        let mut can_call: Vec<Reach> = self.catalog.tools().map(reach).collect();
+        let mut can_call: Vec<CallableTool> = self.catalog.tools().map(callable).collect();
 
         // A call that will not be made needs no approval, and the notice in its place need not fit its schema.
         let catalog = self.catalog.with_each(|tool| {
             // Otherwise work that is left out would be remembered as up to date.
             tool.flow.sources = Default::default();
             tool.flow.generates = Default::default();
-            if !is_made(tool) && workspace.settings.approval_of(tool) != Approval::Never {
+            if !may_run(tool) && workspace.settings.approval_of(tool) != Approval::Never {
                 tool.approval = Some(Approval::Automatic);
                 tool.retry = None;
                 tool.flow = Flow::default();
@@ -102,40 +102,39 @@ impl Prepared<'_> {
             }
         });
 
-        let rehearsal = Rehearsal {
+        let preview = PromptPreview {
             model,
             not_run: Mutex::default(),
-            finding: Mutex::default(),
+            first: Mutex::default(),
         };
         let claim = session.store.new_claim()?;
-        let prepared = Prepared { catalog, ..self }.answered_by(&rehearsal);
-        let run =
-            prepared.run_with(&rehearsal, Ownership::Attended(claim.owner), stop, frontend)?;
+        let prepared = Prepared { catalog, ..self }.answered_by(&preview);
+        let run = prepared.run_with(&preview, Ownership::Attended(claim.owner), stop, frontend)?;
         session.store.discard_tree(run.cid)?;
         stop.check()?;
 
         let refused =
             || Err(Error::denied(run.error().unwrap_or_default()).maybe_hint(run.hint.clone()));
-        let first = rehearsal.finding.into_inner().unwrap_or_else(refused)?;
-        can_call.retain(|reach| {
+        let first = preview.first.into_inner().unwrap_or_else(refused)?;
+        can_call.retain(|callable| {
             first
                 .tools
                 .iter()
-                .any(|offer| offer.name == reach.tool_name.to_wire())
+                .any(|offer| offer.name == callable.tool_name.to_wire())
         });
         Ok(FirstRequest {
             can_call,
-            not_run: rehearsal.not_run.into_inner(),
+            not_run: preview.not_run.into_inner(),
             ..first
         })
     }
 }
 
-fn is_made(call: &Tool) -> bool {
+fn may_run(call: &Tool) -> bool {
     call.risk.only_reads() && !call.uses_model()
 }
 
-impl Executor for Rehearsal {
+impl Executor for PromptPreview {
     fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome, Halt> {
         let tool = permit.tool();
         if permit.is_root() {
@@ -150,10 +149,10 @@ impl Executor for Rehearsal {
                 )),
                 Err(Halt::Failed(error)) => permit.mask().error(error).within(&tool.name),
             };
-            self.finding.lock().get_or_insert(Err(why_not));
-            return Err(over().into());
+            self.first.lock().get_or_insert(Err(why_not));
+            return Err(stop_run().into());
         }
-        if is_made(tool) {
+        if may_run(tool) {
             return Modes.execute(permit, calls);
         }
         self.not_run.lock().push(tool.name.clone());
@@ -172,7 +171,7 @@ impl Executor for Rehearsal {
     }
 }
 
-impl Respondent for Rehearsal {
+impl Respondent for PromptPreview {
     fn reply(&self, request: ModelRequest, _: &mut ModelCaller) -> Result<Reply, ModelFailure> {
         let without_native = |message: &Message| match message.clone() {
             Message::Assistant(reply) => Message::Assistant(Reply {
@@ -181,7 +180,7 @@ impl Respondent for Rehearsal {
             }),
             other => other,
         };
-        *self.finding.lock() = Some(Ok(FirstRequest {
+        *self.first.lock() = Some(Ok(FirstRequest {
             tool_name: request.asker.to_owned(),
             model: self.model.as_ref().map(Model::to_string),
             base_url: self.model.as_ref().map(Model::address),
@@ -194,11 +193,11 @@ impl Respondent for Rehearsal {
             can_call: Vec::new(),
             not_run: Vec::new(),
         }));
-        Err(over().into())
+        Err(stop_run().into())
     }
 }
 
 /// Ends the run as cancelled, since a cancelled run fires no event.
-fn over() -> Error {
+fn stop_run() -> Error {
     Error::new(Code::Cancelled, "only its prompt was wanted")
 }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::expansion::{self, Expansion, Expansions, Placed};
-use super::failures::{self, Failure, Failures};
-use super::order::{self, Order, Turns};
-use super::outputs::{Gathering, Gave, Outputs, Reads};
+use super::expansion::{self, Expansion, Expansions, ListedStep};
+use super::failures::{self, StepFailure, StepFailures};
+use super::order::{self, CallOrder, StartOrder};
+use super::outputs::{OutputCollector, Outputs, Reads, StepOutput};
 use crate::domain::{
     CallKey, ForEachItem, Object, OnFailure, Status, Step, StepGraph, StepList, Variables,
     plain_text,
@@ -16,7 +16,7 @@ use crate::error::{Code, Error, Result};
 use crate::pipeline::executor::Calls;
 use crate::pipeline::frontend::Update;
 use crate::pipeline::gate::Permit;
-use crate::pipeline::task::{Age, Call, Echo, Halt, Returned, Reuse};
+use crate::pipeline::task::{Age, Call, CallResult, Echo, Halt, Reuse};
 use crate::store::CallOutline;
 use crate::text;
 
@@ -24,18 +24,18 @@ use crate::text;
 const ITEM_WIDTH: usize = 60;
 
 /// A list whose steps have all ended.
-pub struct Walked {
+pub struct StepResults {
     pub outputs: Outputs,
     /// The output of the step furthest down that ran, if `keeping_last` asked for it.
-    pub last: Option<Gave>,
+    pub last: Option<StepOutput>,
 }
 
-pub struct Walk<'a> {
+pub struct StepRunner<'a> {
     permit: &'a Permit<'a>,
     list: StepList,
-    steps: Vec<Placed<'a>>,
+    steps: Vec<ListedStep<'a>>,
     graph: StepGraph,
-    order: Order<'a>,
+    order: StartOrder<'a>,
     variables: &'a Variables,
     /// What any template reads, now or once the list is done.
     wanted: Reads,
@@ -46,13 +46,13 @@ pub struct Walk<'a> {
     dependents: Vec<Vec<usize>>,
     oldest: Vec<Age>,
     ready: BTreeSet<usize>,
-    going: BTreeMap<usize, Going>,
+    active: BTreeMap<usize, ActiveStep>,
     /// For each call that has not returned: its step, and its position in the step's expansion.
     started: HashMap<CallKey, (usize, usize)>,
     expansions: Expansions,
     outputs: Outputs,
-    last: Option<(usize, Gave)>,
-    failures: Failures,
+    last: Option<(usize, StepOutput)>,
+    failures: StepFailures,
     may_start: MayStart,
     /// A failed step has asked that the others be ended.
     is_cancelled: bool,
@@ -71,20 +71,20 @@ enum MayStart {
 }
 
 /// A step that has begun.
-struct Going {
+struct ActiveStep {
     expansion: Expansion,
     variables: Variables,
-    turns: Turns,
+    call_order: CallOrder,
     /// How many of the step's calls have been started.
     started: usize,
     /// How many have been started and have not ended. A parked item counts.
     open: usize,
     status: Status,
     age: Age,
-    gathering: Gathering,
+    collector: OutputCollector,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> StepRunner<'a> {
     pub fn new(
         permit: &'a Permit<'a>,
         list: StepList,
@@ -92,13 +92,13 @@ impl<'a> Walk<'a> {
         variables: &'a Variables,
     ) -> Self {
         let graph = StepGraph::of(list, steps);
-        let placed: Vec<Placed> = steps
+        let listed: Vec<ListedStep> = steps
             .iter()
-            .map(|step| Placed::new(permit, list, step))
+            .map(|step| ListedStep::new(permit, list, step))
             .collect();
         let mut wanted = Reads::default();
         let mut dependents = vec![Vec::new(); steps.len()];
-        for (index, step) in placed.iter().enumerate() {
+        for (index, step) in listed.iter().enumerate() {
             wanted.extend(&step.reads());
             for need in &graph.needs[index] {
                 dependents[*need].push(index);
@@ -107,7 +107,7 @@ impl<'a> Walk<'a> {
 
         let mut wanted_later = Reads::default();
         for step in &permit.tool().flow.finally {
-            wanted_later.extend(&Placed::reads_of(list, step));
+            wanted_later.extend(&ListedStep::reads_of(list, step));
         }
 
         let from = if permit.is_root() {
@@ -136,17 +136,17 @@ impl<'a> Walk<'a> {
             ready: (0..steps.len())
                 .filter(|index| graph.needs[*index].is_empty())
                 .collect(),
-            going: BTreeMap::new(),
+            active: BTreeMap::new(),
             started: HashMap::new(),
             expansions: Expansions::new(),
             outputs: Outputs::new(permit),
             last: None,
-            failures: Failures::default(),
+            failures: StepFailures::default(),
             may_start: MayStart::Any,
             is_cancelled: false,
             wanted_later,
-            steps: placed,
-            order: Order::new(permit, list, steps, &graph),
+            steps: listed,
+            order: StartOrder::new(permit, list, steps, &graph),
             graph,
         }
     }
@@ -160,7 +160,7 @@ impl<'a> Walk<'a> {
     pub fn keeping_last(self) -> Self {
         // Only a step with an `if` and no items can fail to run.
         let is_certain =
-            |listed: &Placed| listed.step.condition.is_none() || listed.step.for_each.is_some();
+            |listed: &ListedStep| listed.step.condition.is_none() || listed.step.for_each.is_some();
         Self {
             last_from: Some(self.steps.iter().rposition(is_certain).unwrap_or(0)),
             ..self
@@ -173,24 +173,24 @@ impl<'a> Walk<'a> {
         self
     }
 
-    pub fn run(mut self, calls: &mut dyn Calls) -> Result<Walked, Halt> {
+    pub fn run(mut self, calls: &mut dyn Calls) -> Result<StepResults, Halt> {
         let record = self.permit.record();
-        let bookmark = &self.list.to_string();
+        let checkpoint = &self.list.to_string();
         expansion::check_positions(self.list, &self.steps, calls)?;
-        self.expansions = record.bookmark(bookmark)?.unwrap_or_default();
-        let steps: Vec<&Step> = self.steps.iter().map(|placed| placed.step).collect();
+        self.expansions = record.checkpoint(checkpoint)?.unwrap_or_default();
+        let steps: Vec<&Step> = self.steps.iter().map(|listed| listed.step).collect();
         self.permit.frontend().send(Update::Planned {
             caller: self.permit.run_id(),
             list: self.list,
             steps: &steps,
         });
 
-        let walked = self.walk(calls);
+        let results = self.run_until_idle(calls);
         self.order.save();
-        if let Err(Halt::Failed(error)) = walked {
+        if let Err(Halt::Failed(error)) = results {
             return Err(error.into());
         }
-        if walked.is_ok()
+        if results.is_ok()
             && let Some(failure) = self.failures.into_one()
         {
             self.permit
@@ -198,20 +198,20 @@ impl<'a> Walk<'a> {
             return Err(failure.error.into());
         }
 
-        for (index, going) in self.going {
+        for (index, active) in self.active {
             let id = self.steps[index].step.id.clone();
-            self.expansions.insert(id, going.expansion);
+            self.expansions.insert(id, active.expansion);
         }
-        record.set_bookmark(bookmark, &self.expansions);
-        walked?;
-        Ok(Walked {
+        record.set_checkpoint(checkpoint, &self.expansions);
+        results?;
+        Ok(StepResults {
             outputs: self.outputs,
-            last: self.last.map(|(_, gave)| gave),
+            last: self.last.map(|(_, result)| result),
         })
     }
 
     /// Goes on until no call is left but parked ones.
-    fn walk(&mut self, calls: &mut dyn Calls) -> Result<(), Halt> {
+    fn run_until_idle(&mut self, calls: &mut dyn Calls) -> Result<(), Halt> {
         loop {
             while let Some(index) = self.ready.pop_first() {
                 // A step has an expansion from the start only if it was reached before the run parked.
@@ -236,8 +236,8 @@ impl<'a> Walk<'a> {
     }
 
     fn begin(&mut self, index: usize, calls: &mut dyn Calls) -> Result<()> {
-        let placed = &self.steps[index];
-        let id = &placed.step.id;
+        let listed = &self.steps[index];
+        let id = &listed.step.id;
         let awaited = &mut self
             .steps
             .iter()
@@ -246,10 +246,10 @@ impl<'a> Walk<'a> {
             .map(|(_, other)| other.step.id.as_str());
         let variables = self
             .outputs
-            .shown(self.list, &placed.reads(), awaited, self.variables);
+            .shown(self.list, &listed.reads(), awaited, self.variables);
         let settled = match self.expansions.remove(id) {
             Some(expansion) => Ok(expansion),
-            None => placed.settle(&self.outputs, &variables, calls),
+            None => listed.settle(&self.outputs, &variables, calls),
         };
         let expansion = match settled {
             Ok(expansion) => expansion,
@@ -260,25 +260,31 @@ impl<'a> Walk<'a> {
         };
 
         let is_kept = self.wanted.includes(id) || self.last_from.is_some_and(|from| index >= from);
-        let gathering = Gathering::new(matches!(expansion, Expansion::Each(_)), is_kept);
+        let collector = OutputCollector::new(matches!(expansion, Expansion::Each(_)), is_kept);
         let status = if expansion.call_count() > 0 {
             Status::Skipped
         } else {
             Status::Completed
         };
-        let was_made = |place| calls.earlier(&placed.key(expansion.item(place))).is_some();
-        let turns = self.order.turns(index, placed.step, &expansion, was_made);
-        self.going.insert(
+        let was_made = |position| {
+            calls
+                .prior_call(&listed.key(expansion.item(position)))
+                .is_some()
+        };
+        let call_order = self
+            .order
+            .call_order(index, listed.step, &expansion, was_made);
+        self.active.insert(
             index,
-            Going {
+            ActiveStep {
                 expansion,
                 variables,
-                turns,
+                call_order,
                 started: 0,
                 open: 0,
                 status,
                 age: self.oldest[index],
-                gathering,
+                collector,
             },
         );
         self.advance(index, calls)
@@ -286,66 +292,73 @@ impl<'a> Walk<'a> {
 
     /// Starts as many of a step's calls as its `parallel` allows, or ends the step.
     fn advance(&mut self, index: usize, calls: &mut dyn Calls) -> Result<()> {
-        let places = order::places_of(self.steps[index].step);
+        let max_parallel = order::max_parallel_of(self.steps[index].step);
         // When no other step has calls, as many again are queued, so that no call slot has to wait for this thread.
-        let has_all_calls = self.going.len() == 1 && self.ready.is_empty();
-        let most_open = if places > 1 && has_all_calls {
-            2 * places
+        let has_all_calls = self.active.len() == 1 && self.ready.is_empty();
+        let most_open = if max_parallel > 1 && has_all_calls {
+            2 * max_parallel
         } else {
-            places
+            max_parallel
         };
         while self.may_start != MayStart::Nothing
-            && let Some(going) = self.going.get(&index)
+            && let Some(active) = self.active.get(&index)
         {
-            let Some(&(place, remaining)) = going.turns.order.get(going.started) else {
-                if going.open == 0 {
+            let Some(&(position, critical_path)) = active.call_order.order.get(active.started)
+            else {
+                if active.open == 0 {
                     self.end(index);
                 }
                 break;
             };
-            let key = self.steps[index].key(going.expansion.item(place));
-            if going.open >= most_open || !self.may_start(calls.earlier(&key).is_some()) {
+            let key = self.steps[index].key(active.expansion.item(position));
+            if active.open >= most_open || !self.may_start(calls.prior_call(&key).is_some()) {
                 break;
             }
 
-            let has_place = going.open < places;
-            let call = match self.call(index, going, place, calls) {
+            let has_room = active.open < max_parallel;
+            let call = match self.call(index, active, position, calls) {
                 Ok(call) => Call {
-                    remaining: Some(remaining),
+                    critical_path: Some(critical_path),
                     ..call
                 },
                 Err(mistake) => {
-                    self.going.remove(&index);
+                    self.active.remove(&index);
                     self.mistake(index, mistake, calls);
                     break;
                 }
             };
-            self.started.insert(key, (index, place));
-            let going = self.going.get_mut(&index).ok_or_else(Error::own_fault)?;
-            going.started += 1;
-            going.open += 1;
-            if has_place {
+            self.started.insert(key, (index, position));
+            let active = self.active.get_mut(&index).ok_or_else(Error::own_fault)?;
+            active.started += 1;
+            active.open += 1;
+            if has_room {
                 calls.start(call)?;
             } else {
-                calls.start_within(places, call)?;
+                calls.start_within(max_parallel, call)?;
             }
         }
         Ok(())
     }
 
-    fn call(&self, index: usize, going: &Going, place: usize, calls: &dyn Calls) -> Result<Call> {
-        let placed = &self.steps[index];
-        let item = going.expansion.item(place);
-        let key = placed.key(item);
-        let call = if calls.earlier(&key).is_some_and(CallOutline::has_begun) {
-            Call::written(key, placed.tool.clone(), Object::new())
+    fn call(
+        &self,
+        index: usize,
+        active: &ActiveStep,
+        position: usize,
+        calls: &dyn Calls,
+    ) -> Result<Call> {
+        let listed = &self.steps[index];
+        let item = active.expansion.item(position);
+        let key = listed.key(item);
+        let call = if calls.prior_call(&key).is_some_and(CallOutline::has_begun) {
+            Call::written(key, listed.tool.clone(), Object::new())
         } else {
-            placed.call(item, &self.outputs, &going.variables)?
+            listed.call(item, &self.outputs, &active.variables)?
         };
 
         let echo = match self.list {
             StepList::Steps | StepList::Deps | StepList::Finally
-                if self.wanted.includes(&placed.step.id) =>
+                if self.wanted.includes(&listed.step.id) =>
             {
                 Echo::Start
             }
@@ -353,11 +366,11 @@ impl<'a> Walk<'a> {
             _ => Echo::Nothing,
         };
 
-        let name = placed.step.label();
-        let item = self.item_name(going, place).map(|name| ForEachItem {
+        let name = listed.step.label();
+        let item = self.item_name(active, position).map(|name| ForEachItem {
             name,
-            number: place + 1,
-            total: going.expansion.call_count(),
+            number: position + 1,
+            total: active.expansion.call_count(),
         });
         let label = match &item {
             Some(item) => format!("{name} {}", item.name),
@@ -365,17 +378,17 @@ impl<'a> Walk<'a> {
         };
         let reuse = Reuse {
             oldest: self.oldest[index],
-            keeps_failure: placed.step.on_failure == Some(OnFailure::Ignore),
+            keeps_failure: listed.step.on_failure == Some(OnFailure::Ignore),
         };
         let may_be_result = self.last_from.is_some_and(|from| index >= from);
         let is_read = echo != Echo::All
-            || self.wanted_later.includes(&placed.step.id)
+            || self.wanted_later.includes(&listed.step.id)
             || (may_be_result && self.permit.is_output_read());
         Ok(Call {
             item,
             label,
             has_peer: self.graph.has_peer(index)
-                || (order::places_of(placed.step) > 1 && going.expansion.call_count() > 1),
+                || (order::max_parallel_of(listed.step) > 1 && active.expansion.call_count() > 1),
             echo,
             is_read,
             reuse,
@@ -383,8 +396,8 @@ impl<'a> Walk<'a> {
         })
     }
 
-    fn item_name(&self, going: &Going, place: usize) -> Option<String> {
-        let (_, item) = going.expansion.item(place)?;
+    fn item_name(&self, active: &ActiveStep, position: usize) -> Option<String> {
+        let (_, item) = active.expansion.item(position)?;
         Some(
             text::shorten(&self.permit.mask().text(&plain_text(item)), ITEM_WIDTH)
                 .replace(char::is_control, " "),
@@ -392,28 +405,31 @@ impl<'a> Walk<'a> {
     }
 
     /// Takes in a call that has ended, and goes on with its step.
-    fn take(&mut self, key: &CallKey, returned: Returned, calls: &mut dyn Calls) -> Result<()> {
-        let (index, place) = self.started.remove(key).ok_or_else(Error::own_fault)?;
-        let Some(going) = self.going.get(&index) else {
+    fn take(&mut self, key: &CallKey, returned: CallResult, calls: &mut dyn Calls) -> Result<()> {
+        let (index, position) = self.started.remove(key).ok_or_else(Error::own_fault)?;
+        let Some(active) = self.active.get(&index) else {
             return Ok(());
         };
         let failure = returned.failure();
         if let Some(error) = failure.clone() {
-            let item = self.item_name(going, place);
-            self.take_failure((index, place), item, error, &returned, calls)?;
+            let item = self.item_name(active, position);
+            self.take_failure((index, position), item, error, &returned, calls)?;
         }
 
-        let going = self.going.get_mut(&index).ok_or_else(Error::own_fault)?;
-        self.order.note_call(&going.turns, place, &returned.run);
-        going.open -= 1;
-        going.age = going.age.min(returned.age);
-        if going.status.is_success() && returned.run.status() != Status::Skipped {
-            going.status = returned.run.status();
+        let active = self.active.get_mut(&index).ok_or_else(Error::own_fault)?;
+        self.order
+            .note_call(&active.call_order, position, &returned.run);
+        active.open -= 1;
+        active.age = active.age.min(returned.age);
+        if active.status.is_success() && returned.run.status() != Status::Skipped {
+            active.status = returned.run.status();
         }
-        if let (Expansion::Each(items), None) = (&mut going.expansion, failure) {
-            items[place].1 = Value::Null;
+        if failure.is_none()
+            && let Expansion::Each(items) = &mut active.expansion
+        {
+            items[position].1 = Value::Null;
         }
-        going.gathering.add(place, returned, &mut self.outputs);
+        active.collector.add(position, returned, &mut self.outputs);
         self.advance(index, calls)
     }
 
@@ -423,7 +439,7 @@ impl<'a> Walk<'a> {
         position: (usize, usize),
         item: Option<String>,
         error: Error,
-        returned: &Returned,
+        returned: &CallResult,
         calls: &mut dyn Calls,
     ) -> Result<()> {
         let (index, _) = position;
@@ -450,7 +466,7 @@ impl<'a> Walk<'a> {
                 .was_denied_by_someone(returned.run.cid)?;
 
         if policy != OnFailure::Ignore {
-            self.failures.add(Failure {
+            self.failures.add(StepFailure {
                 position,
                 error,
                 exit_code: returned.run.exit_code,
@@ -467,32 +483,32 @@ impl<'a> Walk<'a> {
     }
 
     fn end(&mut self, index: usize) {
-        let Some(Going {
+        let Some(ActiveStep {
             expansion,
-            turns,
+            call_order,
             status,
             age,
-            gathering,
+            collector,
             ..
-        }) = self.going.remove(&index)
+        }) = self.active.remove(&index)
         else {
             return;
         };
 
         let step = self.steps[index].step;
-        self.order.note_step(step, &turns);
+        self.order.note_step(step, &call_order);
         let has_run = !matches!(expansion, Expansion::PassedOver);
         let is_last = has_run
             && self.last_from.is_some_and(|from| index >= from)
             && self.last.as_ref().is_none_or(|(last, _)| *last < index);
-        let gave = gathering.finish();
+        let result = collector.finish();
         if self.wanted.includes(&step.id) {
             if is_last {
-                self.last = Some((index, gave.clone()));
+                self.last = Some((index, result.clone()));
             }
-            self.outputs.keep(step, gave.output);
+            self.outputs.keep(step, result.output);
         } else if is_last {
-            self.last = Some((index, gave));
+            self.last = Some((index, result));
         }
 
         self.outputs.statuses.insert(
@@ -527,7 +543,7 @@ impl<'a> Walk<'a> {
     /// excuse.
     fn mistake(&mut self, index: usize, error: Error, calls: &mut dyn Calls) {
         let id = &self.steps[index].step.id;
-        self.failures.add(Failure {
+        self.failures.add(StepFailure {
             position: (index, 0),
             error: error.within(format!("step {id}")),
             exit_code: None,

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::output::too_large;
 use super::record::Recorder;
-use super::task::{Age, Handed, Returned, Reuse};
+use super::task::{Age, CallOutput, CallResult, Reuse};
 use crate::domain::{CallKey, Run, Status};
 use crate::error::{Error, Result};
 use crate::sql::Durability;
@@ -19,8 +19,8 @@ pub fn calls_of(store: &Store, run: &Run) -> Result<HashMap<CallKey, CallOutline
     for call in store.calls_of(run)? {
         // A later attempt starts from nothing. The copied result of a shared dependency is found by its `dep_key`
         // instead.
-        let is_usable_spare = call.is_spare() && run.attempts == 1 && call.dep_key.is_none();
-        if is_usable_spare || call.parent_attempt == run.attempts {
+        let is_usable_copy = call.is_spare() && run.attempts == 1 && call.dep_key.is_none();
+        if is_usable_copy || call.parent_attempt == run.attempts {
             calls.entry(call.key.clone()).or_insert(call);
         }
     }
@@ -34,60 +34,60 @@ pub fn load(store: &Store, call: &CallOutline) -> Result<Run> {
 }
 
 /// What a retry does with a copied result that had the same tool and input as a new call.
-pub enum Use {
+pub enum ReuseDecision {
     /// The copy is the call's result.
     Keep,
     /// The call runs again, but may reuse the calls that succeeded below the copy.
     Repeat,
     /// The copy is of no use: something that it depends on has run since.
-    Nothing,
+    Outdated,
 }
 
-pub fn use_of(spare: &CallOutline, reuse: Reuse) -> Use {
+pub fn decide_reuse(copy: &CallOutline, reuse: Reuse) -> ReuseDecision {
     let is_ignored_failure =
-        reuse.keeps_failure && matches!(spare.status, Status::Failed | Status::TimedOut);
-    if Age(spare.age) > reuse.oldest {
-        Use::Nothing
-    } else if spare.status.is_success() || is_ignored_failure {
-        Use::Keep
+        reuse.keeps_failure && matches!(copy.status, Status::Failed | Status::TimedOut);
+    if Age(copy.age) > reuse.oldest {
+        ReuseDecision::Outdated
+    } else if copy.status.is_success() || is_ignored_failure {
+        ReuseDecision::Keep
     } else {
-        Use::Repeat
+        ReuseDecision::Repeat
     }
 }
 
 /// Makes a copied result the result of `call`, which then needs no run.
 pub fn keep(
     recorder: &Recorder,
-    spare: &CallOutline,
+    copy: &CallOutline,
     call: &Run,
     parent_attempt: u32,
-) -> Result<Returned> {
+) -> Result<CallResult> {
     recorder.session.store.write(Durability::Normal, |tx| {
-        tx.keep_spare(spare.run_id, call, parent_attempt)
+        tx.keep_spare(copy.run_id, call, parent_attempt)
     })?;
-    result_of(recorder, spare)
+    result_of(recorder, copy)
 }
 
 /// The result of a call that has ended, with its secrets back in place.
-pub fn result_of(recorder: &Recorder, call: &CallOutline) -> Result<Returned> {
+pub fn result_of(recorder: &Recorder, call: &CallOutline) -> Result<CallResult> {
     let run = load(&recorder.session.store, call)?;
     returned(recorder, run, Age(call.age))
 }
 
 /// Like `result_of`, for a run that is loaded already.
-pub fn returned(recorder: &Recorder, run: Run, age: Age) -> Result<Returned> {
+pub fn returned(recorder: &Recorder, run: Run, age: Age) -> Result<CallResult> {
     let output = match recorder.session.store.resume_data(run.run_id)?.whole_output {
         Some(sealed) => match recorder.mask.unseal(&sealed) {
-            Ok(whole) => Handed::Whole(whole),
+            Ok(whole) => CallOutput::Whole(whole),
             Err(why) => {
                 let why = why.within("its result can no longer be used");
-                Handed::Lost(why.hint("start a new run"))
+                CallOutput::Lost(why.hint("start a new run"))
             }
         },
-        None if run.output_truncated => Handed::Cut(too_large()),
-        None => Handed::Whole(run.output.clone()),
+        None if run.output_truncated => CallOutput::Cut(too_large()),
+        None => CallOutput::Whole(run.output.clone()),
     };
-    Ok(Returned {
+    Ok(CallResult {
         run,
         output,
         age,

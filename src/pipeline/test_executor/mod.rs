@@ -1,7 +1,7 @@
 //! The executor of `tools test`. It lets the real executor do only what stays within the scratch state, or what the
 //! test names.
 
-mod casting;
+mod mock_choice;
 mod replies;
 
 use std::collections::{HashMap, HashSet};
@@ -28,9 +28,9 @@ use crate::yaml::Place;
 /// How much of an input a message quotes.
 const INPUT_WIDTH: usize = 300;
 
-pub struct Trial<'a> {
+pub struct TestExecutor<'a> {
     test: &'a Test,
-    account: Mutex<Account>,
+    observations: Mutex<TestObservations>,
     /// By tool: the mock that its model answers from just now, and how many replies it has given.
     conversations: Mutex<HashMap<String, (Option<usize>, usize)>>,
     /// The runs that a mock replaces whole, with all that they would call.
@@ -41,9 +41,9 @@ pub struct Trial<'a> {
 
 /// What a test has observed, beyond the record.
 #[derive(Default)]
-pub struct Account {
+pub struct TestObservations {
     /// These fail the test, whatever the run makes of them.
-    pub faults: Vec<Fault>,
+    pub faults: Vec<TestFault>,
     /// By the index of each mock that was used: the most of its replies that one run took.
     pub used: HashMap<usize, usize>,
     /// The runs that reached a mock, or had their effect.
@@ -52,26 +52,26 @@ pub struct Account {
 }
 
 /// A mistake in a test, such as a call that has no mock.
-pub struct Fault {
+pub struct TestFault {
     pub place: Place,
     pub error: Error,
     /// What to add under `mocks`.
     pub mock: Option<(Name, Value)>,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> TestExecutor<'a> {
     pub fn new(test: &'a Test) -> Self {
         Self {
             test,
-            account: Mutex::default(),
+            observations: Mutex::default(),
             conversations: Mutex::default(),
             replaced: Mutex::default(),
             root: Mutex::default(),
         }
     }
 
-    pub fn into_account(self) -> Account {
-        self.account.into_inner()
+    pub fn into_observations(self) -> TestObservations {
+        self.observations.into_inner()
     }
 
     pub(super) fn begin(&self, root: &Tool) {
@@ -83,7 +83,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Answers as a person at the terminal would. A call that the test does not decide parks.
-    pub(super) fn hear(&self, update: Update) {
+    pub(super) fn answer(&self, update: Update) {
         match update {
             Update::Question(question, sender) => {
                 if let Some(is_approved) = self.decide(question.tool) {
@@ -113,7 +113,7 @@ impl<'a> Trial<'a> {
             name: tool.clone(),
             step_of: self.root.lock().clone(),
         };
-        let is_in = |list: &[Mention]| list.iter().any(|mention| mention.names(&callee));
+        let is_in = |list: &[ToolMention]| list.iter().any(|mention| mention.names(&callee));
         let decision = if is_in(&self.test.approve) {
             Some(true)
         } else if is_in(&self.test.deny) {
@@ -121,7 +121,7 @@ impl<'a> Trial<'a> {
         } else {
             None
         };
-        self.account.lock().asked.push(callee);
+        self.observations.lock().asked.push(callee);
         decision
     }
 
@@ -129,10 +129,10 @@ impl<'a> Trial<'a> {
     /// cancelled call.
     fn fault(&self, place: Place, error: Error, mock: Option<(Name, Value)>) -> Error {
         let stop = Error::new(Code::Cancelled, error.message.clone());
-        self.account
+        self.observations
             .lock()
             .faults
-            .push(Fault { place, error, mock });
+            .push(TestFault { place, error, mock });
         stop
     }
 
@@ -149,7 +149,7 @@ impl<'a> Trial<'a> {
             .iter()
             .flatten()
             .map(|(aspect, value)| (*aspect, permit.mask().value(value.clone())));
-        self.account
+        self.observations
             .lock()
             .effects
             .insert(permit.run_id(), masked.collect());
@@ -171,7 +171,7 @@ impl<'a> Trial<'a> {
         }
         if let Some(index) = index {
             let mock = &self.test.mocks[index];
-            self.account.lock().used.entry(index).or_default();
+            self.observations.lock().used.entry(index).or_default();
             if let Some(error) = mocked::misfit(permit, &mock.act) {
                 let error = error.within(format!("the mock of {}", mock.tool.name));
                 return Err(self.fault(mock.tool.place.clone(), error, None).into());
@@ -182,7 +182,7 @@ impl<'a> Trial<'a> {
             }
         }
         if reaches_outside(tool) {
-            let callee = casting::callee(permit);
+            let callee = mock_choice::callee(permit);
             if needs_mock(tool) || !self.test.run.iter().any(|mention| mention.names(&callee)) {
                 return Err(self.unmocked(permit, &callee).into());
             }
@@ -260,7 +260,7 @@ fn reaches_outside(tool: &Tool) -> bool {
     }
 }
 
-impl Executor for Trial<'_> {
+impl Executor for TestExecutor<'_> {
     fn execute(&self, permit: &mut Permit, calls: &mut dyn Calls) -> Result<Outcome, Halt> {
         if self.test.stops_at_gate() {
             self.replaced.lock().insert(permit.run_id());
@@ -269,7 +269,7 @@ impl Executor for Trial<'_> {
                 "the test stops at the gate".into(),
             ));
         }
-        let index = casting::choose(&self.test.mocks, permit, &self.account.lock().used);
+        let index = mock_choice::choose(&self.test.mocks, permit, &self.observations.lock().used);
         let is_whole = index
             .map(|index| &self.test.mocks[index])
             .is_some_and(|mock| {

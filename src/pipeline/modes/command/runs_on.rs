@@ -60,7 +60,9 @@ pub fn run(
         stop: permit.stop(),
         mask: permit.mask(),
         // The job goes on whether or not this is written, and the run's last write says how it ended.
-        listener: &|progress| _ = follow(permit, &job, progress),
+        listener: &|progress| {
+            let _ = follow(permit, &job, progress);
+        },
     };
     let exit = session.run(launch, watcher);
     // A job that never left the queue may have another attempt, or a `finally`.
@@ -85,17 +87,21 @@ fn follow(permit: &Permit, job: &RemoteJob, progress: RemoteProgress) -> Result<
             }
             permit.record().leave_queue()
         }
-        RemoteProgress::MayBeRunning(doubt) => {
+        RemoteProgress::MayBeRunning(warning) => {
             // Another attempt could run beside it.
             permit.advise(RetryAdvice::Pointless);
-            permit.tree().doubts.lock().insert(doubt.to_owned());
+            permit
+                .tree()
+                .unended_remote_work
+                .lock()
+                .insert(warning.to_owned());
             Ok(())
         }
     }
 }
 
 /// Stores the job and its site. The first call comes before the job starts, so that recovery can end it.
-fn note(permit: &Permit, job: &Job, id: Option<&str>) -> Result<()> {
+fn note(permit: &Permit, job: &RemoteJob, id: Option<&str>) -> Result<()> {
     let site = &job.runs_on.site;
     let ran_on = match id {
         Some(id) => format!("{site} (job {id})"),

@@ -21,17 +21,17 @@ const DIGEST_DIGITS: usize = 4;
 const SCRIPT_BYTES: u64 = 256 * 1024;
 
 /// Variables that are not compared: they say where a shell is, or are set anew for each command.
-const NOT_THE_RUNS: [&str; 5] = ["PATH", "PWD", "OLDPWD", "SHLVL", "_"];
+const IGNORED_VARIABLES: [&str; 5] = ["PATH", "PWD", "OLDPWD", "SHLVL", "_"];
 
 #[derive(Serialize, Deserialize)]
-pub struct Values {
+pub struct CleanupVariables {
     /// The digest of each variable by name, with `vars.NAME` for a var of the settings. `None` if it is not set.
     digests: BTreeMap<String, Option<String>>,
     /// A queued clean-up runs with these vars, whatever the settings say by then.
     pub vars: Object,
 }
 
-impl Values {
+impl CleanupVariables {
     pub fn of(workspace: &Workspace, catalog: &Catalog, mask: &Mask, tool: &Tool) -> Result<Self> {
         let mut names = names_in_finally(workspace, catalog, tool);
         // A computed value is kept with the run, and a fetched secret is fetched again.
@@ -95,7 +95,7 @@ fn names_in_finally(workspace: &Workspace, catalog: &Catalog, tool: &Tool) -> BT
     }
     names.extend(workspace.settings.env.keys().cloned());
     names.retain(|name| {
-        !(NOT_THE_RUNS.contains(&name.as_str())
+        !(IGNORED_VARIABLES.contains(&name.as_str())
             || name.starts_with("ARG_")
             || name.starts_with("TOOLS_"))
     });
