@@ -8,7 +8,7 @@ use super::ui::{self, format, out};
 use super::{CliContext, CliExit};
 use crate::domain::{Run, Status};
 use crate::error::Result;
-use crate::pipeline::{self, Ruling};
+use crate::pipeline::{self, DecisionParams};
 use crate::store::WaitingCall;
 
 #[derive(clap::Args)]
@@ -82,11 +82,11 @@ pub fn list(context: &CliContext) -> Result<CliExit> {
 impl ApproveArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let (session, mut console) = (context.session()?, Console::new(context, self.events));
-        let ruling = Ruling {
+        let ruling = DecisionParams {
             via: "tools approve",
             is_for_all: self.all,
             digests: &self.digest,
-            ..Ruling::default()
+            ..DecisionParams::default()
         };
         let run = console.with_frontend(|frontend| {
             pipeline::approve(
@@ -109,12 +109,12 @@ impl DenyArgs {
     /// Succeeds when the run ended as asked; an agent that went on decides the exit code itself.
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let (session, mut console) = (context.session()?, Console::new(context, false));
-        let ruling = Ruling {
+        let ruling = DecisionParams {
             via: "tools deny",
             is_for_all: self.all,
             reason: self.reason.as_deref(),
             digests: &self.digest,
-            ..Ruling::default()
+            ..DecisionParams::default()
         };
         let run = console.with_frontend(|frontend| {
             pipeline::deny(

@@ -6,7 +6,7 @@ use crate::clock::Timestamp;
 use crate::domain::{Cause, Causes, Event, Object, Run, RunId, Trigger, Variables};
 use crate::error::{Error, Result};
 use crate::mask::Mask;
-use crate::pipeline::{self, Fired, Frontend, Grants, Origin, Persistence, Request};
+use crate::pipeline::{self, Frontend, Grants, Origin, Request, RetryWindow, TriggerOrigin};
 use crate::stop::Stop;
 use crate::store::Owner;
 use crate::workspace::{Session, WhenBroken};
@@ -101,7 +101,7 @@ impl<'a> Firing<'a> {
 
     fn bare_request(&self, session: &Session, trigger: &Trigger) -> Request {
         let mut origin = Origin::manual(&session.workspace);
-        let mut fired = Fired {
+        let mut fired = TriggerOrigin {
             name: trigger.name.clone(),
             slot: None,
             persistence: None,
@@ -123,7 +123,7 @@ impl<'a> Firing<'a> {
                 origin.causes = causes.clone();
                 // Keeping notes without a model is normal use, and must not set off an alert for each.
                 fired.model_is_optional = name.starts_with("note.");
-                fired.persistence = trigger.retry_for.map(|length| Persistence {
+                fired.persistence = trigger.retry_for.map(|length| RetryWindow {
                     until: origin.time.now + length.delta(),
                     tries: 0,
                 });

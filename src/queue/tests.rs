@@ -12,7 +12,7 @@ use crate::bell::Bell;
 use crate::domain::{Name, RunId};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::pipeline::Taken;
+use crate::pipeline::JobOutcome;
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{Job, JobKind, NewJob};
@@ -38,10 +38,10 @@ fn queue(session: &Session, kind: JobKind, name: &str, key: &str, is_kept: bool)
         .unwrap();
 }
 
-fn finish(session: &Session, job: &Job) -> Result<Taken> {
+fn finish(session: &Session, job: &Job) -> Result<JobOutcome> {
     let store = &session.store;
     store.write(Durability::Normal, |tx| tx.finish_job(job.run_id))?;
-    Ok(Taken::Done)
+    Ok(JobOutcome::Done)
 }
 
 fn work(session: &Session, duty: Duty, perform: &Perform) {
@@ -134,7 +134,7 @@ fn a_declined_cleanup_keeps_its_lane_in_order_for_the_next_worker() {
             tx.release_job(job)?;
             tx.free_lane(job)
         })?;
-        Ok(Taken::Declined)
+        Ok(JobOutcome::Declined)
     });
     assert_eq!(offered.into_inner(), ["inner"]);
     assert_eq!(keys_done(&session, Duty::Server), ["inner", "outer"]);

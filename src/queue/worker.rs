@@ -19,7 +19,7 @@ use super::perform::JobContext;
 use super::retry;
 use crate::domain::{Kind, Name, Span};
 use crate::error::{Code, Context, Error, Result};
-use crate::pipeline::Taken;
+use crate::pipeline::JobOutcome;
 use crate::stop::{POLL_INTERVAL, Stop};
 use crate::store::{Claim, Job, JobKind, Owner};
 use crate::workspace::{FileIdentity, Session};
@@ -85,10 +85,10 @@ struct Dispatcher<'scope, 'env> {
 
 /// Does a claimed job, and keeps the flag true while that only waits for a lock.
 pub(super) type Perform<'a> =
-    dyn Fn(&Session, &Job, Owner, &AtomicBool) -> Result<Taken> + Sync + 'a;
+    dyn Fn(&Session, &Job, Owner, &AtomicBool) -> Result<JobOutcome> + Sync + 'a;
 
 /// The id of a job whose thread has ended, and what came of it.
-type EndedJob = (i64, Taken);
+type EndedJob = (i64, JobOutcome);
 
 /// A job that has a thread.
 struct RunningJob {
@@ -359,7 +359,7 @@ impl Dispatcher<'_, '_> {
                 observer(Notice::Fault(&error.clone().within(&job.name)));
             }
             drop(claim);
-            let _ = ended.send((job.id, outcome.unwrap_or(Taken::Done)));
+            let _ = ended.send((job.id, outcome.unwrap_or(JobOutcome::Done)));
             session.store.bell().ring();
         };
         Builder::new()
@@ -378,7 +378,7 @@ impl Dispatcher<'_, '_> {
             // The id of a job that has ended can be given to the next, so only the first is meant.
             if let Some(index) = self.running.iter().position(|running| running.job.id == id) {
                 let job = self.running.remove(index).job;
-                if let Taken::Declined = taken {
+                if let JobOutcome::Declined = taken {
                     self.declined.insert(job.name, Instant::now());
                 }
             }

@@ -25,7 +25,7 @@ pub fn raise(session: &Session) -> Result<()> {
     check_in::give_up_on_silent(session)?;
     for slow in session.store.slow_runs(None)? {
         if !slow.is_told {
-            pipeline::tell_of_slow(session, &slow)?;
+            pipeline::report_slow_run(session, &slow)?;
         }
     }
     if pending_alerts(session)?.is_empty() {

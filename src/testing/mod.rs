@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::domain::{Problem, Severity};
 use crate::error::{Error, Result};
-use crate::pipeline::Trial;
+use crate::pipeline::TestExecutor;
 use crate::stop::Stop;
 use crate::workspace::read::TestReading;
 use crate::workspace::test_case::{FOLDER, Test};
@@ -176,7 +176,10 @@ fn findings_of(test: &Test, fixture: &Fixture, stop: &Stop) -> Vec<Finding> {
 
 fn try_out(test: &Test, fixture: &Fixture, stop: &Stop) -> Result<Observed> {
     let scratch = fixture.scratch(test)?;
-    let (trial, stop) = (Trial::new(test), stop.with_timeout(Some(test.timeout)));
+    let (trial, stop) = (
+        TestExecutor::new(test),
+        stop.with_timeout(Some(test.timeout)),
+    );
     let roots = start::run(test, &scratch, &trial, &stop)?;
     stop.check().map_err(|error| match error.code {
         crate::error::Code::TimedOut => {
@@ -184,5 +187,5 @@ fn try_out(test: &Test, fixture: &Fixture, stop: &Stop) -> Result<Observed> {
         }
         _ => error,
     })?;
-    Observed::gather(test, &scratch.session, roots, trial.into_account())
+    Observed::gather(test, &scratch.session, roots, trial.into_observations())
 }

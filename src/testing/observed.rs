@@ -7,7 +7,7 @@ use crate::domain::{Ending, Message, Name, Object, Run, State, Status};
 use crate::error::Result;
 use crate::journal::{Journal, Period};
 use crate::mask::Mask;
-use crate::pipeline::Account;
+use crate::pipeline::TestObservations;
 use crate::store::Store;
 use crate::workspace::Session;
 use crate::workspace::test_case::{Aspect, Aspects, Callee, Test};
@@ -16,7 +16,7 @@ use crate::{limits, text};
 pub struct Observed {
     /// Each root, and then its calls in their order.
     pub runs: Vec<Seen>,
-    pub account: Account,
+    pub account: TestObservations,
     /// Oldest first. Read only for a test that asks, as are the files.
     pub notes: Value,
     pub files: Object,
@@ -41,7 +41,7 @@ impl Observed {
         test: &Test,
         session: &Session,
         roots: Vec<Root>,
-        account: Account,
+        account: TestObservations,
     ) -> Result<Self> {
         let mut runs = Vec::new();
         for root in roots {
@@ -111,7 +111,7 @@ impl Observed {
 }
 
 impl Seen {
-    fn of(session: &Session, root: &Run, run: &Run, account: &Account) -> Result<Self> {
+    fn of(session: &Session, root: &Run, run: &Run, account: &TestObservations) -> Result<Self> {
         let store = &session.store;
         let is_own_step =
             run.parent_run_id == Some(root.run_id) && store.tool(&run.tool_name)?.is_none();

@@ -8,7 +8,7 @@ use crate::domain::{Cause, Causes, Event, Kind, Name, Object, Run, Trigger, buil
 use crate::error::{Code, Error, Result};
 use crate::events;
 use crate::mask::Mask;
-use crate::pipeline::{self, Origin, Request, Trial};
+use crate::pipeline::{self, Origin, Request, TestExecutor};
 use crate::queue::{Firing, disabled_tool};
 use crate::stop::Stop;
 use crate::workspace::test_case::{Test, TestStart};
@@ -25,7 +25,7 @@ pub enum Root {
     },
 }
 
-pub fn run(test: &Test, scratch: &Scratch, trial: &Trial, stop: &Stop) -> Result<Vec<Root>> {
+pub fn run(test: &Test, scratch: &Scratch, trial: &TestExecutor, stop: &Stop) -> Result<Vec<Root>> {
     let session = &scratch.session;
     let run = |mut request: Request| {
         // Nothing of the shell that runs the tests, or of a run that started it.
@@ -38,7 +38,7 @@ pub fn run(test: &Test, scratch: &Scratch, trial: &Trial, stop: &Stop) -> Result
         let tool = request.tool.clone();
         let input = request.input.clone();
         match pipeline::prepare(session, request) {
-            Ok(prepared) => Ok(Root::Ran(prepared.try_out(trial, stop)?.into())),
+            Ok(prepared) => Ok(Root::Ran(prepared.run_test(trial, stop)?.into())),
             Err(error) if error.code == Code::InvalidInput => Ok(Root::Refused {
                 tool,
                 trigger,

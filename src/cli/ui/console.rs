@@ -18,7 +18,7 @@ use crate::clock::Clock;
 use crate::domain::{Approval, CallKey, Run, RunId, SkipReason, Status, Stream};
 use crate::error::{Error, Result};
 use crate::events::glob::File;
-use crate::pipeline::{Footprint, Frontend, Question, Reading, Starting, Update};
+use crate::pipeline::{CommandStart, Footprint, Frontend, OutputMode, Question, Update};
 use crate::process::{self, Screens};
 use crate::stop::Stop;
 use crate::{clock, text};
@@ -125,10 +125,10 @@ impl Console {
     pub fn with_frontend<T>(&mut self, drive: impl FnOnce(Frontend) -> Result<T>) -> Result<T> {
         let reader = &self.reader.clone();
         let reading = if self.json || self.events || self.format.is_some() {
-            Reading::Whole
+            OutputMode::Whole
         } else {
             let is_apart = !self.screens.stdout && !out::streams_are_merged();
-            Reading::Streamed { reader, is_apart }
+            OutputMode::Streamed { reader, is_apart }
         };
         let screens = self.screens;
         let console = Mutex::new(self);
@@ -267,7 +267,7 @@ impl Console {
         is_stopped && !crate::stop::was_signalled()
     }
 
-    fn command_starts(&mut self, starting: &Starting) {
+    fn command_starts(&mut self, starting: &CommandStart) {
         let run = starting.run;
         self.has_run_commands = true;
         if let Some(sections) = &mut self.sections

@@ -17,7 +17,7 @@ use super::notice::{Notice, Observer};
 use crate::clock::Timestamp;
 use crate::domain::{Object, Run, Trigger};
 use crate::error::Result;
-use crate::pipeline::{self, Frontend, Request, Taken, Update};
+use crate::pipeline::{self, Frontend, JobOutcome, Request, Update};
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{Job, JobKind, Owner};
@@ -52,7 +52,7 @@ impl JobContext<'_> {
         job: &Job,
         owner: Owner,
         is_idle: &AtomicBool,
-    ) -> Result<Taken> {
+    ) -> Result<JobOutcome> {
         let listener = |update: Update| match update {
             Update::Changed(run) if run.parent_run_id.is_none() => {
                 (self.observer)(Notice::Run(run))
@@ -88,7 +88,7 @@ impl JobContext<'_> {
                 return pipeline::run_queued(session, job, owner, self.stop, frontend);
             }
         }
-        Ok(Taken::Done)
+        Ok(JobOutcome::Done)
     }
 }
 

@@ -12,7 +12,7 @@ use super::{ApiResult, HostState};
 use crate::domain::{Kind, Name, Trigger};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::pipeline::check_in::{self, Ping, Report};
+use crate::pipeline::check_in::{self, Ping, PingKind};
 use crate::serve::refusal::Refusal;
 use crate::workspace::Session;
 
@@ -73,13 +73,13 @@ fn trigger_for(session: &Session, name: &str, offered: &str) -> Result<Trigger, 
     }
 }
 
-fn read_report(word: Option<&str>) -> Result<Report> {
+fn read_report(word: Option<&str>) -> Result<PingKind> {
     match word {
-        None => Ok(Report::Success),
-        Some("start") => Ok(Report::Start),
-        Some("fail") => Ok(Report::Failure),
-        Some("log") => Ok(Report::Log),
-        Some(word) => word.parse().map(Report::Exit).map_err(|_| {
+        None => Ok(PingKind::Success),
+        Some("start") => Ok(PingKind::Start),
+        Some("fail") => Ok(PingKind::Failure),
+        Some("log") => Ok(PingKind::Log),
+        Some(word) => word.parse().map(PingKind::Exit).map_err(|_| {
             Error::usage(format!(
                 "`{word}` is not start, fail, log or an exit code from 0 to 255"
             ))

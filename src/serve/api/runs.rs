@@ -12,7 +12,7 @@ use super::extract::{ObjectBody, PathName, PathSegment, QueryOptions};
 use super::{ApiResult, BearerExtension, HostState};
 use crate::domain::{CallerProtocol, Run, TokenScope};
 use crate::error::{Code, Error, Result};
-use crate::pipeline::{self, Frontend, Origin, Prepared, Reading, Request, Ruling};
+use crate::pipeline::{self, DecisionParams, Frontend, Origin, OutputMode, Prepared, Request};
 use crate::queue::Firing;
 use crate::serve::Bearer;
 use crate::serve::host::{CancelOnDrop, WorkspaceHost};
@@ -57,8 +57,8 @@ fn between_commas<'de, D: Deserializer<'de>>(text: D) -> Result<Vec<String>, D::
 }
 
 impl DecisionOptions {
-    fn ruling<'a>(&'a self, by: Option<&'a str>) -> Ruling<'a> {
-        Ruling {
+    fn ruling<'a>(&'a self, by: Option<&'a str>) -> DecisionParams<'a> {
+        DecisionParams {
             via: VIA,
             is_for_all: self.all,
             reason: self.reason.as_deref(),
@@ -171,7 +171,7 @@ pub async fn approve(
         options.wait,
         move |session, stop, frontend| {
             let decider = bearer.decider();
-            let ruling = Ruling {
+            let ruling = DecisionParams {
                 why_no_writing: bearer.why_no_writing(&session.store, &run)?,
                 ..options.ruling(decider.as_deref())
             };
@@ -318,7 +318,7 @@ async fn drive_boxed(
     let run = if waits {
         host.drive(move |session, place| {
             let frontend = Frontend {
-                reading: Reading::Whole,
+                reading: OutputMode::Whole,
                 listener: &|update| place.on_update(&update),
                 ..Frontend::UNATTENDED
             };

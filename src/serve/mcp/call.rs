@@ -17,7 +17,7 @@ use super::shape::{self, McpDialect, RESULT_TOOL};
 use super::{Server, fit, parked};
 use crate::domain::{Kind, Name, Object, Status, WIRE_NAME_LENGTH};
 use crate::error::{Code, Error, Result};
-use crate::pipeline::{self, Frontend, Origin, Reading, Request, Update};
+use crate::pipeline::{self, Frontend, Origin, OutputMode, Request, Update};
 use crate::serve::view::Redactor;
 use crate::stop::Stop;
 use crate::workspace::{Catalog, Session, WhenBroken};
@@ -164,7 +164,7 @@ impl McpCall<'_> {
         let stop = self.stop.clone();
         let job = server.host.drive(move |session, place| {
             let frontend = Frontend {
-                reading: Reading::Whole,
+                reading: OutputMode::Whole,
                 listener: &|update| {
                     place.on_update(&update);
                     listener(update);

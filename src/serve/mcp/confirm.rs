@@ -10,7 +10,7 @@ use super::client::McpCaller;
 use super::parked;
 use crate::domain::{Approval, Run, Status, plain_text};
 use crate::error::{Context, Error, Result};
-use crate::pipeline::{self, Frontend, Ruling};
+use crate::pipeline::{self, DecisionParams, Frontend};
 use crate::stop::Stop;
 use crate::workspace::Session;
 
@@ -102,12 +102,12 @@ pub fn decide(
     };
     let root = parked::started_by(session, client, id)?;
     let by = format!("the user of {}", client.caller);
-    let ruling = Ruling {
+    let ruling = DecisionParams {
         via: "elicitation",
         digests: &[digest.to_owned()],
         by: Some(&by),
         why_no_writing: client.bearer.why_no_writing(&session.store, &root)?,
-        ..Ruling::default()
+        ..DecisionParams::default()
     };
     if root.status() != Status::AwaitingApproval {
         return Ok(root);

@@ -32,7 +32,7 @@ pub fn result(
         .iter()
         .filter_map(|block| Some(block.as_text()?.text.as_str()))
         .collect::<String>();
-    let mut asides = pipeline::asides_of(&session.store, &Mask::of(session)?, &run)?;
+    let mut asides = pipeline::diagnostics_of(&session.store, &Mask::of(session)?, &run)?;
     // Many clients show only the first block of an error.
     if run.status() != Status::Completed {
         asides.insert(0, text);

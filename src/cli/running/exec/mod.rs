@@ -16,7 +16,7 @@ use crate::cli::ui::out;
 use crate::cli::{CliContext, CliExit};
 use crate::domain::{Definition, Kind, Name, Object, Run, Span, Status, Stream, Tool};
 use crate::error::{Error, Result};
-use crate::pipeline::{self, Frontend, Origin, Prepared, Reading, Request, Update};
+use crate::pipeline::{self, Frontend, Origin, OutputMode, Prepared, Request, Update};
 use crate::stop::{self, Stop};
 use crate::surroundings::Surroundings;
 use crate::workspace::{self, Catalog, Session, Workspace, scaffold};
@@ -304,7 +304,7 @@ fn holding_output(
 ) -> Result<Run> {
     let held = Mutex::new(HeldOutput::new());
     let run = drive(Frontend {
-        reading: Reading::Streamed {
+        reading: OutputMode::Streamed {
             reader: &Stop::default(),
             is_apart: false,
         },
