@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::DOTENV_FILE;
+use super::line_ends::write_keeping_line_ends;
 use crate::error::{Error, Result};
 use crate::{limits, text};
 
@@ -79,7 +80,7 @@ pub fn append(path: &Path, variables: &BTreeMap<String, String>) -> Result<()> {
             .replace('\n', "\\n");
         content += &format!("{name}=\"{escaped}\"\n");
     }
-    super::edit::write_keeping_line_ends(path, &content)
+    write_keeping_line_ends(path, &content)
 }
 
 /// Errors give a line's number and never its text, which may be a secret.

@@ -1,6 +1,5 @@
 //! The user's folder: finding it, reading its files, and keeping the graph in step with them.
 
-pub mod blocks;
 pub mod builtin;
 mod catalog;
 mod dated;
@@ -11,6 +10,7 @@ mod environment;
 pub mod include;
 mod jitter;
 mod journal_access;
+mod line_ends;
 mod locate;
 pub mod mcp_import;
 mod mcp_servers;

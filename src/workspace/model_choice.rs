@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::{SETTINGS_FILE, Workspace, broken, edit, read};
+use super::line_ends::write_keeping_line_ends;
+use super::{SETTINGS_FILE, Workspace, broken, read};
 use crate::domain::{Provider, Settings};
 use crate::error::{Error, Result};
-use crate::{limits, text};
+use crate::{limits, text, yaml};
 
 /// Sets `model`, and adds the provider if one is given. Gives the settings as they now are.
 pub fn write(
@@ -19,7 +20,7 @@ pub fn write(
     } else {
         String::new()
     };
-    let mut after = edit::with_field(&before, "model", &scalar(model))
+    let mut after = yaml::edit::with_inline_field(&before, "model", &scalar(model))
         .map_err(|error| error.within(SETTINGS_FILE))?;
     let mut expected = workspace.settings.providers.clone();
     let mut by_hand = "edit the file by hand".to_owned();
@@ -34,7 +35,7 @@ pub fn write(
             ))
             .hint(by_hand));
         }
-        after = with_provider(&after, &entry);
+        after = yaml::edit::with_inline_entry(&after, "providers", &entry, "model");
     }
     let (settings, problems) = read::read_settings(SETTINGS_FILE, &after);
     if let Some(error) = broken(
@@ -49,7 +50,7 @@ pub fn write(
         ))
         .hint(by_hand));
     }
-    edit::write_keeping_line_ends(&path, &after)?;
+    write_keeping_line_ends(&path, &after)?;
     Ok(settings)
 }
 
@@ -81,33 +82,4 @@ fn provider_entry(name: &str, provider: &Provider) -> String {
         scalar(name),
         fields.into_iter().flatten().collect::<Vec<_>>().join(", ")
     )
-}
-
-fn with_provider(text: &str, entry: &str) -> String {
-    let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
-    let find = |key: &str| lines.iter().position(|line| line.starts_with(key));
-    match find("providers:") {
-        Some(at)
-            if lines[at]["providers:".len()..]
-                .trim_start()
-                .starts_with('{') =>
-        {
-            lines[at] = lines[at].replacen('{', &format!("{{{entry}, "), 1);
-        }
-        Some(at) => {
-            let next = lines[at + 1..]
-                .iter()
-                .find(|line| !line.trim().is_empty() && !line.trim().starts_with('#'));
-            let indent = next
-                .map(|line| line.len() - line.trim_start().len())
-                .filter(|indent| *indent > 0)
-                .unwrap_or(2);
-            lines.insert(at + 1, format!("{:indent$}{entry}", ""));
-        }
-        None => {
-            let at = find("model:").map_or(lines.len(), |at| at + 1);
-            lines.insert(at, format!("providers:\n  {entry}"));
-        }
-    }
-    lines.join("\n") + "\n"
 }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::builtin::{self, Builtin};
+use super::line_ends::write_keeping_line_ends;
 use super::validate::Files;
 use super::{DOTENV_FILE, SETTINGS_FILE, Workspace, edit, include, read_settings};
 use crate::domain::{Include, Kind, Problem, Word};
 use crate::error::{Context, Result};
 use crate::surroundings::Surroundings;
-use crate::text;
+use crate::{text, yaml};
 
 const SETTINGS: &str = include_str!("starters/settings.yaml");
 const NOTES_DIR_LINE: &str = "# notes_dir: ~/notes";
@@ -71,8 +72,12 @@ fn include_task_files(root: &Path, surroundings: &Surroundings) -> Result<Vec<In
     let includes = include::discover(root, surroundings, taken.collect());
     if !includes.is_empty() {
         let items: Vec<String> = includes.iter().map(as_yaml).collect();
-        let edited = edit::with_field(&settings, "include", &format!("[{}]", items.join(", ")))?;
-        edit::write_keeping_line_ends(&path, &edited)?;
+        let edited = yaml::edit::with_inline_field(
+            &settings,
+            "include",
+            &format!("[{}]", items.join(", ")),
+        )?;
+        write_keeping_line_ends(&path, &edited)?;
     }
     Ok(includes)
 }

@@ -3,6 +3,7 @@
 //! bound, and forgets how a number was typed.
 
 mod document;
+pub mod edit;
 mod locate;
 mod node;
 mod parse;

@@ -11,8 +11,9 @@ use crate::error::Error;
 use crate::schedule::view::TriggerReport;
 use crate::serve::refusal::Refusal;
 use crate::serve::view::Redactor;
+use crate::workspace::Session;
 use crate::workspace::read::Reading;
-use crate::workspace::{Session, blocks};
+use crate::yaml;
 
 /// Whether `body` came from a `GET`. Every `GET` gives the definition's `file`, and no definition has such a field.
 pub fn is_echo(body: &Object) -> bool {
@@ -78,5 +79,5 @@ pub fn text(
             wanted.insert(key, value);
         }
     }
-    Ok(blocks::with_all_fields(&old.document.text, &wanted)?)
+    Ok(yaml::edit::with_all_fields(&old.document.text, &wanted)?)
 }

@@ -18,10 +18,10 @@ use crate::domain::{Kind, Name, Object, Problem};
 use crate::error::{Error, Result};
 use crate::serve::WorkspaceHost;
 use crate::serve::refusal::Refusal;
+use crate::workspace::Session;
 use crate::workspace::edit::{self, Located};
 use crate::workspace::read::read_definitions;
 use crate::workspace::validate::Files;
-use crate::workspace::{Session, blocks};
 use crate::{limits, text, yaml};
 
 /// Held from reading the files until the write, so that two requests cannot both pass the checks.
@@ -144,7 +144,7 @@ async fn replace(
             Some(fields) => within_limit(echo::text(session, &name, &located.reading, fields)?)?,
             None if body.is_json => {
                 let old = &located.reading.document.text;
-                within_limit(blocks::with_all_fields(old, &body.object()?)?)?
+                within_limit(yaml::edit::with_all_fields(old, &body.object()?)?)?
             }
             None => as_yaml(body)?,
         };
@@ -166,7 +166,7 @@ async fn patch(
     exclusively(&host, move |session, files| {
         let located = locate(session, &files, kind, &name)?;
         check_unchanged(&headers, &located)?;
-        let patched = blocks::with_patch(&located.reading.document.text, &changes)?;
+        let patched = yaml::edit::with_patch(&located.reading.document.text, &changes)?;
         let text = within_limit(patched)?;
         rewrite(session, files, &name, &located, &text, &options)
     })

@@ -10,9 +10,10 @@ use super::secrets::Secrets;
 use super::{Effect, Imported};
 use crate::domain::plain_text;
 use crate::error::{Error, Result};
+use crate::workspace::line_ends::write_keeping_line_ends;
 use crate::workspace::read::read_settings;
-use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Workspace, blocks, dotenv, edit, scaffold};
-use crate::{limits, text};
+use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Workspace, dotenv, scaffold};
+use crate::{limits, text, yaml};
 
 /// Fields that are used here, or that say nothing about how a server runs.
 const UNDERSTOOD: &[&str] = &[
@@ -56,7 +57,7 @@ pub fn import_servers(
                 return Err(Error::invalid_input("an earlier one has this name"));
             }
             let entry = convert(&Value::Object(fields.clone()), &mut secrets)?;
-            let edited = blocks::with_field(&settings, &["mcp_servers", &name], Some(&entry))?;
+            let edited = yaml::edit::with_field(&settings, &["mcp_servers", &name], Some(&entry))?;
             let problem = read_settings(SETTINGS_FILE, &edited)
                 .1
                 .into_iter()
@@ -86,7 +87,7 @@ pub fn import_servers(
         dotenv::append(&workspace.root.join(DOTENV_FILE), &moved)?;
     }
     if !dry_run && settings != before {
-        edit::write_keeping_line_ends(&path, &settings)?;
+        write_keeping_line_ends(&path, &settings)?;
     }
     Ok(report)
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::domain::Object;
 use crate::error::Result;
-use crate::workspace::blocks;
+
 use crate::{text, yaml};
 
 const HEADING: &str =
@@ -65,7 +65,7 @@ pub fn merge(text: &str, current: &Value, fresh: &Object) -> Result<Merged> {
             continue;
         }
         if ours.as_deref() == as_imported(key) {
-            merged.text = blocks::with_field(&merged.text, &[key], fresh.get(key))?;
+            merged.text = yaml::edit::with_field(&merged.text, &[key], fresh.get(key))?;
             merged.updated.push(key);
         } else {
             merged.kept.push(key);
