@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::edit;
 use super::read::{Reading, file_stem, read_definitions};
-use super::validate::Files;
+
 use crate::domain::{Definition, Kind, Name, suggest};
 use crate::error::{Error, Result};
 use crate::text;
@@ -23,7 +23,7 @@ const STAMP: &str =
 #[derive(Debug, Clone, Copy)]
 pub struct Builtin {
     /// `tools.d/NAME.yaml`, or `packs/PACK/tools.d/NAME.yaml`; likewise `triggers.d`.
-    source: &'static str,
+    pub(super) source: &'static str,
     text: &'static str,
 }
 
@@ -52,40 +52,7 @@ pub fn standing(root: &Path, kind: Kind, name: &Name, file: &str) -> Standing {
     find(kind, name).and_then(compare).unwrap_or_default()
 }
 
-/// A user's copy of which there is a newer version.
-pub struct Outdated {
-    pub builtin: Builtin,
-    pub name: Name,
-    pub file: String,
-    pub standing: Standing,
-    /// The built-ins that only the newer version calls.
-    pub newly_called: Vec<Builtin>,
-}
-
-/// Reads the files themselves, so it works where there is no state.
-pub fn outdated(root: &Path) -> Vec<Outdated> {
-    let outdated = |reading: Reading| {
-        let builtin = find(reading.kind, reading.name.as_ref()?)?;
-        let standing =
-            Some(builtin.compare(&reading)).filter(|standing| standing.update_available)?;
-        let (before, mut newly_called) = (called_by(reading.definition), builtin.calls());
-        newly_called.retain(|new| before.iter().all(|old| old.source != new.source));
-        Some(Outdated {
-            builtin,
-            name: reading.name?,
-            file: reading.document.file,
-            standing,
-            newly_called,
-        })
-    };
-    Files::read(root)
-        .into_readings()
-        .into_iter()
-        .filter_map(outdated)
-        .collect()
-}
-
-fn called_by(definition: Option<Definition>) -> Vec<Builtin> {
+pub(super) fn called_by(definition: Option<Definition>) -> Vec<Builtin> {
     let names = match &definition {
         Some(Definition::Tool(tool)) => tool.callees(),
         Some(Definition::Trigger(trigger)) => vec![&trigger.invokes],
@@ -95,13 +62,6 @@ fn called_by(definition: Option<Definition>) -> Vec<Builtin> {
         .into_iter()
         .filter_map(|name| find(Kind::Tool, name))
         .collect()
-}
-
-impl Outdated {
-    pub fn update(&self, root: &Path) -> Result<()> {
-        let located = edit::Located::open(root, self.builtin.kind(), &self.name, &self.file)?;
-        located.replace(&self.builtin.copy_replacing(&located.reading)?)
-    }
 }
 
 impl Builtin {

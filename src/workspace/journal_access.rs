@@ -1,31 +1,15 @@
-//! All that the runner can ask of the journal, which lies in a layer above it.
+//! What a query needs to know about the run that makes it through `JournalAccess`.
 
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use serde_json::Value;
 
-use super::Session;
 use crate::domain::{Causes, RunId, Span};
 use crate::error::{Error, Result};
 use crate::llm::Encoder;
-use crate::sql::{Outcome, Script};
+
 use crate::stop::Stop;
-
-pub trait JournalAccess: Send + Sync {
-    /// Runs a tool's SQL with nothing private in reach, and notes what the tree has read.
-    fn query(&self, session: &Session, script: &Script, reader: &Reader) -> Result<Outcome>;
-
-    /// Gives a card's text to the tree that wrote it, without marking the card read.
-    fn card_content(&self, card_id: &str) -> Result<Option<String>>;
-
-    /// Gives the value of the template variable `withheld_files`.
-    fn withheld_files(&self, session: &Session) -> Result<Value>;
-
-    /// Looks at the notes, and marks in the graph what was made from any that has become private or is gone.
-    fn refresh(&self, session: &Session) -> Result<()>;
-}
 
 /// The tree that a query is part of.
 pub struct Reader<'a> {

@@ -1,12 +1,11 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::SETTINGS_FILE;
 use super::include::{Layout, task_files_in};
-use crate::domain::Kind;
+use super::{SETTINGS_FILE, is_workspace};
+
 use crate::error::{Context, Error, Result};
 use crate::surroundings::Surroundings;
-use crate::{limits, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -80,16 +79,6 @@ fn own_folder(surroundings: &Surroundings) -> Option<PathBuf> {
         Some(config) => Some(config.join("tools")),
         None => Some(surroundings.home()?.join(".config/tools")),
     }
-}
-
-/// Git keeps no empty folder, so a clone of a workspace that only includes has no `tools.d`.
-pub fn is_workspace(folder: &Path) -> bool {
-    folder.join(Kind::Tool.folder()).is_dir() || has_includes(folder)
-}
-
-fn has_includes(folder: &Path) -> bool {
-    let settings = text::read(&folder.join(SETTINGS_FILE), limits::FILE_BYTES);
-    settings.is_ok_and(|text| text.lines().any(|line| line.starts_with("include:")))
 }
 
 /// The workspace that `folder` is part of: its own, unless one above includes it.

@@ -12,19 +12,25 @@ mod jitter;
 mod journal_access;
 mod line_ends;
 mod locate;
+mod lookup;
 pub mod mcp_import;
 mod mcp_servers;
 pub mod model_choice;
 mod needs;
 mod operations;
+mod outdated;
+mod paths;
 mod policy;
+mod problems;
 pub mod random;
 pub mod read;
 pub mod scaffold;
 mod scan;
 mod secrets;
 mod session;
+mod settings_file;
 pub mod starter;
+mod state_dir;
 mod supplies;
 mod sync;
 pub mod test_case;
@@ -36,7 +42,7 @@ mod variables;
 pub mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -45,21 +51,25 @@ use chrono::NaiveDate;
 pub use catalog::{Catalog, internal_error};
 pub use dated::Dating;
 pub use jitter::delay_of;
-pub use journal_access::{Embed, JournalAccess, Reader, Remark};
-pub use locate::{Purpose, is_workspace, locate, outermost, own_folder_to_make};
-pub use operations::{CallersLimits, Operations, Performed};
+pub use journal_access::{Embed, Reader, Remark};
+pub use locate::{Purpose, locate, outermost, own_folder_to_make};
+pub use lookup::WhenBroken;
+pub use operations::{CallersLimits, Performed};
+pub use outdated::{Outdated, outdated};
+use paths::resolve_path;
+pub use paths::{is_workspace, joined};
 pub use policy::Policy;
+pub use problems::{broken, file_problem};
 pub use scan::{has_own_file, is_in_a_file};
-pub use session::{Session, WhenBroken};
+pub use session::{JournalAccess, Operations, Session};
+use settings_file::{read_settings, settings_stamp};
+pub use state_dir::FileIdentity;
 pub use tests_folder::{Known, TestFiles};
 
 use crate::clock::{Timestamp, Zone};
-use crate::domain::{Object, Problem, Settings, Severity, Tool};
-use crate::error::{Error, Result};
-use crate::stamp::Stamper;
-use crate::store::Store;
+use crate::domain::{Kind, Object, Problem, Settings, Tool, Word};
+use crate::error::Result;
 use crate::surroundings::Surroundings;
-use crate::{limits, sandbox, text};
 
 pub const SETTINGS_FILE: &str = "tools.yaml";
 pub const DOTENV_FILE: &str = ".env";
@@ -178,12 +188,6 @@ impl Workspace {
         }
     }
 
-    /// Which file the graph is in now. A process that outlives a change of it would fire slots twice, and
-    /// have its own runs taken for dead.
-    pub fn graph_identity(&self) -> Option<FileIdentity> {
-        identity(&Store::file_in(&self.state_dir))
-    }
-
     /// A path from a definition or the settings: `~` is the home folder, and the rest is relative to the root.
     pub fn path(&self, written: &str) -> PathBuf {
         resolve_path(&self.root, written, &self.surroundings)
@@ -227,6 +231,23 @@ impl Workspace {
         include::Layout::of(&self.root, &self.settings.include)
     }
 
+    /// The files and folders that say what runs.
+    pub fn definition_places(&self) -> Vec<PathBuf> {
+        let layout = self.layout();
+        let task_files = layout.task_files.iter();
+        let mut places = Vec::from_iter(task_files.map(|file| self.root.join(&file.path)));
+        let included = layout.folders.iter().map(|it| it.inclusion.folder.as_str());
+        for folder in included.chain([""]) {
+            let names = Kind::ALL.iter().map(|kind| kind.folder());
+            places.extend(
+                names
+                    .chain([SETTINGS_FILE])
+                    .map(|it| self.root.join(folder).join(it)),
+            );
+        }
+        places
+    }
+
     pub fn notes_dir(&self) -> Option<PathBuf> {
         self.settings
             .notes_dir
@@ -251,134 +272,4 @@ impl Workspace {
             .as_ref()
             .map_err(Clone::clone)
     }
-
-    /// Whether a path leads to one of our own state files, by any name or link.
-    pub fn is_own_state(&self, path: &Path) -> bool {
-        identity(path).is_some_and(|file| self.own_state_files().contains(&file))
-    }
-
-    /// The files on which this process may hold locks.
-    pub fn own_state_files(&self) -> Vec<FileIdentity> {
-        let is_ours = |entry: &std::fs::DirEntry| {
-            ["graph.db", "journal.db", "owners.lock"]
-                .iter()
-                .any(|name| entry.file_name().to_string_lossy().starts_with(name))
-        };
-        let entries = std::fs::read_dir(&self.state_dir).into_iter().flatten();
-        let own_files = entries.flatten().filter(is_ours);
-        own_files.filter_map(|own| identity(&own.path())).collect()
-    }
-
-    /// Whether a path leads to a file of secrets or into the state, by any name or link. The sandboxes' folders are open.
-    pub fn is_private(&self, path: &Path) -> bool {
-        let end = sandbox::destination(path);
-        let state = sandbox::destination(&self.state_dir);
-        let is_it = |secrets: &PathBuf| {
-            end == sandbox::destination(secrets)
-                || identity(path).is_some_and(|file| identity(secrets) == Some(file))
-        };
-        (end.starts_with(&state) && !end.starts_with(state.join("sandbox")))
-            || self.secret_files().iter().any(is_it)
-            || self.is_own_state(path)
-    }
-
-    /// Makes the state folder on first use: private, and ignored by git.
-    pub fn make_state_dir(&self) -> Result<()> {
-        let make = || {
-            std::fs::DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&self.state_dir)?;
-            // A folder that the user chose may hold their own files, which git should go on seeing.
-            match std::fs::read_dir(&self.state_dir)?.next() {
-                None => std::fs::write(self.state_dir.join(".gitignore"), "*\n"),
-                Some(_) => Ok(()),
-            }
-        };
-        make().map_err(|cause: std::io::Error| {
-            Error::storage(format!(
-                "cannot make the state folder {}: {cause}",
-                self.state_dir.display()
-            ))
-            .hint(
-                "set TOOLS_STATE_DIR, or `state_dir` in tools.yaml, to a folder that you can write",
-            )
-        })
-    }
-}
-
-/// A device and an inode.
-pub type FileIdentity = (u64, u64);
-
-fn identity(path: &Path) -> Option<FileIdentity> {
-    path.metadata().ok().map(|file| (file.dev(), file.ino()))
-}
-
-fn resolve_path(root: &Path, written: &str, surroundings: &Surroundings) -> PathBuf {
-    if let Ok(rest) = Path::new(written).strip_prefix("~")
-        && let Some(home) = surroundings.home()
-    {
-        return home.join(rest);
-    }
-    root.join(written)
-}
-
-/// `None` while it cannot be relied on.
-fn settings_stamp(root: &Path) -> Option<i64> {
-    match root.join(SETTINGS_FILE).metadata() {
-        Ok(about) => Stamper::now().stamp(&about),
-        Err(_) => Some(0),
-    }
-}
-
-fn read_settings(root: &Path) -> (Settings, Vec<Problem>) {
-    let path = root.join(SETTINGS_FILE);
-    if path.symlink_metadata().is_err() {
-        let misnamed =
-            Error::broken("this file is not read").hint(format!("rename it to {SETTINGS_FILE}"));
-        let problem = root
-            .join("tools.yml")
-            .exists()
-            .then(|| file_problem("tools.yml", Severity::Error, misnamed));
-        return (Settings::default(), problem.into_iter().collect());
-    }
-    match text::read(&path, limits::FILE_BYTES) {
-        Ok(text) => read::read_settings(SETTINGS_FILE, &text),
-        Err(error) => (
-            Settings::default(),
-            vec![file_problem(SETTINGS_FILE, Severity::Error, error)],
-        ),
-    }
-}
-
-/// A problem with a file as a whole.
-pub fn file_problem(file: &str, severity: Severity, error: Error) -> Problem {
-    Problem {
-        file: file.to_owned(),
-        line: 1,
-        column: 1,
-        severity,
-        message: error.message,
-        hint: error.hint,
-        source_line: None,
-    }
-}
-
-/// One error that shows the errors among `problems`, if there are any.
-pub fn broken(headline: &str, problems: &[Problem]) -> Option<Error> {
-    let errors: Vec<&Problem> = problems
-        .iter()
-        .filter(|problem| problem.is_error())
-        .collect();
-    let hint = match errors[..] {
-        [] => return None,
-        [only] => only.hint.clone(),
-        _ => Some("`tools validate` suggests a fix for each".into()),
-    };
-    let shown: String = errors
-        .iter()
-        .take(10)
-        .map(|problem| format!("\n{problem}"))
-        .collect();
-    Some(Error::broken(format!("{headline}{shown}")).maybe_hint(hint))
 }

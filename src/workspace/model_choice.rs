@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::line_ends::write_keeping_line_ends;
-use super::{SETTINGS_FILE, Workspace, broken, read};
+use super::{SETTINGS_FILE, Workspace, broken, read, settings_file};
 use crate::domain::{Provider, Settings};
 use crate::error::{Error, Result};
-use crate::{limits, text, yaml};
+use crate::yaml;
 
 /// Sets `model`, and adds the provider if one is given. Gives the settings as they now are.
 pub fn write(
@@ -15,11 +15,7 @@ pub fn write(
     provider: Option<(&str, &Provider)>,
 ) -> Result<Settings> {
     let path = workspace.root.join(SETTINGS_FILE);
-    let before = if path.exists() {
-        text::read(&path, limits::FILE_BYTES)?
-    } else {
-        String::new()
-    };
+    let before = settings_file::text_to_edit(&path)?;
     let mut after = yaml::edit::with_inline_field(&before, "model", &scalar(model))
         .map_err(|error| error.within(SETTINGS_FILE))?;
     let mut expected = workspace.settings.providers.clone();

@@ -1,10 +1,11 @@
 //! Finds definition files and tells, without reading them, whether they have changed.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::file_problem;
-use super::include::{Listing, TaskFile, task_tools};
+use super::include::{Included, Listing, Runner, TaskFile, task_tools};
 use super::read::{
     IncludedTools, Member, Reading, ReadingContext, file_stem, read_definitions, read_task,
 };
@@ -147,6 +148,58 @@ fn defines(file: &DefinitionFile, name: &Name) -> bool {
 
 fn unreadable(cause: &str) -> Error {
     Error::broken(format!("cannot read it: {cause}")).hint("repair it or remove it")
+}
+
+impl Included {
+    /// Every file of this kind, the workspace's own first. `names` are what a trigger's short names are looked up in.
+    pub fn files(&self, root: &Path, kind: Kind, names: &BTreeSet<Name>) -> Vec<DefinitionFile> {
+        let mut files = scan(root, &root.join(kind.folder()));
+        for member in &self.layout.folders {
+            let found = scan(root, &root.join(member.folder_of(kind)));
+            if !found.is_empty() {
+                let salt = member.digest(names);
+                files.extend(found.into_iter().map(|file| file.of_member(member, &salt)));
+            }
+        }
+        if kind == Kind::Tool {
+            for file in &self.layout.task_files {
+                if let Some(listing) = self.listings.get(&file.path) {
+                    files.push(DefinitionFile::of_tasks(root, file, listing));
+                }
+            }
+        }
+        for (path, error) in &self.layout.faults {
+            // A task file has no triggers to lose.
+            if kind == Kind::Tool || Runner::of_file(path).is_none() {
+                files.push(DefinitionFile::of_fault(root, path, error.clone()));
+            }
+        }
+        files
+    }
+
+    /// What the definitions in `files` can name and extend.
+    pub fn tools<'a>(
+        &self,
+        root: &Path,
+        files: impl Iterator<Item = &'a DefinitionFile>,
+    ) -> Arc<IncludedTools> {
+        let mut tools = self.tools_named(BTreeSet::new());
+        for file in &self.layout.task_files {
+            if let Some(listing) = self.listings.get(&file.path) {
+                for task in task_tools(root, file, listing).into_iter().flatten() {
+                    tools.names.insert(task.name.clone());
+                    tools.tasks.entry(task.name.clone()).or_insert(task);
+                }
+            }
+        }
+        for file in files.filter(|file| file.is_in_included_folder()) {
+            let contents = file.read(Kind::Tool, &Arc::default());
+            let names = contents.readings.into_iter().filter_map(|it| it.name);
+            tools.names.extend(names);
+            tools.names.extend(contents.problem.and(contents.name));
+        }
+        Arc::new(tools)
+    }
 }
 
 impl DefinitionFile {

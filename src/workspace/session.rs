@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use serde_json::Value;
 
-use super::include::Relist;
 use super::supplies::Supplies;
-use super::{JournalAccess, Operations, Workspace, broken};
-use crate::domain::{Kind, Name, Tool, Trigger, suggest};
+use super::{CallersLimits, Performed, Reader, Workspace};
+use crate::domain::{Object, Operation};
 use crate::error::{Error, Result};
-use crate::store::{Entry, Store};
+use crate::sql::{Outcome, Script};
+use crate::store::Store;
 
 /// Threads can share one, and its clones share its databases.
 #[derive(Clone)]
@@ -23,20 +24,38 @@ pub struct Session {
     pub(super) relisted_at: Arc<Mutex<Option<Instant>>>,
     /// What was fetched for webhooks, and since when it is kept.
     pub(super) recent_supplies: Arc<Mutex<Option<RecentSupplies>>>,
-    is_synced: bool,
+    pub(super) is_synced: bool,
 }
 
 type RecentSupplies = (Instant, Arc<Supplies>);
 
-/// What to do about a definition whose file has an error.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum WhenBroken {
-    /// Someone is there to see the problem.
-    #[default]
-    Refuse,
-    /// A half-finished edit must not cost a night's run.
-    UseLastGood,
+/// All that the pipeline can ask of the journal, which lies in a layer above it.
+pub trait JournalAccess: Send + Sync {
+    /// Runs a tool's SQL with nothing private in reach, and notes what the tree has read.
+    fn query(&self, session: &Session, script: &Script, reader: &Reader) -> Result<Outcome>;
+
+    /// Gives a card's text to the tree that wrote it, without marking the card read.
+    fn card_content(&self, card_id: &str) -> Result<Option<String>>;
+
+    /// Gives the value of the template variable `withheld_files`.
+    fn withheld_files(&self, session: &Session) -> Result<Value>;
+
+    /// Looks at the notes, and marks in the graph what was made from any that has become private or is gone.
+    fn refresh(&self, session: &Session) -> Result<()>;
+}
+
+/// All that the pipeline can ask of the API's views and edits, which lie in a layer above it.
+pub trait Operations: Send + Sync {
+    fn perform(
+        &self,
+        session: &Session,
+        operation: Operation,
+        input: &Object,
+        caller: CallersLimits,
+    ) -> Result<Performed>;
+
+    /// Fails if the operation `write` would. Gives the difference that it would make.
+    fn review(&self, session: &Session, input: &Object, caller: CallersLimits) -> Result<String>;
 }
 
 impl Session {
@@ -107,23 +126,6 @@ impl Session {
         }
     }
 
-    /// Before a look-up of `name`. If that is unknown or broken, a task file that was refused gets another chance.
-    fn sync_for(&self, name: &Name) -> Result<()> {
-        if self.is_synced {
-            return Ok(());
-        }
-        let is_sound = self.workspace.settings.include.is_empty()
-            || (self.store.home_of(Kind::Tool, name)?.is_some()
-                && self.store.problems_of(Kind::Tool, name)?.is_empty());
-        let relist = if is_sound {
-            Relist::Changed
-        } else {
-            self.relist_failed()
-        };
-        self.sync_with(&[Kind::Tool], &self.included(relist)?)?;
-        Ok(())
-    }
-
     pub fn with_journal(self, journal: Arc<dyn JournalAccess>) -> Self {
         Self {
             journal: Some(journal),
@@ -145,144 +147,6 @@ impl Session {
     /// A session that runs tools is opened with a journal. One that only reads definitions has none.
     pub fn journal(&self) -> Result<&dyn JournalAccess> {
         self.journal.as_deref().ok_or_else(Error::own_fault)
-    }
-
-    /// A tool as its file has it now. Only that file is looked at, unless it changed or is unknown, or others have a part in the tool.
-    pub fn tool(&self, name: &Name, when_broken: WhenBroken) -> Result<Entry<Tool>> {
-        if let Some(entry) = self.unchanged_tool(name)? {
-            return Ok(entry);
-        }
-        self.sync_for(name)?;
-        self.usable(Kind::Tool, name, self.store.tool(name)?, when_broken)
-    }
-
-    /// A removed tool keeps its history, so a name is unknown only if it has neither a file nor a run.
-    pub fn check_is_known(&self, name: &Name) -> Result<()> {
-        if self.store.run_count(name)? > 0 {
-            return Ok(());
-        }
-        self.sync()?;
-        let trigger = self.store.trigger(name)?;
-        let is_defined = self.store.tool(name)?.is_some()
-            || trigger.is_some_and(|entry| entry.definition.is_check_in())
-            || !self.store.problems_of(Kind::Tool, name)?.is_empty();
-        if is_defined {
-            Ok(())
-        } else {
-            Err(self.unknown(Kind::Tool, name)?)
-        }
-    }
-
-    /// Like `tool`, for a name that a person typed.
-    pub fn tool_or_alias(&self, typed: &Name, when_broken: WhenBroken) -> Result<Entry<Tool>> {
-        if let Some(entry) = self.unchanged_tool(typed)? {
-            return Ok(entry);
-        }
-        // A new tool of that name wins, and is most likely in the file of that name.
-        let own_file = self
-            .workspace
-            .root
-            .join(Kind::Tool.folder())
-            .join(format!("{typed}.yaml"));
-        if let [name] = &self.aliased(typed)?[..]
-            && !own_file.exists()
-            && let Some(entry) = self.unchanged_tool(name)?
-        {
-            return Ok(entry);
-        }
-        self.sync_for(typed)?;
-        let aliased = self.aliased(typed)?;
-        if let [first, second, ..] = &aliased[..] {
-            return Err(
-                Error::broken(format!("{typed} is an alias of both {first} and {second}"))
-                    .hint("use the full name, and remove one of the aliases"),
-            );
-        }
-        let name = aliased.first().unwrap_or(typed);
-        self.usable(Kind::Tool, name, self.store.tool(name)?, when_broken)
-    }
-
-    /// None while a tool, even a broken one, has the alias for its name.
-    fn aliased(&self, alias: &Name) -> Result<Vec<Name>> {
-        if self.is_a_name(alias)? {
-            Ok(Vec::new())
-        } else {
-            self.store.aliased(alias)
-        }
-    }
-
-    pub(super) fn is_a_name(&self, name: &Name) -> Result<bool> {
-        Ok(self.store.home_of(Kind::Tool, name)?.is_some()
-            || !self.store.problems_of(Kind::Tool, name)?.is_empty())
-    }
-
-    fn unchanged_tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
-        if let Some(entry) = self.store.tool(name).ok().flatten()
-            && !entry.definition.depends_on_other_files()
-            && (self.is_synced || self.is_current(&entry.file)?)
-            && self.store.problems_of(Kind::Tool, name)?.is_empty()
-        {
-            return Ok(Some(entry));
-        }
-        Ok(None)
-    }
-
-    pub fn trigger(&self, name: &Name, when_broken: WhenBroken) -> Result<Entry<Trigger>> {
-        self.sync_kinds(&[Kind::Trigger])?;
-        self.usable(Kind::Trigger, name, self.store.trigger(name)?, when_broken)
-    }
-
-    fn usable<T>(
-        &self,
-        kind: Kind,
-        name: &Name,
-        entry: Option<T>,
-        when_broken: WhenBroken,
-    ) -> Result<T> {
-        let error = broken(
-            &format!("the {kind} {name} is broken"),
-            &self.store.problems_of(kind, name)?,
-        );
-        match (entry, error) {
-            (Some(entry), None) => Ok(entry),
-            (Some(entry), Some(_)) if when_broken == WhenBroken::UseLastGood => Ok(entry),
-            (_, Some(error)) => Err(error),
-            (None, None) => Err(self.unknown(kind, name)?),
-        }
-    }
-
-    pub fn unknown(&self, kind: Kind, name: &Name) -> Result<Error> {
-        let homes = self.store.homes(kind)?;
-        let list = if kind == Kind::Tool {
-            "tools list"
-        } else {
-            "tools triggers list"
-        };
-        let owner = if kind == Kind::Tool {
-            self.store.aliased(name)?.pop()
-        } else {
-            None
-        };
-        let hint = owner.map(|owner| format!("it is an alias: use the name {owner} here"));
-        let hint = hint.or_else(|| {
-            suggest::did_you_mean(name.as_str(), homes.iter().map(|(name, _)| name.as_str()))
-        });
-        let hint = hint
-            .or_else(|| super::builtin::find(kind, name).map(super::builtin::Builtin::how_to_add));
-        let hint = match self.store.problems(kind)?.first() {
-            // `validate` does not ask every runner, so it may not show this.
-            Some(problem) if hint.is_none() && !problem.file.contains(kind.folder()) => {
-                format!("it may be in {}: {}", problem.file, problem.message)
-            }
-            Some(problem) if hint.is_none() => {
-                format!(
-                    "it may be in {}, which is broken: see `tools validate`",
-                    problem.file
-                )
-            }
-            _ => hint.unwrap_or_else(|| format!("`{list}` shows what there is")),
-        };
-        Ok(Error::not_found(format!("there is no {kind} named {name}")).hint(hint))
     }
 }
 

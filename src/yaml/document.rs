@@ -75,7 +75,7 @@ impl Document {
                 1,
                 1,
                 Severity::Error,
-                Error::broken(too_deep()),
+                Error::broken(parse::too_deep()),
             )));
         }
         let (node, repeated) =
@@ -149,13 +149,6 @@ impl Document {
                 .map(|line| line.chars().take(LONGEST_SOURCE_LINE).collect()),
         }
     }
-}
-
-pub(super) fn too_deep() -> String {
-    format!(
-        "it is nested deeper than the limit of {} levels",
-        limits::NESTING
-    )
 }
 
 /// At the start of a line, `---` is a marker even inside a block or a quoted value.

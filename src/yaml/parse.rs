@@ -30,6 +30,14 @@ pub fn parse(text: &str) -> Result<(Node, Vec<Place>), serde_yaml::Error> {
     Ok((node, repeated))
 }
 
+/// The message for a document that is nested beyond the limit.
+pub fn too_deep() -> String {
+    format!(
+        "it is nested deeper than the limit of {} levels",
+        limits::NESTING
+    )
+}
+
 /// The first pass: structure and typed values, within the limits.
 #[derive(Clone, Copy)]
 struct Shape<'a> {
@@ -52,7 +60,7 @@ impl Shape<'_> {
 
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
         if self.depth >= limits::NESTING {
-            return Err(E::custom(super::document::too_deep()));
+            return Err(E::custom(too_deep()));
         }
         Ok(Self {
             depth: self.depth + 1,

@@ -4,7 +4,8 @@ use crate::cli::ui::out;
 use crate::cli::{CliContext, CliExit};
 use crate::domain::{Mode, Name};
 use crate::error::Result;
-use crate::workspace::include::{Layout, joined};
+use crate::workspace::include::Layout;
+use crate::workspace::joined;
 use crate::workspace::starter::Starter;
 
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::journal::Journal;
 use crate::workspace::include::Relist;
 use crate::workspace::validate::Files;
-use crate::workspace::{Session, builtin, scaffold};
+use crate::workspace::{self, Session, scaffold};
 
 #[derive(clap::Args)]
 pub struct SyncArgs {
@@ -19,7 +19,7 @@ pub struct SyncArgs {
 impl SyncArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let workspace = context.workspace()?;
-        let (updatable, held_back): (Vec<_>, Vec<_>) = builtin::outdated(&workspace.root)
+        let (updatable, held_back): (Vec<_>, Vec<_>) = workspace::outdated(&workspace.root)
             .into_iter()
             .partition(|copy| !copy.standing.user_modified);
         let session = if self.dry_run {
@@ -47,7 +47,7 @@ impl SyncArgs {
                 .filter(|difference| difference.change == change)
                 .collect::<Vec<_>>()
         };
-        let named = |copies: &[builtin::Outdated]| -> Value {
+        let named = |copies: &[workspace::Outdated]| -> Value {
             copies
                 .iter()
                 .map(|copy| json!({"kind": copy.builtin.kind(), "name": copy.name, "file": copy.file}))

@@ -1,18 +1,26 @@
 //! A task as the fields of a tool, which are then read like those of any document.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::Runner;
 use super::layout::TaskFile;
+use super::listing::Listing;
 use super::runner::ListedTask;
 use crate::domain::{Name, Object, Template, Tool};
 use crate::error::{Error, Result};
-use crate::workspace::read::TaskFields;
+use crate::workspace::read::{Reading, TaskFields};
 
 /// What a `*` in the name of one of Task's tasks may stand for. It can be no option, no `VAR=value` and no namespace.
 const WILDCARD: &str = "^[A-Za-z0-9_][A-Za-z0-9_.@+/-]*$";
+
+/// The tool for each task in a file's listing, or the reason why that task has none.
+pub fn task_tools(root: &Path, file: &TaskFile, listing: &Listing) -> Vec<Result<TaskFields>> {
+    let sources = listing.sources_in(root, &file.member.inclusion.folder);
+    of_tasks(file, &listing.tasks, &sources)
+}
 
 /// The tool for each task, or why there is none.
 pub fn of_tasks(
@@ -142,4 +150,10 @@ fn wildcard(task: &ListedTask, index: usize, all: &[ListedTask]) -> Value {
         schema["not"] = json!({"pattern": pattern});
     }
     schema
+}
+/// The names of the tasks whose place a document with `extends` takes.
+pub fn extended<'a>(readings: impl Iterator<Item = &'a Reading>) -> BTreeSet<Name> {
+    let extensions =
+        readings.filter(|it| it.notes.extends.is_some() && it.notes.extends == it.name);
+    extensions.filter_map(|it| it.name.clone()).collect()
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::layout::{Layout, joined};
+use super::layout::Layout;
 use super::listing::Lister;
-use super::{Runner, definition, package};
+use super::{Runner, definition, task_files_in};
 use crate::domain::{Include, Name};
 use crate::surroundings::Surroundings;
-use crate::workspace::locate::is_workspace;
+use crate::workspace::{is_workspace, joined};
 
 /// How far below the root a monorepo keeps its packages.
 const DEPTH: usize = 2;
@@ -25,27 +25,6 @@ const PASSED_OVER: [&str; 9] = [
     "third_party",
     "vendor",
 ];
-
-/// The file that each runner would take in `folder`.
-pub fn task_files_in(folder: &Path) -> Vec<&'static str> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    // A file system that ignores case would answer to every spelling.
-    let names: BTreeSet<_> = entries.map(|entry| entry.file_name()).collect();
-    let is_there = |file: &&str| {
-        let first = file.split('/').next().unwrap_or(file);
-        names.contains(std::ffi::OsStr::new(first)) && folder.join(file).is_file()
-    };
-    let mut files = Vec::new();
-    for runner in Runner::ALL {
-        let has_no_scripts = || package::list(folder).is_ok_and(|list| list.tasks.is_empty());
-        if let Some(file) = runner.usual_files().iter().copied().find(is_there)
-            && !(runner == Runner::Npm && has_no_scripts())
-        {
-            files.push(file);
-        }
-    }
-    files
-}
 
 /// What `include` should say. A file gets an `as` if one of its tasks would clash with `taken`, or with an earlier file's.
 pub fn discover(

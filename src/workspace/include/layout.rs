@@ -1,16 +1,16 @@
 //! The folders and task files that `include` names, and those that their own `tools.yaml` name in turn.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Runner;
 use crate::domain::{Include, Inclusion, Kind, Name, Problem, Settings, Severity, Template};
 use crate::error::{Error, Result};
 use crate::workspace::environment::FOLDER_VARIABLE;
-use crate::workspace::locate::is_workspace;
+
 use crate::workspace::read::Member;
-use crate::workspace::{SETTINGS_FILE, broken, file_problem, read_settings};
+use crate::workspace::{SETTINGS_FILE, broken, file_problem, is_workspace, joined, read_settings};
 
 #[derive(Default)]
 pub struct Layout {
@@ -240,14 +240,4 @@ fn unused(settings: &Settings) -> impl Iterator<Item = &'static str> {
     ];
     let set = is_set.into_iter().filter(|(_, is_set)| *is_set);
     set.map(|(name, _)| name)
-}
-
-/// `path` as seen from above `folder`, with no `.` in it and no `/` at its end.
-pub fn joined(folder: &str, path: &str) -> String {
-    if path.starts_with('~') {
-        return path.to_owned();
-    }
-    let whole = Path::new(folder).join(path);
-    let parts = whole.components().filter(|it| *it != Component::CurDir);
-    parts.collect::<PathBuf>().to_string_lossy().into_owned()
 }

@@ -12,8 +12,8 @@ use crate::domain::plain_text;
 use crate::error::{Error, Result};
 use crate::workspace::line_ends::write_keeping_line_ends;
 use crate::workspace::read::read_settings;
-use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Workspace, dotenv, scaffold};
-use crate::{limits, text, yaml};
+use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Workspace, dotenv, scaffold, settings_file};
+use crate::yaml;
 
 /// Fields that are used here, or that say nothing about how a server runs.
 const UNDERSTOOD: &[&str] = &[
@@ -35,11 +35,7 @@ pub fn import_servers(
     dry_run: bool,
 ) -> Result<Vec<Imported>> {
     let path = workspace.root.join(SETTINGS_FILE);
-    let before = if path.exists() {
-        text::read(&path, limits::FILE_BYTES)?
-    } else {
-        String::new()
-    };
+    let before = settings_file::text_to_edit(&path)?;
     let (mut settings, mut moved, mut report) = (before.clone(), BTreeMap::new(), Vec::new());
     for ClientServer {
         name,

@@ -7,7 +7,7 @@ use super::TaskFields;
 use crate::domain::{Inclusion, Kind, Name, NameGlob};
 use crate::error::Result;
 use crate::text;
-use crate::workspace::include::joined;
+use crate::workspace::joined;
 
 /// An included folder or task file. The default is the workspace's own folder.
 #[derive(Debug, Clone, Default)]

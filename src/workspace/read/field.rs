@@ -9,6 +9,27 @@ use crate::domain::{Severity, Word, input, suggest};
 use crate::error::{Error, Result};
 use crate::yaml::{Finding, Node, Place};
 
+/// What Task and Dagu call some fields, and the fields that do that job here.
+const OTHER_NAMES: &[(&str, &str)] = &[
+    ("cmd", "script"),
+    ("cmds", "script"),
+    ("continueOn", "on_failure"),
+    ("defer", "finally"),
+    ("depends", "needs"),
+    ("desc", "description"),
+    ("dir", "cwd"),
+    ("for", "for_each"),
+    ("handlerOn", "finally"),
+    ("ignore_error", "on_failure"),
+    ("msg", "message"),
+    ("retryPolicy", "retry"),
+    ("schedule", "cron"),
+    ("sh", "script"),
+    ("status", "up_to_date"),
+    ("task", "tool"),
+    ("workingDir", "cwd"),
+];
+
 #[derive(Clone)]
 pub struct Field<'a> {
     pub node: &'a Node,
@@ -144,7 +165,7 @@ impl<'a> Field<'a> {
             .into_iter()
             .filter(|(key, _)| !known.contains(key) && !key.starts_with("x-"))
         {
-            let meant = fields::OTHER_NAMES
+            let meant = OTHER_NAMES
                 .iter()
                 .find(|(other, ours)| *other == key && known.contains(ours));
             let hint =

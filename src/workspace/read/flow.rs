@@ -1,10 +1,10 @@
-//! The fields that say what happens round a tool's own work, and `timeout` and `retry`, which inline steps share.
+//! Reads the fields that say what happens before and after a tool's own work, such as `deps`, `lock` and `finally`.
 
 use super::field::Field;
 use super::names::Names;
 use super::{command, fields, step};
 use crate::domain::{
-    Flow, Lock, Mode, Otherwise, Precondition, Retry, Span, Step, StepList, Template, Tool, glob,
+    Flow, Lock, Mode, Otherwise, Precondition, Span, Step, StepList, Template, Tool, glob,
 };
 use crate::error::Error;
 
@@ -79,34 +79,6 @@ pub fn check_cwd_and_env(root: &Field, tool: &Tool) {
             .into_iter()
             .for_each(|it| it.fail(error.clone().hint("give each of its commands a `cwd`")));
     }
-}
-
-/// `None` for no limit.
-pub fn read_timeout(field: &Field) -> Option<Span> {
-    if field
-        .node
-        .text()
-        .is_some_and(|text| text.eq_ignore_ascii_case("none"))
-    {
-        return None;
-    }
-    field.parse(|text| match text.parse::<Span>()? {
-        span if span.duration().is_zero() => {
-            Err(Error::broken("no run fits in no time").hint("write `none` for no limit"))
-        }
-        span => Ok(span),
-    })
-}
-
-/// `retry: 3` is short for three attempts.
-pub fn read_retry(field: &Field) -> Option<Retry> {
-    let attempts = field.short_for("attempts", fields::RETRY, "3")?;
-    Some(Retry {
-        delay: field.parsed_of("delay").unwrap_or(Span::seconds(1)),
-        max_delay: field.parsed_of("max_delay"),
-        exit_codes: field.list_of("exit_codes", |code| code.number(0..=255)),
-        attempts: attempts.number(1..=1000)?,
-    })
 }
 
 fn read_lock(field: &Field, names: &Names) -> Option<Lock> {

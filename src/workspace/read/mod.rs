@@ -2,6 +2,7 @@
 
 mod action;
 mod arguments;
+mod attempts;
 mod command;
 mod context;
 mod event;

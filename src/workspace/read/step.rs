@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use super::field::Field;
 use super::names::{Members, Names};
 use super::order::{self, Order};
-use super::{Reference, Role, command, fields, flow};
+use super::{Reference, Role, attempts, command, fields};
 use crate::domain::{
     Expression, Inline, Name, NameGlob, Object, OnFailure, Risk, Step, StepList, StepTarget,
     TemplateValue, Word,
@@ -193,8 +193,10 @@ fn read_inline(step: &Field, names: &Names) -> Option<Inline> {
         approval: step.parsed_of("approval"),
         timeout: step
             .get("timeout")
-            .and_then(|field| flow::read_timeout(&field)),
-        retry: step.get("retry").and_then(|field| flow::read_retry(&field)),
+            .and_then(|field| attempts::read_timeout(&field)),
+        retry: step
+            .get("retry")
+            .and_then(|field| attempts::read_retry(&field)),
         kill_grace: step.parsed_of("kill_grace"),
         command: command::read(step, &names)?,
     })

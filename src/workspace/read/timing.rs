@@ -1,7 +1,7 @@
 //! Reads when a trigger with a schedule fires, and warns of what its schedule cannot keep.
 
 use super::field::Field;
-use super::trigger::read_length;
+
 use crate::domain::{Crons, Schedule, Span, Timing, Trigger, cron_for_time_of_day};
 use crate::error::Error;
 use crate::yaml::Node;
@@ -90,4 +90,13 @@ pub fn check_expectations(root: &Field, trigger: &Trigger) {
             format!("it counts from the slot, and `jitter` can start a run {jitter} after that");
         field.warn(Error::broken(message).hint("allow for the jitter and the time of a run"));
     }
+}
+
+/// Reads a length of time of at least one second.
+pub fn read_length(root: &Field, key: &str) -> Option<Span> {
+    root.get(key)?.parse(|text| match text.parse()? {
+        length if length >= Span::seconds(1) => Ok(length),
+        _ => Err(Error::broken(format!("`{text}` is less than a second"))
+            .hint("to have none, leave the field out")),
+    })
 }

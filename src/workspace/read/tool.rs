@@ -2,7 +2,7 @@
 
 use super::field::{Field, check_identifier};
 use super::names::Names;
-use super::{Role, action, command, fields, flow, invocation, params, schema, step};
+use super::{Role, action, attempts, command, fields, flow, invocation, params, schema, step};
 use crate::domain::{
     Action, Inclusion, Mode, Name, Parameter, Risk, SandboxRules, Span, Step, StepList, Tool,
     TrustLevel, declared_parameters, takes_other_parameters,
@@ -79,7 +79,9 @@ pub fn read(root: &Field, name: Option<Name>, inclusion: Option<&Inclusion>) -> 
             .parsed_of::<Name>("container_slug")
             .map(|slug| slug.to_string()),
         timeout: read_timeout(root, mode),
-        retry: root.get("retry").and_then(|field| flow::read_retry(&field)),
+        retry: root
+            .get("retry")
+            .and_then(|field| attempts::read_retry(&field)),
         dotenv: root.list_of("dotenv", Field::text),
         inclusion: inclusion.cloned(),
         requires: root.list_of("requires", Field::text),
@@ -155,7 +157,7 @@ fn read_timeout(root: &Field, mode: Option<Mode>) -> Option<Span> {
             Mode::Transform | Mode::Agent => Some(Span::seconds(30 * 60)),
         };
     };
-    flow::read_timeout(&field)
+    attempts::read_timeout(&field)
 }
 
 fn read_sandbox(root: &Field, trust_level: TrustLevel) -> SandboxRules {

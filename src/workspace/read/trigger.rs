@@ -2,10 +2,9 @@ use serde_json::Value;
 
 use super::field::Field;
 use super::names::Names;
-use super::{Role, event, fields, step, timing};
-use crate::domain::{
-    Cause, CheckIn, Name, Object, Span, Trigger, Webhook, Word, input, suggest, words,
-};
+use super::timing::{self, read_length};
+use super::{Role, event, fields, step};
+use crate::domain::{Cause, CheckIn, Name, Object, Trigger, Webhook, Word, input, suggest, words};
 use crate::error::Error;
 use crate::limits;
 use crate::yaml::Node;
@@ -113,14 +112,6 @@ fn read_check_in(root: &Field, kind: Option<Type>) -> Option<CheckIn> {
         }
         None => field.variable_name().map(CheckIn::Secret),
     }
-}
-
-pub(super) fn read_length(root: &Field, key: &str) -> Option<Span> {
-    root.get(key)?.parse(|text| match text.parse()? {
-        length if length >= Span::seconds(1) => Ok(length),
-        _ => Err(Error::broken(format!("`{text}` is less than a second"))
-            .hint("to have none, leave the field out")),
-    })
 }
 
 fn read_webhook(field: &Field) -> Option<Webhook> {

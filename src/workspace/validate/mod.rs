@@ -1,28 +1,30 @@
 //! Every check of a workspace's files. It writes nothing and needs no state, model or secret.
 
 mod aliases;
+mod duplicates;
 mod filters;
 mod links;
 mod queries;
 mod scripts;
 mod variables;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::ScopedJoinHandle;
 
+pub(super) use self::duplicates::duplicates;
 use super::include::{Included, extended};
 use super::read::{IncludedTools, Reading, ReadingContext};
 use super::scan::{Contents, DefinitionFile, scan};
 use super::{Known, SETTINGS_FILE, Session, TestFiles, read_settings};
 use crate::clock::Clock;
 use crate::domain::{Kind, Name, Problem, Settings, Severity, Tool, Word};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::sql::Guarded;
 use crate::surroundings::Surroundings;
 use crate::workspace::test_case;
-use crate::yaml::{Document, Place};
+use crate::yaml::Document;
 
 /// Below this many files, starting threads costs more than it saves.
 const FILES_PER_THREAD: usize = 200;
@@ -360,42 +362,4 @@ fn guess_kind(file: &DefinitionFile) -> Kind {
             Kind::Tool
         }
     })
-}
-
-/// A problem at each definition whose name another one of its kind has too.
-pub(super) fn duplicates(readings: &[&Reading]) -> Vec<(Name, Problem)> {
-    let mut claims: BTreeMap<(Kind, &Name), Vec<&Reading>> = BTreeMap::new();
-    for reading in readings {
-        if let Some(name) = &reading.name {
-            claims
-                .entry((reading.kind, name))
-                .or_default()
-                .push(reading);
-        }
-    }
-    let mut problems = Vec::new();
-    for ((kind, name), claimants) in claims
-        .into_iter()
-        .filter(|(_, claimants)| claimants.len() > 1)
-    {
-        for (index, reading) in claimants.iter().enumerate() {
-            let other = &claimants[usize::from(index == 0)].document.file;
-            let error = Error::broken(format!(
-                "the {kind} {name} is defined twice: in {} and in {other}",
-                reading.document.file
-            ));
-            let hint = if claimants.iter().any(|it| it.notes.is_task) {
-                "give the task file a namespace with `as` under `include`, or add fields to a task with `extends`"
-            } else {
-                "give one of them another `name`"
-            };
-            let placed = reading.problem(
-                &Place::default().key("name"),
-                Severity::Error,
-                error.hint(hint),
-            );
-            problems.extend(placed.into_iter().map(|problem| (name.clone(), problem)));
-        }
-    }
-    problems
 }

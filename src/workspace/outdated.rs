@@ -1,0 +1,50 @@
+//! Finds the user's copies of built-ins for which this release has a newer version.
+
+use std::path::Path;
+
+use super::builtin::{Builtin, Standing, called_by, find};
+use super::edit;
+use super::read::Reading;
+use super::validate::Files;
+use crate::domain::Name;
+use crate::error::Result;
+
+/// A user's copy of which there is a newer version.
+pub struct Outdated {
+    pub builtin: Builtin,
+    pub name: Name,
+    pub file: String,
+    pub standing: Standing,
+    /// The built-ins that only the newer version calls.
+    pub newly_called: Vec<Builtin>,
+}
+
+/// Reads the files themselves, so it works where there is no state.
+pub fn outdated(root: &Path) -> Vec<Outdated> {
+    let outdated = |reading: Reading| {
+        let builtin = find(reading.kind, reading.name.as_ref()?)?;
+        let standing =
+            Some(builtin.compare(&reading)).filter(|standing| standing.update_available)?;
+        let (before, mut newly_called) = (called_by(reading.definition), builtin.calls());
+        newly_called.retain(|new| before.iter().all(|old| old.source != new.source));
+        Some(Outdated {
+            builtin,
+            name: reading.name?,
+            file: reading.document.file,
+            standing,
+            newly_called,
+        })
+    };
+    Files::read(root)
+        .into_readings()
+        .into_iter()
+        .filter_map(outdated)
+        .collect()
+}
+
+impl Outdated {
+    pub fn update(&self, root: &Path) -> Result<()> {
+        let located = edit::Located::open(root, self.builtin.kind(), &self.name, &self.file)?;
+        located.replace(&self.builtin.copy_replacing(&located.reading)?)
+    }
+}

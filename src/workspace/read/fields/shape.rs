@@ -1,0 +1,45 @@
+//! Describes a field: its name, the shape of its value and its help text.
+
+use crate::domain::Word;
+
+/// The shape of a field's value, as far as an editor needs to know it.
+#[derive(Debug, Clone, Copy)]
+pub enum Shape {
+    Text,
+    Texts,
+    TextMap,
+    Boolean,
+    Integer,
+    Integers,
+    Number,
+    Risk,
+    OneOf(fn() -> Vec<&'static str>),
+    /// One of these, or a length of time.
+    WordOrLength(&'static [&'static str]),
+    Map,
+    Any,
+    Record(&'static [FieldInfo]),
+    Records(&'static [FieldInfo]),
+    NamedRecords(&'static [FieldInfo]),
+    /// By name: a record, several, or nothing.
+    NamedLists(&'static [FieldInfo]),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct FieldInfo {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub about: &'static str,
+}
+
+pub const fn field(name: &'static str, shape: Shape, about: &'static str) -> FieldInfo {
+    FieldInfo { name, shape, about }
+}
+
+pub const fn one_of<W: Word>() -> Shape {
+    Shape::OneOf(|| W::spellings().collect())
+}
+
+pub fn names(fields: &[FieldInfo]) -> Vec<&'static str> {
+    fields.iter().map(|field| field.name).collect()
+}
