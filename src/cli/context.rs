@@ -17,7 +17,7 @@ use crate::serve::open_session;
 use crate::stop::Stop;
 use crate::store::Store;
 use crate::surroundings::Surroundings;
-use crate::workspace::{self, Purpose, Session, Workspace};
+use crate::workspace::{self, LocatePurpose, Session, Workspace};
 use crate::{events, pipeline};
 
 /// What every command gets: its surroundings, the global flags, and the workspace once it is asked for.
@@ -67,7 +67,7 @@ impl CliContext {
     }
 
     pub fn root(&self) -> Result<PathBuf> {
-        workspace::locate(self.directory(), Purpose::Use, &self.surroundings)
+        workspace::locate(self.directory(), LocatePurpose::Use, &self.surroundings)
     }
 
     /// The tool that a name means here: inside an included folder, that folder's own comes first.

@@ -10,7 +10,7 @@ use super::{Cli, Command};
 use crate::domain::suggest;
 use crate::error::{Code, Error};
 use crate::surroundings::Surroundings;
-use crate::workspace::{self, Purpose};
+use crate::workspace::{self, LocatePurpose};
 
 /// What a line says before its first word that is neither a flag nor a flag's value.
 pub struct LeadingFlags {
@@ -61,7 +61,7 @@ impl LeadingFlags {
             Some(index) if is_command(&words[index].to_string_lossy()) => None,
             Some(_) => Some("run"),
             None if self.has_other_flags => None,
-            None => workspace::locate(self.directory.as_deref(), Purpose::Use, surroundings)
+            None => workspace::locate(self.directory.as_deref(), LocatePurpose::Use, surroundings)
                 .is_ok()
                 .then_some("list"),
         }

@@ -15,7 +15,7 @@ use super::{Among, Audience, Journal, Question, Setup, Source, Surroundings};
 use crate::clock::Clock;
 use crate::error::Result;
 use crate::sql::{Durability, Outcome, Script};
-use crate::workspace::{JournalAccess, Reader, Remark, Session, Workspace};
+use crate::workspace::{JournalAccess, JournalReader, QueryRemark, Session, Workspace};
 
 const IDLE_CONNECTIONS: usize = 2;
 /// How long a look at `notes_dir` is trusted. A note may be made private while an agent works.
@@ -61,7 +61,7 @@ impl Pool {
 }
 
 impl JournalAccess for Pool {
-    fn query(&self, session: &Session, script: &Script, reader: &Reader) -> Result<Outcome> {
+    fn query(&self, session: &Session, script: &Script, reader: &JournalReader) -> Result<Outcome> {
         self.lend(|journal| {
             let setup = Setup::of(&session.workspace)?;
             let mirrored_at = *reader.mirrored_at.lock();
@@ -71,7 +71,7 @@ impl JournalAccess for Pool {
                 journal.settle(session)?;
                 if !reader.was_warned.swap(true, Ordering::Relaxed) {
                     for doubt in journal.doubts(&setup, Among::KnownPrivate)? {
-                        (reader.tell)(Remark::Doubt(doubt));
+                        (reader.tell)(QueryRemark::PrivacyWarning(doubt));
                     }
                 }
                 *reader.mirrored_at.lock() = Some(Instant::now());
@@ -124,7 +124,7 @@ fn run_for(
     journal: &Journal,
     session: &Session,
     script: &Script,
-    reader: &Reader,
+    reader: &JournalReader,
 ) -> Result<Outcome> {
     let workspace = &session.workspace;
     let writer = || {
@@ -153,7 +153,7 @@ fn run_for(
         let text = format!(
             "this replaced the unread card {card_id}; give each card a `subject` to keep both"
         );
-        (reader.tell)(Remark::Shortfall(text));
+        (reader.tell)(QueryRemark::Degraded(text));
     }
     if !used.is_empty() {
         let used: Vec<String> = used.iter().map(Source::to_string).collect();
@@ -167,7 +167,7 @@ fn run_for(
         && let Err(error) = journal.export_cards(&folder, workspace.notes_dir().as_deref())
     {
         let text = format!("the card is not in cards_dir yet: {}", error.message);
-        (reader.tell)(Remark::Shortfall(text));
+        (reader.tell)(QueryRemark::Degraded(text));
     }
     Ok(outcome)
 }

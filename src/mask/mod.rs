@@ -168,7 +168,7 @@ impl Mask {
     /// Returns the secrets to look for in `text`. The definition files are read only if the graph's secrets may not be enough.
     fn secrets_for(&self, text: &[u8]) -> Arc<Secrets> {
         if self.from_files.get().is_some()
-            || !self.session.workspace.supplies.secrets.all().is_empty()
+            || !self.session.workspace.lazy_values.secrets.all().is_empty()
             || self.may_hold_other_variable(text)
         {
             self.current()
@@ -207,7 +207,7 @@ impl Mask {
     /// Returns all secrets: those that the files declare, and those that have been fetched so far.
     fn current(&self) -> Arc<Secrets> {
         let (names, declared) = self.declared();
-        let fetched = self.session.workspace.supplies.secrets.all().len();
+        let fetched = self.session.workspace.lazy_values.secrets.all().len();
         if fetched == 0 {
             return Arc::clone(declared);
         }
@@ -259,7 +259,7 @@ fn secrets_named(session: &Session, names: &BTreeSet<String>) -> Arc<Secrets> {
 fn values_in_files(session: &Session) -> BTreeSet<(String, String)> {
     let workspace = &session.workspace;
     let mut values = BTreeSet::from_iter(workspace.values_in_files(None));
-    values.extend(workspace.supplies.secrets.all());
+    values.extend(workspace.lazy_values.secrets.all());
     values.extend(workspace.env_file_secrets());
     let mut seen = BTreeSet::new();
     for tool in session.store.tools_with_secret_files().unwrap_or_default() {

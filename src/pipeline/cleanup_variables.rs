@@ -53,7 +53,7 @@ impl CleanupVariables {
         let mut vars = workspace.settings.vars.clone();
         // A var that cannot be computed fails the step that reads it, and not the run's own work.
         let _ = workspace.vars_for(&json!(computed));
-        let computed = workspace.supplies.computed.all().into_iter();
+        let computed = workspace.lazy_values.computed.all().into_iter();
         vars.extend(computed.map(|(name, value)| (name, value.into())));
         vars.retain(|_, value| mask.value(value.clone()) == *value);
         Ok(Self { digests, vars })

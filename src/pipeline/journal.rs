@@ -11,7 +11,7 @@ use crate::domain::{Run, RunId, Stream};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::sql::{self, Durability, Outcome, Script};
-use crate::workspace::{Embed, Reader, Remark, Session};
+use crate::workspace::{Embed, JournalReader, QueryRemark, Session};
 
 pub fn query(permit: &Permit, script: &Script) -> Result<Outcome> {
     let tree = permit.tree();
@@ -25,7 +25,7 @@ pub fn query(permit: &Permit, script: &Script) -> Result<Outcome> {
         let meter = CostMeter::of_run(&tree.recorder, permit.record());
         embedding::embed(meter, permit.mask(), encoder, texts, patience, stop)
     };
-    let reader = Reader {
+    let reader = JournalReader {
         cid,
         causes: &permit.origin().causes,
         mirrored_at: &tree.mirrored_at,
@@ -101,10 +101,10 @@ fn cid_of(permit: &Permit) -> RunId {
     permit.run().cid
 }
 
-fn tell(permit: &Permit, remark: Remark) {
+fn tell(permit: &Permit, remark: QueryRemark) {
     let line = match remark {
-        Remark::Progress(text) => format!("{text}\n"),
-        Remark::Doubt(doubt) => {
+        QueryRemark::Progress(text) => format!("{text}\n"),
+        QueryRemark::PrivacyWarning(doubt) => {
             // Remote callers get the hint, and the rule's own words may be private.
             let hint = "a rule of privacy seems not to work: see `tools validate`";
             permit.update(|run| run.hint = Some(hint.into()));
@@ -114,7 +114,7 @@ fn tell(permit: &Permit, remark: Remark) {
                 doubt.hint.unwrap_or_default()
             )
         }
-        Remark::Shortfall(text) => {
+        QueryRemark::Degraded(text) => {
             permit.update(|run| run.hint = Some(text.clone()));
             format!("warning: {text}\n")
         }

@@ -10,13 +10,13 @@ use crate::workspace::read::TestReading;
 use crate::workspace::test_case::{
     Aspect, Aspects, ExpectedCall, MockAction, Test, ToolMention, pattern,
 };
-use crate::yaml::{self, Place};
+use crate::yaml::{self, YamlPlace};
 
 /// One change to a long workflow can make every call differ.
 const MOST_FINDINGS: usize = 20;
 
 pub struct Finding {
-    place: Place,
+    place: YamlPlace,
     pub severity: Severity,
     pub error: Error,
     difference: Option<Difference>,
@@ -24,7 +24,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(place: Place, severity: Severity, error: Error) -> Self {
+    pub fn new(place: YamlPlace, severity: Severity, error: Error) -> Self {
         Self {
             place,
             severity,
@@ -34,7 +34,7 @@ impl Finding {
         }
     }
 
-    fn differs(place: Place, message: String, expected: Value, got: Value) -> Self {
+    fn differs(place: YamlPlace, message: String, expected: Value, got: Value) -> Self {
         let difference = Some(Difference { expected, got });
         Self {
             difference,
@@ -76,8 +76,8 @@ pub fn judge(test: &Test, observed: &Observed) -> Vec<Finding> {
     judge.findings
 }
 
-fn expect() -> Place {
-    Place::default().key("expect")
+fn expect() -> YamlPlace {
+    YamlPlace::default().key("expect")
 }
 
 impl<'a> Judge<'a> {
@@ -144,7 +144,7 @@ impl<'a> Judge<'a> {
     }
 
     /// A root must complete, unless the test says or implies otherwise.
-    fn check_root(&mut self, wanted: &Aspects, root: &Seen, place: &Place) {
+    fn check_root(&mut self, wanted: &Aspects, root: &Seen, place: &YamlPlace) {
         let mut wanted = wanted.clone();
         let has_parked = self
             .test
@@ -167,7 +167,7 @@ impl<'a> Judge<'a> {
         self.compare(&wanted, root, place);
     }
 
-    fn compare(&mut self, wanted: &Aspects, seen: &Seen, place: &Place) {
+    fn compare(&mut self, wanted: &Aspects, seen: &Seen, place: &YamlPlace) {
         for (aspect, wanted) in wanted
             .iter()
             .filter(|(aspect, wanted)| !holds(**aspect, wanted, seen))

@@ -19,8 +19,8 @@ use crate::pipeline::TestExecutor;
 use crate::stop::Stop;
 use crate::workspace::read::TestReading;
 use crate::workspace::test_case::{FOLDER, Test};
-use crate::workspace::{Known, TestFiles};
-use crate::yaml::Place;
+use crate::workspace::{KnownNames, TestFiles};
+use crate::yaml::YamlPlace;
 use judge::Finding;
 use observed::Observed;
 
@@ -157,7 +157,7 @@ impl Case<'_> {
 
 /// The tests that a workspace has, or those that come with its built-ins, with their names checked.
 pub fn load(fixture: &Fixture, are_built_in: bool) -> TestFiles {
-    let known: Known = fixture.definitions.known();
+    let known: KnownNames = fixture.definitions.known();
     let mut files = if are_built_in {
         TestFiles::built_in(&known)
     } else {
@@ -170,7 +170,7 @@ pub fn load(fixture: &Fixture, are_built_in: bool) -> TestFiles {
 fn findings_of(test: &Test, fixture: &Fixture, stop: &Stop) -> Vec<Finding> {
     match try_out(test, fixture, stop) {
         Ok(observed) => judge::judge(test, &observed),
-        Err(error) => vec![Finding::new(Place::default(), Severity::Error, error)],
+        Err(error) => vec![Finding::new(YamlPlace::default(), Severity::Error, error)],
     }
 }
 

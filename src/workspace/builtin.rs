@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::edit;
-use super::read::{Reading, file_stem, read_definitions};
+use super::read::{DefinitionReading, file_stem, read_definitions};
 
 use crate::domain::{Definition, Kind, Name, suggest};
 use crate::error::{Error, Result};
@@ -28,7 +28,7 @@ pub struct Builtin {
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Standing {
+pub struct BuiltinStatus {
     pub builtin: bool,
     pub user_modified: bool,
     pub update_available: bool,
@@ -45,9 +45,15 @@ pub fn find(kind: Kind, name: &Name) -> Option<Builtin> {
 }
 
 /// How the definition `name` in `file` stands to the built-in of that name.
-pub fn standing(root: &Path, kind: Kind, name: &Name, file: &str) -> Standing {
+pub fn standing(root: &Path, kind: Kind, name: &Name, file: &str) -> BuiltinStatus {
     let compare = |builtin: Builtin| {
-        Some(builtin.compare(&edit::Located::open(root, kind, name, file).ok()?.reading))
+        Some(
+            builtin.compare(
+                &edit::LocatedDefinition::open(root, kind, name, file)
+                    .ok()?
+                    .reading,
+            ),
+        )
     };
     find(kind, name).and_then(compare).unwrap_or_default()
 }
@@ -128,7 +134,7 @@ impl Builtin {
     }
 
     /// A copy to stand in place of `old`, as enabled or disabled as that was.
-    pub fn copy_replacing(self, old: &Reading) -> Result<String> {
+    pub fn copy_replacing(self, old: &DefinitionReading) -> Result<String> {
         let enabled = old
             .root
             .get("enabled")
@@ -139,7 +145,7 @@ impl Builtin {
         )
     }
 
-    pub fn compare(self, copy: &Reading) -> Standing {
+    pub fn compare(self, copy: &DefinitionReading) -> BuiltinStatus {
         let text = &copy.document.text;
         let stamp = text
             .lines()
@@ -147,7 +153,7 @@ impl Builtin {
             .map(str::trim);
         let version = version_in(text);
         if stamp.is_none() && version.is_none() {
-            return Standing::default();
+            return BuiltinStatus::default();
         }
         let (theirs, ours) = (fingerprint(text), fingerprint(self.text));
         let update_available = match version.unwrap_or(self.version()).cmp(&self.version()) {
@@ -155,7 +161,7 @@ impl Builtin {
             std::cmp::Ordering::Equal => theirs != ours && stamp.is_some_and(|stamp| stamp != ours),
             std::cmp::Ordering::Greater => false,
         };
-        Standing {
+        BuiltinStatus {
             builtin: true,
             user_modified: theirs != ours && stamp != Some(&theirs),
             update_available,

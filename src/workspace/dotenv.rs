@@ -26,19 +26,21 @@ pub struct DotenvEntry {
     /// The value for `interpolation`, where `$$` is a `$` that stands for itself.
     pub template: String,
     /// More text follows its closing quote. That stops only what needs the value.
-    pub is_doubtful: bool,
+    pub has_trailing_text: bool,
 }
 
 impl Dotenv {
     pub fn get(&self, name: &str) -> Result<Option<&String>> {
         match self.entries.iter().rfind(|entry| entry.name == name) {
-            Some(entry) if entry.is_doubtful => Err(doubt(name, entry.line, &DOTENV_FILE)),
+            Some(entry) if entry.has_trailing_text => {
+                Err(trailing_text_error(name, entry.line, &DOTENV_FILE))
+            }
             entry => Ok(entry.map(|entry| &entry.value)),
         }
     }
 }
 
-pub fn doubt(name: &str, line: usize, file: &dyn Display) -> Error {
+pub fn trailing_text_error(name: &str, line: usize, file: &dyn Display) -> Error {
     let error = format!("line {line} of {file} has text after the closing quote of {name}");
     Error::broken(error).hint(
         "put the whole value in double quotes, with \\\" for a quote; a comment starts with #",
@@ -107,7 +109,7 @@ fn parse(text: &str) -> Result<Dotenv> {
                 line: number,
                 template: template_of(&written[..written.len() - after.len()], &value),
                 value: value.clone(),
-                is_doubtful: !ends_value(after),
+                has_trailing_text: !ends_value(after),
             });
             dotenv.values.insert(name.to_owned(), value);
             rest = after;

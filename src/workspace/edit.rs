@@ -5,21 +5,21 @@ use std::path::{Path, PathBuf};
 use super::Workspace;
 use super::include::Layout;
 use super::line_ends::write_keeping_line_ends;
-use super::read::{Reading, ReadingContext};
+use super::read::{DefinitionReading, ReadingContext};
 use crate::domain::{Kind, Name, input};
 use crate::error::{Context, Error, Result};
 use crate::yaml::{self, Document};
 use crate::{limits, text};
 
 /// One definition in its file, which may hold others.
-pub struct Located {
+pub struct LocatedDefinition {
     pub path: PathBuf,
-    pub reading: Reading,
+    pub reading: DefinitionReading,
     file_text: String,
     is_alone: bool,
 }
 
-impl Located {
+impl LocatedDefinition {
     pub fn open(root: &Path, kind: Kind, name: &Name, file: &str) -> Result<Self> {
         let path = root.join(file);
         let mut context = ReadingContext::default();

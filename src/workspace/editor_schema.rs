@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::read::fields::{self, FieldInfo, Shape};
+use super::read::fields::{self, FieldInfo, FieldShape};
 use crate::domain::{Mode, Object, Risk, Word, words};
 
 words! {
-    pub enum Subject {
+    pub enum SchemaSubject {
         Tool = "tool",
         Trigger = "trigger",
         Settings = "settings",
@@ -14,24 +14,24 @@ words! {
     }
 }
 
-pub fn of(subject: Subject) -> Value {
+pub fn of(subject: SchemaSubject) -> Value {
     let known = match subject {
-        Subject::Tool => std::iter::once(fields::TOOL)
+        SchemaSubject::Tool => std::iter::once(fields::TOOL)
             .chain(Mode::ALL.iter().map(|mode| fields::of_mode(*mode)))
             .collect(),
-        Subject::Trigger => vec![fields::TRIGGER, fields::SCHEDULE, fields::EVENT],
-        Subject::Settings => vec![fields::SETTINGS],
-        Subject::Test => vec![super::read::test::fields::TEST],
+        SchemaSubject::Trigger => vec![fields::TRIGGER, fields::SCHEDULE, fields::EVENT],
+        SchemaSubject::Settings => vec![fields::SETTINGS],
+        SchemaSubject::Test => vec![super::read::test::fields::TEST],
     };
     let mut schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": format!("tools: {subject}")});
     merge(&mut schema, record(&known.concat()));
     match subject {
-        Subject::Trigger => {
+        SchemaSubject::Trigger => {
             schema["anyOf"] = json!([{"required": ["invokes"]}, {"required": ["check_in"]}])
         }
         // A file of comments alone is valid settings.
-        Subject::Settings => schema["type"] = json!(["object", "null"]),
-        Subject::Tool | Subject::Test => {}
+        SchemaSubject::Settings => schema["type"] = json!(["object", "null"]),
+        SchemaSubject::Tool | SchemaSubject::Test => {}
     }
     schema
 }
@@ -52,37 +52,37 @@ fn record(known: &[FieldInfo]) -> Value {
     json!({"type": "object", "properties": properties, "patternProperties": {"^x-": true}, "additionalProperties": false})
 }
 
-fn shape(shape: Shape) -> Value {
+fn shape(shape: FieldShape) -> Value {
     let text = || json!({"type": ["string", "number", "boolean"]});
     let one_or_many = |one: Value| json!({"anyOf": [{"type": "array", "items": one}, one]});
     let record_or_short =
         |known| json!({"anyOf": [record(known), {"type": ["string", "integer"]}]});
     match shape {
-        Shape::Text => text(),
-        Shape::Texts => one_or_many(text()),
-        Shape::TextMap => json!({"type": "object", "additionalProperties": text()}),
-        Shape::Boolean => {
+        FieldShape::Text => text(),
+        FieldShape::Texts => one_or_many(text()),
+        FieldShape::TextMap => json!({"type": "object", "additionalProperties": text()}),
+        FieldShape::Boolean => {
             json!({"anyOf": [{"type": "boolean"}, {"enum": ["yes", "no", "on", "off"]}]})
         }
-        Shape::Integer => json!({"type": "integer"}),
-        Shape::Number => json!({"type": "number"}),
-        Shape::Integers => one_or_many(json!({"type": "integer"})),
-        Shape::Risk => {
+        FieldShape::Integer => json!({"type": "integer"}),
+        FieldShape::Number => json!({"type": "number"}),
+        FieldShape::Integers => one_or_many(json!({"type": "integer"})),
+        FieldShape::Risk => {
             json!({"anyOf": [{"enum": Vec::from_iter(Risk::spellings())}, {"type": "integer", "minimum": 0, "maximum": Risk::ALL.len() - 1}]})
         }
-        Shape::OneOf(choices) => json!({"enum": choices()}),
-        Shape::WordOrLength(words) => {
+        FieldShape::OneOf(choices) => json!({"enum": choices()}),
+        FieldShape::WordOrLength(words) => {
             json!({"anyOf": [{"enum": words}, {"type": "string", "pattern": "^[0-9.]+ *[A-Za-z]"}]})
         }
-        Shape::Map => json!({"type": "object"}),
-        Shape::Any => json!({}),
-        Shape::Record(known) => record_or_short(known),
-        Shape::Records(known) => one_or_many(record_or_short(known)),
-        Shape::NamedLists(known) => {
+        FieldShape::Map => json!({"type": "object"}),
+        FieldShape::Any => json!({}),
+        FieldShape::Record(known) => record_or_short(known),
+        FieldShape::Records(known) => one_or_many(record_or_short(known)),
+        FieldShape::NamedLists(known) => {
             let entry = json!({"anyOf": [one_or_many(record(known)), {"type": "null"}]});
             json!({"type": "object", "additionalProperties": entry})
         }
-        Shape::NamedRecords(known) => {
+        FieldShape::NamedRecords(known) => {
             json!({"type": "object", "additionalProperties": record(known)})
         }
     }

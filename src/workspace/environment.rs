@@ -203,8 +203,8 @@ impl Workspace {
                 // A password may have a `$` in it, and hardly a `${`.
                 let is_literal =
                     is_secret(&entry.name) && !interpolation::has_braces(&entry.template);
-                let value = if entry.is_doubtful {
-                    Err(dotenv::doubt(&entry.name, entry.line, &shown))
+                let value = if entry.has_trailing_text {
+                    Err(dotenv::trailing_text_error(&entry.name, entry.line, &shown))
                 } else if is_literal {
                     Ok(entry.value)
                 } else {
@@ -218,7 +218,7 @@ impl Workspace {
     }
 
     fn fetched_already(&self, name: &str) -> Result<String> {
-        self.supplies.secrets.known(name).unwrap_or_else(|| {
+        self.lazy_values.secrets.known(name).unwrap_or_else(|| {
             Err(Error::failed(format!(
                 "the secret {name} has not been fetched"
             )))

@@ -12,7 +12,7 @@ use crate::llm::Encoder;
 use crate::stop::Stop;
 
 /// The tree that a query is part of.
-pub struct Reader<'a> {
+pub struct JournalReader<'a> {
     pub cid: RunId,
     /// The events that the query writes are queued with these.
     pub causes: &'a Causes,
@@ -21,17 +21,17 @@ pub struct Reader<'a> {
     /// Whether the tree has been told of the rules of privacy that match nothing.
     pub was_warned: &'a AtomicBool,
     pub embed: Embed<'a>,
-    pub tell: &'a dyn Fn(Remark),
+    pub tell: &'a dyn Fn(QueryRemark),
 }
 
 /// Sends texts to an embedding service, masked and within the budget. The span is how long to wait.
 pub type Embed<'a> = &'a dyn Fn(&Encoder, &[&str], Span, &Stop) -> Result<Vec<Vec<f32>>>;
 
 /// What a query has to say beside its rows.
-pub enum Remark {
+pub enum QueryRemark {
     Progress(String),
     /// The result is less good than it could be.
-    Shortfall(String),
+    Degraded(String),
     /// A rule of privacy seems not to do what its writer meant.
-    Doubt(Error),
+    PrivacyWarning(Error),
 }

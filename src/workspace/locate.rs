@@ -8,7 +8,7 @@ use crate::error::{Context, Error, Result};
 use crate::surroundings::Surroundings;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+pub enum LocatePurpose {
     Use,
     /// Runs nothing, so the files may be anybody's.
     Validate,
@@ -17,7 +17,7 @@ pub enum Purpose {
 /// The workspace's root: `-C`, else `TOOLS_HOME`, else the nearest ancestor with `tools.d/`, else the user's own.
 pub fn locate(
     chosen: Option<&Path>,
-    purpose: Purpose,
+    purpose: LocatePurpose,
     surroundings: &Surroundings,
 ) -> Result<PathBuf> {
     if let Some(folder) = chosen.or(surroundings.path("TOOLS_HOME")) {
@@ -40,7 +40,7 @@ pub fn locate(
     }
     let current = surroundings.folder().unwrap_or(Path::new(""));
     if let Some(ancestor) = current.ancestors().find(|folder| is_workspace(folder)) {
-        if purpose == Purpose::Use && is_anothers(ancestor) {
+        if purpose == LocatePurpose::Use && is_anothers(ancestor) {
             return Err(Error::usage(format!(
                 "the workspace at {} belongs to another user",
                 ancestor.display()

@@ -98,14 +98,14 @@ impl Session {
 
     /// None while a tool, even a broken one, has the alias for its name.
     fn aliased(&self, alias: &Name) -> Result<Vec<Name>> {
-        if self.is_a_name(alias)? {
+        if self.is_tool_name(alias)? {
             Ok(Vec::new())
         } else {
             self.store.aliased(alias)
         }
     }
 
-    pub(super) fn is_a_name(&self, name: &Name) -> Result<bool> {
+    pub(super) fn is_tool_name(&self, name: &Name) -> Result<bool> {
         Ok(self.store.home_of(Kind::Tool, name)?.is_some()
             || !self.store.problems_of(Kind::Tool, name)?.is_empty())
     }

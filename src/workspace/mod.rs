@@ -10,6 +10,7 @@ mod environment;
 pub mod include;
 mod jitter;
 mod journal_access;
+mod lazy_values;
 mod line_ends;
 mod locate;
 mod lookup;
@@ -31,7 +32,6 @@ mod session;
 mod settings_file;
 pub mod starter;
 mod state_dir;
-mod supplies;
 mod sync;
 pub mod test_case;
 #[cfg(test)]
@@ -51,8 +51,8 @@ use chrono::NaiveDate;
 pub use catalog::{Catalog, internal_error};
 pub use dated::Dating;
 pub use jitter::delay_of;
-pub use journal_access::{Embed, Reader, Remark};
-pub use locate::{Purpose, locate, outermost, own_folder_to_make};
+pub use journal_access::{Embed, JournalReader, QueryRemark};
+pub use locate::{LocatePurpose, locate, outermost, own_folder_to_make};
 pub use lookup::WhenBroken;
 pub use operations::{CallersLimits, Performed};
 pub use outdated::{Outdated, outdated};
@@ -64,7 +64,7 @@ pub use scan::{has_own_file, is_in_a_file};
 pub use session::{JournalAccess, Operations, Session};
 use settings_file::{read_settings, settings_stamp};
 pub use state_dir::FileIdentity;
-pub use tests_folder::{Known, TestFiles};
+pub use tests_folder::{KnownNames, TestFiles};
 
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Kind, Object, Problem, Settings, Tool, Word};
@@ -89,7 +89,7 @@ pub struct Workspace {
     pub zone: Zone,
     pub surroundings: Surroundings,
     pub policy: Policy,
-    pub supplies: Arc<supplies::Supplies>,
+    pub lazy_values: Arc<lazy_values::LazyValues>,
     dotenv: OnceLock<Result<dotenv::Dotenv>>,
     settings_stamp: Option<i64>,
     /// What `--var` gave, which wins over an included folder's `vars` too.
@@ -125,7 +125,7 @@ impl Workspace {
             zone,
             surroundings: surroundings.clone(),
             policy: Policy::default(),
-            supplies: Arc::default(),
+            lazy_values: Arc::default(),
             dotenv: OnceLock::new(),
             settings_stamp,
             var_overrides: Object::new(),
@@ -144,7 +144,7 @@ impl Workspace {
             zone: surroundings.zone().unwrap_or(Zone::UTC),
             surroundings: surroundings.clone(),
             policy: Policy::default(),
-            supplies: Arc::default(),
+            lazy_values: Arc::default(),
             dotenv: OnceLock::new(),
             settings_stamp: Some(0),
             var_overrides: Object::new(),
@@ -182,7 +182,7 @@ impl Workspace {
 
     fn with_files_unread(&self) -> Self {
         Self {
-            supplies: Arc::default(),
+            lazy_values: Arc::default(),
             dotenv: OnceLock::new(),
             ..self.clone()
         }

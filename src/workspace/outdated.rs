@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::builtin::{Builtin, Standing, called_by, find};
+use super::builtin::{Builtin, BuiltinStatus, called_by, find};
 use super::edit;
-use super::read::Reading;
+use super::read::DefinitionReading;
 use super::validate::Files;
 use crate::domain::Name;
 use crate::error::Result;
@@ -14,14 +14,14 @@ pub struct Outdated {
     pub builtin: Builtin,
     pub name: Name,
     pub file: String,
-    pub standing: Standing,
+    pub standing: BuiltinStatus,
     /// The built-ins that only the newer version calls.
     pub newly_called: Vec<Builtin>,
 }
 
 /// Reads the files themselves, so it works where there is no state.
 pub fn outdated(root: &Path) -> Vec<Outdated> {
-    let outdated = |reading: Reading| {
+    let outdated = |reading: DefinitionReading| {
         let builtin = find(reading.kind, reading.name.as_ref()?)?;
         let standing =
             Some(builtin.compare(&reading)).filter(|standing| standing.update_available)?;
@@ -44,7 +44,8 @@ pub fn outdated(root: &Path) -> Vec<Outdated> {
 
 impl Outdated {
     pub fn update(&self, root: &Path) -> Result<()> {
-        let located = edit::Located::open(root, self.builtin.kind(), &self.name, &self.file)?;
+        let located =
+            edit::LocatedDefinition::open(root, self.builtin.kind(), &self.name, &self.file)?;
         located.replace(&self.builtin.copy_replacing(&located.reading)?)
     }
 }

@@ -14,7 +14,7 @@ use crate::{text, yaml};
 const SETTINGS: &str = include_str!("starters/settings.yaml");
 const NOTES_DIR_LINE: &str = "# notes_dir: ~/notes";
 
-pub struct Made {
+pub struct InitReport {
     pub files: Vec<String>,
     /// Set when the folder already held daily notes.
     pub notes_dir: Option<&'static str>,
@@ -27,12 +27,12 @@ pub fn init(
     surroundings: &Surroundings,
     with_builtins: bool,
     has_daily_notes: fn(&Path) -> bool,
-) -> Result<Made> {
+) -> Result<InitReport> {
     let is_new = !root.join(Kind::Tool.folder()).exists();
     for folder in Kind::ALL.iter().map(|kind| root.join(kind.folder())) {
         std::fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
     }
-    let mut made = Made {
+    let mut made = InitReport {
         files: Vec::new(),
         notes_dir: None,
         included: Vec::new(),

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::file_problem;
-use super::include::{Included, Listing, Runner, TaskFile, task_tools};
+use super::include::{Included, Runner, TaskFile, TaskListing, task_tools};
 use super::read::{
-    IncludedTools, Member, Reading, ReadingContext, file_stem, read_definitions, read_task,
+    DefinitionReading, IncludedTools, ReadingContext, WorkspaceMember, file_stem, read_definitions,
+    read_task,
 };
 use crate::domain::{Kind, Name, Problem, Severity};
 use crate::error::{Error, Result};
@@ -37,9 +38,9 @@ pub struct DefinitionFile {
 enum Provenance {
     Own,
     /// With a digest of whatever else its reading depends on.
-    Folder(Arc<Member>, String),
+    Folder(Arc<WorkspaceMember>, String),
     /// Its runner has read it. The path is the workspace's root.
-    Tasks(PathBuf, TaskFile, Listing),
+    Tasks(PathBuf, TaskFile, TaskListing),
     /// It is named in `include`, and cannot be included.
     Fault,
 }
@@ -55,7 +56,7 @@ pub enum Freshness {
 /// What a file holds.
 pub struct Contents {
     pub record: FileRecord,
-    pub readings: Vec<Reading>,
+    pub readings: Vec<DefinitionReading>,
     /// About the file as a whole.
     pub problem: Option<Problem>,
     /// The definition that such a problem most likely breaks.
@@ -216,14 +217,14 @@ impl DefinitionFile {
         }
     }
 
-    pub fn of_member(self, member: &Arc<Member>, digest: &str) -> Self {
+    pub fn of_member(self, member: &Arc<WorkspaceMember>, digest: &str) -> Self {
         Self {
             provenance: Provenance::Folder(Arc::clone(member), digest.to_owned()),
             ..self
         }
     }
 
-    pub fn of_tasks(root: &Path, file: &TaskFile, listing: &Listing) -> Self {
+    pub fn of_tasks(root: &Path, file: &TaskFile, listing: &TaskListing) -> Self {
         Self {
             provenance: Provenance::Tasks(root.to_owned(), file.clone(), listing.clone()),
             ..Self::new(root, root.join(&file.path), Ok(UNSETTLED).into())

@@ -34,11 +34,11 @@ impl Session {
 
     /// For checking a webhook or a ping. Anyone can send one, so what has been fetched for that is kept for a while.
     pub fn with_recent_secrets(&self) -> Self {
-        let mut recent = self.recent_supplies.lock();
+        let mut recent = self.recent_secrets.lock();
         recent.take_if(|(since, _)| since.elapsed() > RECENT);
-        let (_, supplies) = recent.get_or_insert_with(|| (Instant::now(), Arc::default()));
+        let (_, lazy_values) = recent.get_or_insert_with(|| (Instant::now(), Arc::default()));
         self.with_workspace(Workspace {
-            supplies: Arc::clone(supplies),
+            lazy_values: Arc::clone(lazy_values),
             ..(*self.workspace).clone()
         })
     }
@@ -112,7 +112,7 @@ impl Workspace {
         // A value is filled in only as far as the first part that is missing.
         loop {
             let mut parts = self.fetched_parts(tool, name);
-            parts.retain(|part| !matches!(self.supplies.secrets.known(part), Some(Ok(_))));
+            parts.retain(|part| !matches!(self.lazy_values.secrets.known(part), Some(Ok(_))));
             match parts.first() {
                 Some(part) => self.variable(part)?,
                 None => return Ok(()),

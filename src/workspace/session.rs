@@ -6,8 +6,8 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::supplies::Supplies;
-use super::{CallersLimits, Performed, Reader, Workspace};
+use super::lazy_values::LazyValues;
+use super::{CallersLimits, JournalReader, Performed, Workspace};
 use crate::domain::{Object, Operation};
 use crate::error::{Error, Result};
 use crate::sql::{Outcome, Script};
@@ -23,16 +23,16 @@ pub struct Session {
     /// When it last asked again about the task files that were refused.
     pub(super) relisted_at: Arc<Mutex<Option<Instant>>>,
     /// What was fetched for webhooks, and since when it is kept.
-    pub(super) recent_supplies: Arc<Mutex<Option<RecentSupplies>>>,
+    pub(super) recent_secrets: Arc<Mutex<Option<RecentSecrets>>>,
     pub(super) is_synced: bool,
 }
 
-type RecentSupplies = (Instant, Arc<Supplies>);
+type RecentSecrets = (Instant, Arc<LazyValues>);
 
 /// All that the pipeline can ask of the journal, which lies in a layer above it.
 pub trait JournalAccess: Send + Sync {
     /// Runs a tool's SQL with nothing private in reach, and notes what the tree has read.
-    fn query(&self, session: &Session, script: &Script, reader: &Reader) -> Result<Outcome>;
+    fn query(&self, session: &Session, script: &Script, reader: &JournalReader) -> Result<Outcome>;
 
     /// Gives a card's text to the tree that wrote it, without marking the card read.
     fn card_content(&self, card_id: &str) -> Result<Option<String>>;
@@ -91,7 +91,7 @@ impl Session {
             journal: None,
             operations: None,
             relisted_at: Arc::default(),
-            recent_supplies: Arc::default(),
+            recent_secrets: Arc::default(),
             is_synced: false,
         })
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::editor_schema::{self, Subject};
+use super::editor_schema::{self, SchemaSubject};
 use super::validate::Files;
 use crate::domain::{Kind, Mode, Name};
 use crate::error::{Error, Result};
@@ -81,9 +81,9 @@ impl Starter {
         );
 
         let schema = editor_schema::of(if kind == Kind::Tool {
-            Subject::Tool
+            SchemaSubject::Tool
         } else {
-            Subject::Trigger
+            SchemaSubject::Trigger
         });
         text::write_atomically(
             &root.join(kind.folder()).join(SCHEMA_FILE),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::include::{Included, Relist, extended};
-use super::read::{IncludedTools, Reading};
+use super::read::{DefinitionReading, IncludedTools};
 use super::scan::{Contents, DefinitionFile, Freshness};
 use super::validate::duplicates;
 use super::{Session, Workspace, file_problem};
@@ -24,7 +24,7 @@ const RELIST_WAIT: Duration = Duration::from_secs(30);
 const RETURN_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Difference {
+pub struct SyncedChange {
     pub change: SyncChange,
     pub kind: Kind,
     pub name: Name,
@@ -33,12 +33,12 @@ pub struct Difference {
 
 impl Session {
     /// Brings tools and triggers up to date.
-    pub fn sync(&self) -> Result<Vec<Difference>> {
+    pub fn sync(&self) -> Result<Vec<SyncedChange>> {
         self.sync_with(Kind::ALL, &self.included(self.relist_failed())?)
     }
 
     /// Costs one `stat` for each file, and no write, when nothing has changed.
-    pub fn sync_kinds(&self, kinds: &[Kind]) -> Result<Vec<Difference>> {
+    pub fn sync_kinds(&self, kinds: &[Kind]) -> Result<Vec<SyncedChange>> {
         self.sync_with(kinds, &self.included_for(kinds)?)
     }
 
@@ -52,7 +52,7 @@ impl Session {
         Relist::Failed
     }
 
-    pub fn sync_with(&self, kinds: &[Kind], included: &Included) -> Result<Vec<Difference>> {
+    pub fn sync_with(&self, kinds: &[Kind], included: &Included) -> Result<Vec<SyncedChange>> {
         if self.workspace.policy.keeps_definitions {
             return Ok(Vec::new());
         }
@@ -65,7 +65,7 @@ impl Session {
     }
 
     /// In one transaction.
-    fn sync_at_once(&self, kinds: &[Kind], included: &Included) -> Result<Vec<Difference>> {
+    fn sync_at_once(&self, kinds: &[Kind], included: &Included) -> Result<Vec<SyncedChange>> {
         let surveys = || {
             kinds
                 .iter()
@@ -73,7 +73,7 @@ impl Session {
                 .collect::<Result<Vec<_>>>()
         };
         let first = surveys()?;
-        let has_listings = included.has_news && kinds.contains(&Kind::Tool);
+        let has_listings = included.listings_changed && kinds.contains(&Kind::Tool);
         if first.iter().all(Survey::is_quiet) && !has_listings {
             return Ok(Vec::new());
         }
@@ -123,7 +123,7 @@ impl Session {
     }
 
     /// What `sync_with` would do.
-    pub fn rehearse_sync(&self, included: &Included) -> Result<Vec<Difference>> {
+    pub fn preview_sync(&self, included: &Included) -> Result<Vec<SyncedChange>> {
         self.store.rehearse(|_| self.sync_with(Kind::ALL, included))
     }
 
@@ -211,7 +211,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Of the files that are gone, only those in `removed` are believed to be.
-    fn apply(mut self, tx: &Transaction, removed: &BTreeSet<String>) -> Result<Vec<Difference>> {
+    fn apply(mut self, tx: &Transaction, removed: &BTreeSet<String>) -> Result<Vec<SyncedChange>> {
         let away: BTreeSet<String> = self
             .gone
             .extract_if(.., |name| !removed.contains(name))
@@ -231,13 +231,13 @@ impl<'a> Survey<'a> {
             .iter()
             .try_for_each(|(name, contents)| tx.put_file(self.kind, name, &contents.record))?;
 
-        let mut readings: Vec<&Reading> = contents
+        let mut readings: Vec<&DefinitionReading> = contents
             .values()
             .flat_map(|contents| &contents.readings)
             .collect();
         // A task does not lose its lock or its approval while the document that gave it those cannot be read.
         let extended = extended(readings.iter().copied());
-        let is_extended = |task: &Reading, name: &Name| {
+        let is_extended = |task: &DefinitionReading, name: &Name| {
             let home = homes.get(name).filter(|home| **home != task.document.file);
             let is_unreadable = |home: &String| {
                 let holds_it = |it: &Contents| it.readings.iter().any(|it| it.name == task.name);
@@ -333,8 +333,8 @@ impl<'a> Survey<'a> {
         Ok(contents)
     }
 
-    fn difference(&self, change: SyncChange, name: &Name, file: &str) -> Difference {
-        Difference {
+    fn difference(&self, change: SyncChange, name: &Name, file: &str) -> SyncedChange {
+        SyncedChange {
             change,
             kind: self.kind,
             name: name.clone(),

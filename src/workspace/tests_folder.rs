@@ -11,7 +11,7 @@ use super::scan::scan;
 use crate::domain::{Kind, Name, Problem, Severity, Tool, input, suggest, takes_other_parameters};
 use crate::error::Error;
 use crate::workspace::test_case::{Aspect, ExpectedCall, FOLDER, Test, TestStart, ToolMention};
-use crate::yaml::Place;
+use crate::yaml::YamlPlace;
 
 static EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded_tests.rs"));
 
@@ -23,7 +23,7 @@ pub struct TestFiles {
 }
 
 /// What the definitions let a test name.
-pub struct Known<'a> {
+pub struct KnownNames<'a> {
     /// Broken ones too.
     pub names: BTreeSet<(Kind, Name)>,
     pub tools: BTreeMap<&'a Name, &'a Tool>,
@@ -53,7 +53,7 @@ impl TestFiles {
     }
 
     /// Those that come with the built-ins and packs. A file is named after the definition that it tests.
-    pub fn built_in(known: &Known) -> Self {
+    pub fn built_in(known: &KnownNames) -> Self {
         let is_there = |file: &str| {
             known
                 .names
@@ -70,7 +70,7 @@ impl TestFiles {
     }
 
     /// A test with a name that leads nowhere is broken: a misspelt `never` would always hold.
-    pub fn check_names(&mut self, known: &Known) {
+    pub fn check_names(&mut self, known: &KnownNames) {
         for reading in &mut self.readings {
             let faults = reading
                 .test
@@ -87,8 +87,8 @@ impl TestFiles {
     }
 }
 
-impl Known<'_> {
-    fn faults(&self, test: &Test) -> Vec<(Place, Error)> {
+impl KnownNames<'_> {
+    fn faults(&self, test: &Test) -> Vec<(YamlPlace, Error)> {
         let kind = if matches!(test.start, TestStart::Tool { .. }) {
             Kind::Tool
         } else {
@@ -100,7 +100,7 @@ impl Known<'_> {
             .filter(|name| kind == Kind::Trigger || !self.included.may_be_unlisted(name))
         {
             return vec![(
-                Place::default().key(&kind.to_string()),
+                YamlPlace::default().key(&kind.to_string()),
                 self.unknown(kind, name, &[]),
             )];
         }
@@ -142,7 +142,7 @@ impl Known<'_> {
             .collect()
     }
 
-    fn unknown_parameters(&self, call: &ExpectedCall) -> Vec<(Place, Error)> {
+    fn unknown_parameters(&self, call: &ExpectedCall) -> Vec<(YamlPlace, Error)> {
         let tool = self
             .tools
             .get(&call.tool.name)

@@ -34,7 +34,7 @@ impl Workspace {
     /// One that works out `computed`, and has supplied nothing yet.
     pub fn computing(&self) -> Self {
         Self {
-            supplies: Arc::default(),
+            lazy_values: Arc::default(),
             computes: true,
             ..self.clone()
         }

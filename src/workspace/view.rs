@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::builtin::{self, Standing};
+use super::builtin::{self, BuiltinStatus};
 use super::{Catalog, Session, WhenBroken};
 use crate::clock;
 use crate::domain::{Approval, Definition, Kind, Name, Object, Problem, Risk, Run, Tool};
@@ -17,7 +17,7 @@ pub struct ToolView {
     pub approval: Approval,
     /// Of the tool and all that it can reach; absent while one of those is missing or broken.
     pub highest_risk: Option<Risk>,
-    pub standing: Standing,
+    pub standing: BuiltinStatus,
     /// What keeps it from running here, as `Workspace::unmet_needs` names it.
     pub missing: Vec<String>,
     /// Errors in its file. The fields are then those of the last good version.
@@ -103,7 +103,7 @@ impl Serialize for ToolView {
 }
 
 /// A definition's own fields, followed by where it is and how it stands.
-pub fn entry_fields<T: Serialize>(entry: &Entry<T>, standing: Standing) -> Object {
+pub fn entry_fields<T: Serialize>(entry: &Entry<T>, standing: BuiltinStatus) -> Object {
     let times = [entry.created_at, entry.updated_at].map(clock::format_timestamp);
     let place = json!({"file": entry.file, "created_at": times[0], "updated_at": times[1]});
     [json!(entry.definition), json!(standing), place]
@@ -156,7 +156,7 @@ impl TemplateView {
                 Some((file, session)) => {
                     builtin::standing(&session.workspace.root, kind, &name, &file)
                 }
-                None => Standing::default(),
+                None => BuiltinStatus::default(),
             };
             views.push(Self {
                 name,

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use super::{Node, Place, locate, parse, syntax_hint};
+use super::{Node, YamlPlace, locate, parse, syntax_hint};
 use crate::domain::{Problem, Severity};
 use crate::error::Error;
 use crate::limits;
@@ -21,8 +21,8 @@ pub struct Document {
 
 /// A problem whose line has not been worked out yet.
 #[derive(Debug, Clone)]
-pub struct Finding {
-    pub place: Place,
+pub struct UnlocatedProblem {
+    pub place: YamlPlace,
     pub severity: Severity,
     pub error: Error,
 }
@@ -68,7 +68,7 @@ impl Document {
     }
 
     /// The tree, with findings for duplicate keys; or the syntax error.
-    pub fn parse(&self) -> Result<(Node, Vec<Finding>), Box<Problem>> {
+    pub fn parse(&self) -> Result<(Node, Vec<UnlocatedProblem>), Box<Problem>> {
         // libyaml takes quadratic time over deep brackets, before the real depth can be counted.
         if bracket_depth(&self.text) > 16 * limits::NESTING {
             return Err(Box::new(self.problem_at(
@@ -80,9 +80,9 @@ impl Document {
         }
         let (node, repeated) =
             parse::parse(&self.text).map_err(|error| Box::new(self.syntax_problem(&error)))?;
-        let finding = |place: Place| {
+        let finding = |place: YamlPlace| {
             let message = format!("duplicate key `{}`", place.field().unwrap_or_default());
-            Finding {
+            UnlocatedProblem {
                 place,
                 severity: Severity::Error,
                 error: Error::broken(message).hint("keep one of the two"),
@@ -100,8 +100,8 @@ impl Document {
             .map_or(Ok(root), |problem| Err(Box::new(problem)))
     }
 
-    pub fn problems(&self, root: &Node, findings: Vec<Finding>) -> Vec<Problem> {
-        let problem = |(index, finding): (usize, Finding)| {
+    pub fn problems(&self, root: &Node, findings: Vec<UnlocatedProblem>) -> Vec<Problem> {
+        let problem = |(index, finding): (usize, UnlocatedProblem)| {
             let (line, column) = if index < MOST_LOCATED {
                 locate::locate(&self.text, root, &finding.place)
             } else {
@@ -113,7 +113,7 @@ impl Document {
     }
 
     /// The line of a place, counted from 1 within this document.
-    pub fn line_of(&self, root: &Node, place: &Place) -> usize {
+    pub fn line_of(&self, root: &Node, place: &YamlPlace) -> usize {
         locate::locate(&self.text, root, place).0
     }
 

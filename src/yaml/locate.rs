@@ -5,10 +5,10 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::node::{Node, Part, Place, Segment};
+use super::node::{Node, PlacePart, Segment, YamlPlace};
 
-pub fn locate(text: &str, root: &Node, place: &Place) -> (usize, usize) {
-    let walk = Walk {
+pub fn locate(text: &str, root: &Node, place: &YamlPlace) -> (usize, usize) {
+    let walk = PlaceSeeker {
         path: &place.path,
         part: place.part,
     };
@@ -17,7 +17,7 @@ pub fn locate(text: &str, root: &Node, place: &Place) -> (usize, usize) {
         .err()
         .and_then(|error| error.location());
     let start = location.map_or((1, 1), |location| (location.line(), location.column()));
-    let Part::Inside(offset) = place.part else {
+    let PlacePart::Inside(offset) = place.part else {
         return start;
     };
     value_at(root, &place.path)
@@ -56,12 +56,12 @@ fn locate_inside(
 }
 
 #[derive(Clone, Copy)]
-struct Walk<'a> {
+struct PlaceSeeker<'a> {
     path: &'a [Segment],
-    part: Part,
+    part: PlacePart,
 }
 
-impl<'de> DeserializeSeed<'de> for Walk<'_> {
+impl<'de> DeserializeSeed<'de> for PlaceSeeker<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -70,7 +70,7 @@ impl<'de> DeserializeSeed<'de> for Walk<'_> {
 }
 
 /// Scalars fail by default, which is what is wanted.
-impl<'de> Visitor<'de> for Walk<'_> {
+impl<'de> Visitor<'de> for PlaceSeeker<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -82,7 +82,7 @@ impl<'de> Visitor<'de> for Walk<'_> {
             for _ in 0..*index {
                 access.next_element::<IgnoredAny>()?;
             }
-            access.next_element_seed(Walk { path, ..self })?;
+            access.next_element_seed(PlaceSeeker { path, ..self })?;
         }
         Err(de::Error::custom("here"))
     }
@@ -90,14 +90,14 @@ impl<'de> Visitor<'de> for Walk<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
         if let [Segment::Key(wanted), path @ ..] = self.path {
             let stops_at_key =
-                path.is_empty() && matches!(self.part, Part::Key | Part::RepeatedKey);
-            let mut skip_one = stops_at_key && self.part == Part::RepeatedKey;
-            while let Some(matches) = access.next_key_seed(Key {
+                path.is_empty() && matches!(self.part, PlacePart::Key | PlacePart::RepeatedKey);
+            let mut skip_one = stops_at_key && self.part == PlacePart::RepeatedKey;
+            while let Some(matches) = access.next_key_seed(KeyMatcher {
                 wanted,
                 fail: stops_at_key && !skip_one,
             })? {
                 if matches && !stops_at_key {
-                    return access.next_value_seed(Walk { path, ..self });
+                    return access.next_value_seed(PlaceSeeker { path, ..self });
                 }
                 skip_one &= !matches;
                 access.next_value::<IgnoredAny>()?;
@@ -108,12 +108,12 @@ impl<'de> Visitor<'de> for Walk<'_> {
 }
 
 /// Says whether a key is the wanted one, or fails on it.
-struct Key<'a> {
+struct KeyMatcher<'a> {
     wanted: &'a str,
     fail: bool,
 }
 
-impl<'de> DeserializeSeed<'de> for Key<'_> {
+impl<'de> DeserializeSeed<'de> for KeyMatcher<'_> {
     type Value = bool;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
@@ -121,7 +121,7 @@ impl<'de> DeserializeSeed<'de> for Key<'_> {
     }
 }
 
-impl Visitor<'_> for Key<'_> {
+impl Visitor<'_> for KeyMatcher<'_> {
     type Value = bool;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -9,8 +9,8 @@ mod node;
 mod parse;
 mod syntax_hint;
 
-pub use document::{Document, Finding};
-pub use node::{Node, Place};
+pub use document::{Document, UnlocatedProblem};
+pub use node::{Node, YamlPlace};
 use serde_json::Value;
 
 use crate::error::{Context, Result};

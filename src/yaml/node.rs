@@ -80,9 +80,9 @@ impl Node {
 
 /// The way from a document's root to a key or a value. Its line is worked out only for a problem.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Place {
+pub struct YamlPlace {
     pub(super) path: Vec<Segment>,
-    pub(super) part: Part,
+    pub(super) part: PlacePart,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -92,7 +92,7 @@ pub(super) enum Segment {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(super) enum Part {
+pub(super) enum PlacePart {
     #[default]
     Value,
     Key,
@@ -101,7 +101,7 @@ pub(super) enum Part {
     Inside(usize),
 }
 
-impl Place {
+impl YamlPlace {
     pub fn key(&self, key: &str) -> Self {
         self.then(Segment::Key(key.to_owned()))
     }
@@ -113,21 +113,21 @@ impl Place {
     fn then(&self, segment: Segment) -> Self {
         Self {
             path: self.path.iter().cloned().chain([segment]).collect(),
-            part: Part::Value,
+            part: PlacePart::Value,
         }
     }
 
     /// The key itself rather than its value.
     pub fn at_key(&self) -> Self {
         Self {
-            part: Part::Key,
+            part: PlacePart::Key,
             ..self.clone()
         }
     }
 
     pub fn inside(&self, offset: usize) -> Self {
         Self {
-            part: Part::Inside(offset),
+            part: PlacePart::Inside(offset),
             ..self.clone()
         }
     }

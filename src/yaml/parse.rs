@@ -7,26 +7,26 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::node::{Node, Part, Place, Segment};
+use super::node::{Node, PlacePart, Segment, YamlPlace};
 use crate::limits;
 
 /// Long text counts as several nodes, so that aliases of it are bounded too.
 const BYTES_PER_NODE: usize = 64;
 
 /// The tree, and the places of keys that repeat an earlier one.
-pub fn parse(text: &str) -> Result<(Node, Vec<Place>), serde_yaml::Error> {
+pub fn parse(text: &str) -> Result<(Node, Vec<YamlPlace>), serde_yaml::Error> {
     let (budget, has_typed) = (Cell::new(limits::YAML_NODES), Cell::new(false));
-    let shape = Shape {
+    let shape = TreeBuilder {
         depth: 0,
         budget: &budget,
         has_typed: &has_typed,
     };
     let mut node = shape.deserialize(serde_yaml::Deserializer::from_str(text))?;
     if has_typed.get() {
-        Spelling(&mut node).deserialize(serde_yaml::Deserializer::from_str(text))?;
+        SpellingReader(&mut node).deserialize(serde_yaml::Deserializer::from_str(text))?;
     }
     let mut repeated = Vec::new();
-    settle_keys(&mut node, &mut Vec::new(), &mut repeated);
+    merge_keys(&mut node, &mut Vec::new(), &mut repeated);
     Ok((node, repeated))
 }
 
@@ -40,13 +40,13 @@ pub fn too_deep() -> String {
 
 /// The first pass: structure and typed values, within the limits.
 #[derive(Clone, Copy)]
-struct Shape<'a> {
+struct TreeBuilder<'a> {
     depth: usize,
     budget: &'a Cell<usize>,
     has_typed: &'a Cell<bool>,
 }
 
-impl Shape<'_> {
+impl TreeBuilder<'_> {
     fn spend<E: de::Error>(self, nodes: usize) -> Result<(), E> {
         let left = self.budget.get().checked_sub(nodes);
         let too_many = || {
@@ -74,7 +74,7 @@ impl Shape<'_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Shape<'_> {
+impl<'de> DeserializeSeed<'de> for TreeBuilder<'_> {
     type Value = Node;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
@@ -83,7 +83,7 @@ impl<'de> DeserializeSeed<'de> for Shape<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Shape<'_> {
+impl<'de> Visitor<'de> for TreeBuilder<'_> {
     type Value = Node;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -146,9 +146,9 @@ impl<'de> Visitor<'de> for Shape<'_> {
 }
 
 /// The second pass: asked for a string, serde_yaml gives a number or a boolean as it was typed.
-struct Spelling<'a>(&'a mut Node);
+struct SpellingReader<'a>(&'a mut Node);
 
-impl<'de> DeserializeSeed<'de> for Spelling<'_> {
+impl<'de> DeserializeSeed<'de> for SpellingReader<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -162,7 +162,7 @@ impl<'de> DeserializeSeed<'de> for Spelling<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Spelling<'_> {
+impl<'de> Visitor<'de> for SpellingReader<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -182,7 +182,7 @@ impl<'de> Visitor<'de> for Spelling<'_> {
         };
         items
             .iter_mut()
-            .try_for_each(|item| access.next_element_seed(Spelling(item)).map(drop))
+            .try_for_each(|item| access.next_element_seed(SpellingReader(item)).map(drop))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
@@ -191,19 +191,19 @@ impl<'de> Visitor<'de> for Spelling<'_> {
         };
         entries.iter_mut().try_for_each(|(_, node)| {
             access
-                .next_entry_seed(std::marker::PhantomData::<IgnoredAny>, Spelling(node))
+                .next_entry_seed(std::marker::PhantomData::<IgnoredAny>, SpellingReader(node))
                 .map(drop)
         })
     }
 }
 
 /// Drops repeated keys, noting them, and applies `<<` merges.
-fn settle_keys(node: &mut Node, path: &mut Vec<Segment>, repeated: &mut Vec<Place>) {
+fn merge_keys(node: &mut Node, path: &mut Vec<Segment>, repeated: &mut Vec<YamlPlace>) {
     match node {
         Node::List(items) => {
             for (index, item) in items.iter_mut().enumerate() {
                 path.push(Segment::Index(index));
-                settle_keys(item, path, repeated);
+                merge_keys(item, path, repeated);
                 path.pop();
             }
         }
@@ -211,14 +211,14 @@ fn settle_keys(node: &mut Node, path: &mut Vec<Segment>, repeated: &mut Vec<Plac
             let (mut seen, mut merged) = (HashSet::new(), Vec::new());
             for (key, mut value) in std::mem::take(entries) {
                 path.push(Segment::Key(key.clone()));
-                settle_keys(&mut value, path, repeated);
+                merge_keys(&mut value, path, repeated);
                 match value {
                     Node::Map(_) if key == "<<" => merged.push(value),
                     Node::List(sources) if key == "<<" => merged.extend(sources),
                     _ if seen.insert(key.clone()) => entries.push((key, value)),
-                    _ => repeated.push(Place {
+                    _ => repeated.push(YamlPlace {
                         path: path.clone(),
-                        part: Part::RepeatedKey,
+                        part: PlacePart::RepeatedKey,
                     }),
                 }
                 path.pop();

@@ -1,12 +1,12 @@
 use crate::cli::CliExit;
 use crate::cli::ui::out;
-use crate::workspace::editor_schema::{self, Subject};
+use crate::workspace::editor_schema::{self, SchemaSubject};
 
 #[derive(clap::Args)]
 pub struct SchemaArgs {
     /// tool, trigger, settings or test
     #[arg(value_name = "SUBJECT")]
-    subject: Subject,
+    subject: SchemaSubject,
 }
 
 impl SchemaArgs {

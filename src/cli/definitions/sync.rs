@@ -29,7 +29,7 @@ impl SyncArgs {
         };
         let included = session.included(Relist::All)?;
         let differences = if self.dry_run {
-            session.rehearse_sync(&included)?
+            session.preview_sync(&included)?
         } else {
             for copy in &updatable {
                 scaffold::add_with_callees(&workspace.root, copy.newly_called.clone())?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::cli::CliContext;
 use crate::domain::{Kind, Name, Word, suggest};
 use crate::error::{Error, Result};
-use crate::workspace::edit::Located;
+use crate::workspace::edit::LocatedDefinition;
 use crate::workspace::validate::Files;
 
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ impl DefinitionArgs {
     }
 
     /// Reads the files themselves, so it finds a broken definition too.
-    pub fn find(&self, root: &Path) -> Result<Located> {
+    pub fn find(&self, root: &Path) -> Result<LocatedDefinition> {
         let files = Files::read(root);
         let name = &self.name;
         let defined = files.defined();
@@ -69,7 +69,7 @@ impl DefinitionArgs {
             .filter(|it| it.name == *name)
             .collect::<Vec<_>>()[..]
         {
-            [only] => Located::open(root, only.kind, name, &only.file),
+            [only] => LocatedDefinition::open(root, only.kind, name, &only.file),
             [] => {
                 let what = if let [kind] = self.kinds() {
                     kind.as_str()

@@ -10,8 +10,8 @@ use crate::domain::{Kind, Problem, Severity};
 use crate::error::{Context as _, Error, Result};
 use crate::journal::{Among, Journal, Setup};
 use crate::text::count;
-use crate::workspace::validate::{Files, Report};
-use crate::workspace::{self, Purpose, SETTINGS_FILE, Workspace};
+use crate::workspace::validate::{Files, ValidationReport};
+use crate::workspace::{self, LocatePurpose, SETTINGS_FILE, Workspace};
 
 #[derive(clap::Args)]
 pub struct ValidateArgs {
@@ -37,7 +37,7 @@ enum ValidateFormat {
 
 impl ValidateArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
-        let mut whole = Report::default();
+        let mut whole = ValidationReport::default();
         for (root, paths) in self.by_workspace(context)? {
             let mut report = check(context, &root, &paths)?;
             // An annotation's path must start at the repository, and several workspaces must be told apart.
@@ -97,7 +97,7 @@ impl ValidateArgs {
     fn by_workspace(&self, context: &CliContext) -> Result<Vec<(PathBuf, Vec<PathBuf>)>> {
         let current = workspace::locate(
             context.directory(),
-            Purpose::Validate,
+            LocatePurpose::Validate,
             &context.surroundings,
         );
         if self.paths.is_empty() {
@@ -139,7 +139,7 @@ fn real_place(context: &CliContext, path: &Path) -> Result<PathBuf> {
     .context(|| path.display().to_string())
 }
 
-fn check(context: &CliContext, root: &Path, paths: &[PathBuf]) -> Result<Report> {
+fn check(context: &CliContext, root: &Path, paths: &[PathBuf]) -> Result<ValidationReport> {
     // The process ends next, and freeing ten thousand definitions takes a tenth of its time.
     let mut files = ManuallyDrop::new(Files::read_safely(root, &context.surroundings));
     let is_everything = paths.iter().any(|path| path == root) && workspace::is_workspace(root);

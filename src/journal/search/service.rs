@@ -8,7 +8,7 @@ use crate::error::{Code, Error, Result};
 use crate::journal::Journal;
 use crate::llm::Encoder;
 use crate::stop::Stop;
-use crate::workspace::{Embed, Reader, Remark, Workspace};
+use crate::workspace::{Embed, JournalReader, QueryRemark, Workspace};
 use crate::{limits, text};
 
 /// No tokenizer makes more of this than the smallest encoders take.
@@ -121,7 +121,7 @@ impl<'a> Embedder<'a> {
 pub fn search(
     journal: &Journal,
     workspace: &Workspace,
-    reader: &Reader,
+    reader: &JournalReader,
     question: &Question,
     stop: &Stop,
 ) -> Result<Vec<Hit>> {
@@ -140,7 +140,7 @@ pub fn search(
         let (start, mut next_word) = (Instant::now(), Duration::ZERO);
         let left = embedder.catch_up(|done, all| {
             if all > limits::EMBEDDED_AT_ONCE as usize && start.elapsed() >= next_word {
-                tell(Remark::Progress(format!(
+                tell(QueryRemark::Progress(format!(
                     "embedding passages: {done} of {all}"
                 )));
                 next_word = start.elapsed() + Duration::from_secs(2);
@@ -149,7 +149,7 @@ pub fn search(
         })?;
         if left > 0 {
             let passages = text::count(left, "passage");
-            tell(Remark::Shortfall(format!(
+            tell(QueryRemark::Degraded(format!(
                 "{passages} can be found only by words so far; `tools note index` embeds them"
             )));
         }
@@ -166,7 +166,7 @@ pub fn search(
             .as_ref()
             .map(|hint| format!("; {hint}"))
             .unwrap_or_default();
-        tell(Remark::Shortfall(format!(
+        tell(QueryRemark::Degraded(format!(
             "searched by words alone: {message}{hint}"
         )))
     });

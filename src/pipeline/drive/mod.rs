@@ -36,7 +36,7 @@ impl Driver<'_> {
         let workspace = self.tree.workspace();
         let own_stop = stop.with_cancel_file(recover::cancel_file(workspace, draft.run.run_id));
         let is_by_hand = self.tree.recorder.frontend.is_by_hand;
-        workspace.supplies.attend(own_stop, is_by_hand);
+        workspace.lazy_values.set_run_control(own_stop, is_by_hand);
 
         let frame = CallFrame {
             draft,

@@ -141,7 +141,7 @@ impl<'a> Recorder<'a> {
 
     /// The vars that have been computed so far. One that holds a secret is not stored, but computed again.
     pub(super) fn computed_vars_to_keep(&self) -> Object {
-        let mut computed = self.workspace.supplies.computed.all();
+        let mut computed = self.workspace.lazy_values.computed.all();
         computed.retain(|(_, value)| !self.mask.finds_secret_in(value));
         computed
             .into_iter()

@@ -23,7 +23,7 @@ use crate::error::{Code, Error, Result};
 use crate::llm::Respondent;
 use crate::text;
 use crate::workspace::test_case::{Aspects, Callee, MockAction, Test, ToolMention};
-use crate::yaml::Place;
+use crate::yaml::YamlPlace;
 
 /// How much of an input a message quotes.
 const INPUT_WIDTH: usize = 300;
@@ -53,7 +53,7 @@ pub struct TestObservations {
 
 /// A mistake in a test, such as a call that has no mock.
 pub struct TestFault {
-    pub place: Place,
+    pub place: YamlPlace,
     pub error: Error,
     /// What to add under `mocks`.
     pub mock: Option<(Name, Value)>,
@@ -127,7 +127,7 @@ impl<'a> TestExecutor<'a> {
 
     /// Notes a fault, and returns an error that stops the tree: no `retry`, `on_failure` or model can get past a
     /// cancelled call.
-    fn fault(&self, place: Place, error: Error, mock: Option<(Name, Value)>) -> Error {
+    fn fault(&self, place: YamlPlace, error: Error, mock: Option<(Name, Value)>) -> Error {
         let stop = Error::new(Code::Cancelled, error.message.clone());
         self.observations
             .lock()
@@ -236,7 +236,7 @@ impl<'a> TestExecutor<'a> {
         };
         let error = error.hint(format!("add this under `mocks`{or_run}"));
         self.fault(
-            Place::default().key("mocks").at_key(),
+            YamlPlace::default().key("mocks").at_key(),
             error,
             Some((tool.name.clone(), mock.into())),
         )

@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::llm::{ModelCaller, ModelFailure, ModelRequest, Respondent};
 use crate::text;
 use crate::workspace::test_case::{self, MockAction};
-use crate::yaml::Place;
+use crate::yaml::YamlPlace;
 
 impl Respondent for TestExecutor<'_> {
     fn reply(&self, request: ModelRequest, _: &mut ModelCaller) -> Result<Reply, ModelFailure> {
@@ -18,7 +18,7 @@ impl Respondent for TestExecutor<'_> {
         let Some((index, mock)) = index.map(|index| (index, &self.test.mocks[index])) else {
             let error = Error::failed(format!("{asker} asked its model, and it has no mock"));
             let mock = Some((Name::parse(asker)?, json!({"replies": ["…"]})));
-            let place = Place::default().key("mocks").at_key();
+            let place = YamlPlace::default().key("mocks").at_key();
             return Err(self
                 .fault(place, error.hint("add this under `mocks`"), mock)
                 .into());

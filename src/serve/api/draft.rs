@@ -6,8 +6,8 @@ use crate::domain::{Kind, Name, Problem};
 use crate::error::{Error, Result};
 use crate::journal::Journal;
 use crate::surroundings::Surroundings;
-use crate::workspace::edit::Located;
-use crate::workspace::read::{Reading, read_definitions};
+use crate::workspace::edit::LocatedDefinition;
+use crate::workspace::read::{DefinitionReading, read_definitions};
 use crate::workspace::validate::Files;
 use crate::yaml;
 
@@ -41,7 +41,7 @@ impl FileDraft {
             .iter()
             .any(|defined| defined.kind == kind && defined.name == *name);
         let is_task = files.is_bare_task(kind, name);
-        let extends_it = |reading: &Reading| reading.notes.extends.as_ref() == Some(name);
+        let extends_it = |reading: &DefinitionReading| reading.notes.extends.as_ref() == Some(name);
         if is_task && !files.read_as(kind, &file, &text).iter().any(extends_it) {
             let error = Error::usage(format!("the name {name} is taken by an included task"));
             return Err(error.hint(format!("to add fields to it, write `extends: {name}`")));
@@ -58,7 +58,12 @@ impl FileDraft {
         })
     }
 
-    pub fn replacing(files: &Files, located: &Located, name: &Name, text: &str) -> Result<Self> {
+    pub fn replacing(
+        files: &Files,
+        located: &LocatedDefinition,
+        name: &Name,
+        text: &str,
+    ) -> Result<Self> {
         let kind = located.reading.kind;
         let old = &located.reading.document;
         check_name(files, kind, &old.file, text, name)?;
@@ -74,7 +79,7 @@ impl FileDraft {
         let before = files
             .check(surroundings, Journal::schema, |_| true)?
             .problems;
-        files.suppose(self.kind, &self.file, &self.text);
+        files.replace_file_text(self.kind, &self.file, &self.text);
         let lines = self.own_lines();
         let after = files
             .check(surroundings, Journal::schema, |_| true)?
@@ -115,8 +120,8 @@ pub fn line_at(text: &str, offset: usize) -> usize {
         .count()
 }
 
-pub fn only_definition(kind: Kind, readings: Vec<Reading>) -> Result<Reading> {
-    match <[Reading; 1]>::try_from(readings) {
+pub fn only_definition(kind: Kind, readings: Vec<DefinitionReading>) -> Result<DefinitionReading> {
+    match <[DefinitionReading; 1]>::try_from(readings) {
         Ok([only]) => Ok(only),
         Err(_) => Err(Error::broken(format!(
             "the text must hold exactly one {kind}"

@@ -12,7 +12,7 @@ use crate::schedule::view::TriggerReport;
 use crate::serve::refusal::Refusal;
 use crate::serve::view::Redactor;
 use crate::workspace::Session;
-use crate::workspace::read::Reading;
+use crate::workspace::read::DefinitionReading;
 use crate::yaml;
 
 /// Whether `body` came from a `GET`. Every `GET` gives the definition's `file`, and no definition has such a field.
@@ -24,7 +24,7 @@ pub fn is_echo(body: &Object) -> bool {
 pub fn text(
     session: &Session,
     name: &Name,
-    old: &Reading,
+    old: &DefinitionReading,
     mut body: Object,
 ) -> Result<String, Refusal> {
     if let Some(Value::String(source)) = body.get("text") {

@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::serve::WorkspaceHost;
 use crate::serve::refusal::Refusal;
 use crate::workspace::Session;
-use crate::workspace::edit::{self, Located};
+use crate::workspace::edit::{self, LocatedDefinition};
 use crate::workspace::read::read_definitions;
 use crate::workspace::validate::Files;
 use crate::{limits, text, yaml};
@@ -177,7 +177,7 @@ fn rewrite(
     session: &Session,
     files: Files,
     name: &Name,
-    located: &Located,
+    located: &LocatedDefinition,
     text: &str,
     options: &EditOptions,
 ) -> ApiResult {
@@ -191,7 +191,7 @@ fn rewrite(
 }
 
 /// Fails if the request has an `If-Match` that is not the definition's etag.
-fn check_unchanged(headers: &HeaderMap, located: &Located) -> Result<(), Refusal> {
+fn check_unchanged(headers: &HeaderMap, located: &LocatedDefinition) -> Result<(), Refusal> {
     let document = &located.reading.document;
     let current = etag(&document.text);
     let mut tags = headers
@@ -280,13 +280,20 @@ fn apply(
 }
 
 /// Finds a definition in the files and not in the graph, so that one which was never good can be mended.
-pub fn locate(session: &Session, files: &Files, kind: Kind, name: &Name) -> Result<Located> {
+pub fn locate(
+    session: &Session,
+    files: &Files,
+    kind: Kind,
+    name: &Name,
+) -> Result<LocatedDefinition> {
     match files
         .defined()
         .into_iter()
         .find(|defined| defined.kind == kind && defined.name == *name)
     {
-        Some(defined) => Located::open(&session.workspace.root, kind, name, &defined.file),
+        Some(defined) => {
+            LocatedDefinition::open(&session.workspace.root, kind, name, &defined.file)
+        }
         None => Err(session.unknown(kind, name)?),
     }
 }

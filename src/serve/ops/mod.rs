@@ -17,7 +17,7 @@ use crate::domain::{Kind, Name, Object, Operation, TokenScope, suggest};
 use crate::error::{Error, Result};
 use crate::journal;
 use crate::schedule::status::Overview;
-use crate::workspace::editor_schema::{self, Subject};
+use crate::workspace::editor_schema::{self, SchemaSubject};
 use crate::workspace::validate::Files;
 use crate::workspace::{CallersLimits, Operations, Performed, Session, Workspace};
 
@@ -45,7 +45,7 @@ struct AboutDefinition {
 
 #[derive(Deserialize)]
 struct AboutSchema {
-    subject: Option<Subject>,
+    subject: Option<SchemaSubject>,
     field: Option<String>,
 }
 
@@ -150,7 +150,7 @@ fn arguments<T: DeserializeOwned>(input: &Object) -> Result<T> {
 }
 
 fn schema(AboutSchema { subject, field }: AboutSchema) -> Result<Value> {
-    let subject = subject.unwrap_or(Subject::Tool);
+    let subject = subject.unwrap_or(SchemaSubject::Tool);
     let mut schema = editor_schema::of(subject);
     let Some(field) = field else {
         // With the fields of every step in full, a tool's schema is more than a model is shown.

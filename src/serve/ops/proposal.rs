@@ -12,7 +12,7 @@ use crate::serve::api::draft::{FileDraft, Review, only_definition};
 use crate::serve::api::edit::{EDITING, etag, locate};
 use crate::serve::view::Visibility;
 use crate::workspace::Session;
-use crate::workspace::edit::{self, Located};
+use crate::workspace::edit::{self, LocatedDefinition};
 use crate::workspace::validate::Files;
 use crate::{limits, text};
 
@@ -23,7 +23,7 @@ pub struct Proposal {
     name: Name,
     text: String,
     /// Absent for a new definition.
-    located: Option<Located>,
+    located: Option<LocatedDefinition>,
     draft: FileDraft,
     /// The definition's own problems, and the errors that it would bring to other definitions.
     pub problems: Vec<Problem>,

@@ -7,17 +7,17 @@ use serde_json::{Value, json};
 
 use super::Runner;
 use super::layout::TaskFile;
-use super::listing::Listing;
+use super::listing::TaskListing;
 use super::runner::ListedTask;
 use crate::domain::{Name, Object, Template, Tool};
 use crate::error::{Error, Result};
-use crate::workspace::read::{Reading, TaskFields};
+use crate::workspace::read::{DefinitionReading, TaskFields};
 
 /// What a `*` in the name of one of Task's tasks may stand for. It can be no option, no `VAR=value` and no namespace.
 const WILDCARD: &str = "^[A-Za-z0-9_][A-Za-z0-9_.@+/-]*$";
 
 /// The tool for each task in a file's listing, or the reason why that task has none.
-pub fn task_tools(root: &Path, file: &TaskFile, listing: &Listing) -> Vec<Result<TaskFields>> {
+pub fn task_tools(root: &Path, file: &TaskFile, listing: &TaskListing) -> Vec<Result<TaskFields>> {
     let sources = listing.sources_in(root, &file.member.inclusion.folder);
     of_tasks(file, &listing.tasks, &sources)
 }
@@ -152,7 +152,7 @@ fn wildcard(task: &ListedTask, index: usize, all: &[ListedTask]) -> Value {
     schema
 }
 /// The names of the tasks whose place a document with `extends` takes.
-pub fn extended<'a>(readings: impl Iterator<Item = &'a Reading>) -> BTreeSet<Name> {
+pub fn extended<'a>(readings: impl Iterator<Item = &'a DefinitionReading>) -> BTreeSet<Name> {
     let extensions =
         readings.filter(|it| it.notes.extends.is_some() && it.notes.extends == it.name);
     extensions.filter_map(|it| it.name.clone()).collect()

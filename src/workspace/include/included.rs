@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::layout::{Layout, TaskFile};
-use super::listing::{LISTING_VARIABLE, Lister, Listing};
+use super::listing::{LISTING_VARIABLE, Lister, TaskListing};
 use super::runner::Runner;
 use crate::domain::{Kind, Name, Settings};
 use crate::error::Result;
@@ -17,9 +17,9 @@ use crate::workspace::{Session, Workspace};
 pub struct Included {
     pub layout: Layout,
     /// By the task file's path. One that has none has not been asked.
-    pub listings: BTreeMap<String, Listing>,
+    pub listings: BTreeMap<String, TaskListing>,
     /// The listings differ from those in the graph.
-    pub has_news: bool,
+    pub listings_changed: bool,
 }
 
 /// Which task files their runners are asked about.
@@ -67,7 +67,7 @@ impl Included {
         Self {
             listings: listings.collect(),
             layout,
-            has_news: false,
+            listings_changed: false,
         }
     }
 
@@ -125,7 +125,7 @@ impl Session {
         }
         let may_ask = workspace.surroundings.variable(LISTING_VARIABLE).is_none()
             && !self.store.is_in_transaction();
-        let stored: BTreeMap<String, Listing> = self.store.listings()?;
+        let stored: BTreeMap<String, TaskListing> = self.store.listings()?;
         for file in &included.layout.task_files {
             let mut listing = stored.get(&file.path).cloned();
             if may_ask && workspace.must_list(file, listing.as_mut(), relist) {
@@ -135,13 +135,18 @@ impl Session {
                 included.listings.insert(file.path.clone(), listing);
             }
         }
-        included.has_news = included.listings != stored;
+        included.listings_changed = included.listings != stored;
         Ok(included)
     }
 }
 
 impl Workspace {
-    fn must_list(&self, file: &TaskFile, listing: Option<&mut Listing>, relist: Relist) -> bool {
+    fn must_list(
+        &self,
+        file: &TaskFile,
+        listing: Option<&mut TaskListing>,
+        relist: Relist,
+    ) -> bool {
         let Some(listing) = listing else {
             return true;
         };

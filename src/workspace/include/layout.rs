@@ -9,12 +9,12 @@ use crate::domain::{Include, Inclusion, Kind, Name, Problem, Settings, Severity,
 use crate::error::{Error, Result};
 use crate::workspace::environment::FOLDER_VARIABLE;
 
-use crate::workspace::read::Member;
+use crate::workspace::read::WorkspaceMember;
 use crate::workspace::{SETTINGS_FILE, broken, file_problem, is_workspace, joined, read_settings};
 
 #[derive(Default)]
 pub struct Layout {
-    pub folders: Vec<Arc<Member>>,
+    pub folders: Vec<Arc<WorkspaceMember>>,
     pub task_files: Vec<TaskFile>,
     /// Each path that cannot be included, and why.
     pub faults: Vec<(String, Error)>,
@@ -26,7 +26,7 @@ pub struct TaskFile {
     /// From the workspace's root.
     pub path: String,
     pub runner: Runner,
-    pub member: Arc<Member>,
+    pub member: Arc<WorkspaceMember>,
 }
 
 impl Layout {
@@ -34,7 +34,7 @@ impl Layout {
         let mut layout = Self::default();
         if !includes.is_empty() {
             let mut seen = root.canonicalize().into_iter().collect();
-            layout.add_all(root, &Member::default(), includes, &mut seen);
+            layout.add_all(root, &WorkspaceMember::default(), includes, &mut seen);
         }
         layout
     }
@@ -49,7 +49,7 @@ impl Layout {
     }
 
     pub fn has_triggers(&self, root: &Path) -> bool {
-        let has_files = |member: &Arc<Member>| {
+        let has_files = |member: &Arc<WorkspaceMember>| {
             let folder = root.join(member.folder_of(Kind::Trigger));
             std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
         };
@@ -57,13 +57,14 @@ impl Layout {
     }
 
     /// The included folder whose `tools.d` or `triggers.d` holds `file`.
-    pub fn folder_holding(&self, kind: Kind, file: &str) -> Option<&Arc<Member>> {
-        let holds = |member: &&Arc<Member>| Path::new(file).starts_with(member.folder_of(kind));
+    pub fn folder_holding(&self, kind: Kind, file: &str) -> Option<&Arc<WorkspaceMember>> {
+        let holds =
+            |member: &&Arc<WorkspaceMember>| Path::new(file).starts_with(member.folder_of(kind));
         self.folders.iter().find(holds)
     }
 
     /// The innermost included folder that `place` is in.
-    pub fn folder_at(&self, root: &Path, place: &Path) -> Option<&Arc<Member>> {
+    pub fn folder_at(&self, root: &Path, place: &Path) -> Option<&Arc<WorkspaceMember>> {
         let members = self.folders.iter();
         let around = members.filter(|it| place.starts_with(root.join(&it.inclusion.folder)));
         around.max_by_key(|it| it.inclusion.folder.len())
@@ -72,7 +73,7 @@ impl Layout {
     /// The namespaces that a short name may be in for someone in `folder`, innermost first.
     pub fn namespaces_at(&self, root: &Path, folder: &Path) -> Vec<Name> {
         let of_tasks = self.task_files.iter().map(|file| &file.member);
-        let mut members: Vec<&Arc<Member>> = self.folders.iter().chain(of_tasks).collect();
+        let mut members: Vec<&Arc<WorkspaceMember>> = self.folders.iter().chain(of_tasks).collect();
         members.retain(|member| {
             let own = &member.inclusion.folder;
             !own.is_empty() && folder.starts_with(root.join(own))
@@ -85,7 +86,7 @@ impl Layout {
     fn add_all(
         &mut self,
         root: &Path,
-        parent: &Member,
+        parent: &WorkspaceMember,
         includes: &[Include],
         seen: &mut BTreeSet<PathBuf>,
     ) {
@@ -106,7 +107,7 @@ impl Layout {
     fn add(
         &mut self,
         root: &Path,
-        parent: &Member,
+        parent: &WorkspaceMember,
         include: &Include,
         path: &str,
         seen: &mut BTreeSet<PathBuf>,
@@ -142,7 +143,7 @@ impl Layout {
     fn add_folder(
         &mut self,
         root: &Path,
-        parent: &Member,
+        parent: &WorkspaceMember,
         include: &Include,
         path: &str,
         seen: &mut BTreeSet<PathBuf>,
@@ -188,7 +189,7 @@ impl Layout {
 }
 
 /// For what `parent` includes from `folder`, which is written from the parent's own.
-fn inner(parent: &Member, include: &Include, folder: &str) -> Result<Member> {
+fn inner(parent: &WorkspaceMember, include: &Include, folder: &str) -> Result<WorkspaceMember> {
     let mut member = parent.clone();
     member.inclusion.folder = joined(&parent.inclusion.folder, folder);
     let own = match &include.namespace {

@@ -20,12 +20,12 @@ use crate::{limits, text};
 pub const LISTING_VARIABLE: &str = "TOOLS_LISTING";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Listing {
+pub struct TaskListing {
     /// After a fault, the last that were listed.
     pub tasks: Vec<ListedTask>,
     pub fault: Option<ListingFault>,
     /// What the tasks depend on, by path from the workspace's root.
-    files: BTreeMap<PathBuf, Fingerprint>,
+    files: BTreeMap<PathBuf, TaskFileFingerprint>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub struct ListingFault {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Fingerprint {
+struct TaskFileFingerprint {
     stamp: Option<i64>,
     /// Empty for a file that is not there.
     digest: String,
@@ -55,11 +55,11 @@ impl ListingFault {
     }
 }
 
-impl Listing {
+impl TaskListing {
     /// Costs one `stat` for each file. It takes the new stamp of one that was only touched.
     pub fn is_current(&mut self, root: &Path) -> bool {
         for (path, known) in &mut self.files {
-            let now = Fingerprint::of(&root.join(path), known);
+            let now = TaskFileFingerprint::of(&root.join(path), known);
             if now.digest != known.digest {
                 return false;
             }
@@ -90,7 +90,7 @@ impl Listing {
     }
 }
 
-impl Fingerprint {
+impl TaskFileFingerprint {
     fn of(path: &Path, known: &Self) -> Self {
         let stamper = Stamper::now();
         let Ok(about) = path.metadata() else {
@@ -117,10 +117,10 @@ impl Fingerprint {
 }
 
 impl Lister<'_> {
-    pub fn list(&self, file: &TaskFile, earlier: Option<Listing>) -> Listing {
-        let mut listing = Listing {
+    pub fn list(&self, file: &TaskFile, earlier: Option<TaskListing>) -> TaskListing {
+        let mut listing = TaskListing {
             tasks: earlier.map(|it| it.tasks).unwrap_or_default(),
-            ..Listing::default()
+            ..TaskListing::default()
         };
         let folder = self.folder_of(file);
         // The files are looked at first, so that an edit made meanwhile is noticed next time.
@@ -191,10 +191,10 @@ impl Lister<'_> {
         read().map_err(|error| error.within(format!("{program} cannot list its tasks")))
     }
 
-    fn add_files(&self, listing: &mut Listing, paths: BTreeSet<PathBuf>) {
+    fn add_files(&self, listing: &mut TaskListing, paths: BTreeSet<PathBuf>) {
         for path in paths {
             let name = path.strip_prefix(self.root).unwrap_or(&path).to_owned();
-            let look = || Fingerprint::of(&path, &Fingerprint::default());
+            let look = || TaskFileFingerprint::of(&path, &TaskFileFingerprint::default());
             listing.files.entry(name).or_insert_with(look);
         }
     }

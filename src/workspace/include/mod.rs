@@ -17,7 +17,7 @@ pub use discover::discover;
 pub use included::{Included, Relist, is_checked_by_validate};
 pub use layout::Layout;
 pub(super) use layout::TaskFile;
-pub use listing::Listing;
+pub use listing::TaskListing;
 pub(super) use runner::Runner;
 pub use task_files::task_files_in;
 pub use words::check_words;

@@ -16,7 +16,7 @@ impl Session {
         }
         for namespace in namespaces {
             if let Ok(own) = typed.within(&namespace)
-                && (self.is_a_name(&own)? || !self.store.aliased(&own)?.is_empty())
+                && (self.is_tool_name(&own)? || !self.store.aliased(&own)?.is_empty())
             {
                 return Ok(own);
             }

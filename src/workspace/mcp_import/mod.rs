@@ -14,7 +14,7 @@ pub use tools::import_tools;
 use crate::domain::words;
 
 words! {
-    pub enum Effect {
+    pub enum ImportEffect {
         Added = "added",
         Updated = "updated",
         Unchanged = "unchanged",
@@ -26,9 +26,9 @@ words! {
 
 /// What became of one tool or server.
 #[derive(Debug, Serialize)]
-pub struct Imported {
+pub struct McpImportEntry {
     pub name: String,
-    pub effect: Effect,
+    pub effect: ImportEffect,
     pub file: Option<String>,
     pub note: String,
 }

@@ -28,7 +28,7 @@ const SECRET_WORDS: &[&str] = &[
 const SHORTEST_TOKEN: usize = 20;
 
 /// The secrets of one server.
-pub struct Secrets<'a> {
+pub struct SecretExtractor<'a> {
     workspace: &'a Workspace,
     server: &'a str,
     /// Taken from the servers before this one, and not written yet.
@@ -43,7 +43,7 @@ pub struct Secrets<'a> {
     pub found: BTreeMap<String, String>,
 }
 
-impl<'a> Secrets<'a> {
+impl<'a> SecretExtractor<'a> {
     pub fn new(
         workspace: &'a Workspace,
         server: &'a str,

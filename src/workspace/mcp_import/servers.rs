@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::clients::{ClientServer, servers_in};
-use super::secrets::Secrets;
-use super::{Effect, Imported};
+use super::secrets::SecretExtractor;
+use super::{ImportEffect, McpImportEntry};
 use crate::domain::plain_text;
 use crate::error::{Error, Result};
 use crate::workspace::line_ends::write_keeping_line_ends;
@@ -33,7 +33,7 @@ pub fn import_servers(
     text: &str,
     file: Option<&Path>,
     dry_run: bool,
-) -> Result<Vec<Imported>> {
+) -> Result<Vec<McpImportEntry>> {
     let path = workspace.root.join(SETTINGS_FILE);
     let before = settings_file::text_to_edit(&path)?;
     let (mut settings, mut moved, mut report) = (before.clone(), BTreeMap::new(), Vec::new());
@@ -44,11 +44,11 @@ pub fn import_servers(
     } in servers_in(text, file, &workspace.surroundings)?
     {
         let project = project.filter(|folder| *folder != workspace.root);
-        let mut secrets = Secrets::new(workspace, &name, project.as_deref(), &moved);
+        let mut secrets = SecretExtractor::new(workspace, &name, project.as_deref(), &moved);
         let mut add = || {
             if report
                 .iter()
-                .any(|it: &Imported| it.name == name && it.effect == Effect::Added)
+                .any(|it: &McpImportEntry| it.name == name && it.effect == ImportEffect::Added)
             {
                 return Err(Error::invalid_input("an earlier one has this name"));
             }
@@ -62,19 +62,22 @@ pub fn import_servers(
         };
         let (effect, note) =
             match (!workspace.settings.mcp_servers.contains_key(&name)).then(&mut add) {
-                None => (Effect::Unchanged, format!("{SETTINGS_FILE} has it already")),
-                Some(Err(error)) => (Effect::Skipped, error.message),
+                None => (
+                    ImportEffect::Unchanged,
+                    format!("{SETTINGS_FILE} has it already"),
+                ),
+                Some(Err(error)) => (ImportEffect::Skipped, error.message),
                 Some(Ok(edited)) => {
                     settings = edited;
                     let (note, found) = (secrets.summary(), secrets.found);
                     moved.extend(found);
-                    (Effect::Added, note)
+                    (ImportEffect::Added, note)
                 }
             };
-        report.push(Imported {
+        report.push(McpImportEntry {
             name,
             effect,
-            file: (effect != Effect::Skipped).then(|| SETTINGS_FILE.into()),
+            file: (effect != ImportEffect::Skipped).then(|| SETTINGS_FILE.into()),
             note,
         });
     }
@@ -88,7 +91,7 @@ pub fn import_servers(
     Ok(report)
 }
 
-fn convert(server: &Value, secrets: &mut Secrets) -> Result<Value> {
+fn convert(server: &Value, secrets: &mut SecretExtractor) -> Result<Value> {
     if server["disabled"] == true || server["enabled"] == false {
         return Err(Error::invalid_input("it is disabled there"));
     }
@@ -153,7 +156,7 @@ fn convert(server: &Value, secrets: &mut Secrets) -> Result<Value> {
     Ok(entry)
 }
 
-fn command(program: &str, arguments: &Value, secrets: &mut Secrets) -> Result<Vec<String>> {
+fn command(program: &str, arguments: &Value, secrets: &mut SecretExtractor) -> Result<Vec<String>> {
     let mut words = vec![program.to_owned()];
     match arguments {
         Value::Array(arguments) => words.extend(arguments.iter().map(plain_text)),

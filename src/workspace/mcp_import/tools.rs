@@ -5,11 +5,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Effect, Imported, stamp};
+use super::{ImportEffect, McpImportEntry, stamp};
 use crate::domain::{Approval, Kind, Name, Object, RemoteTool, Risk};
 use crate::error::{Error, Result};
-use crate::workspace::edit::Located;
-use crate::workspace::read::{self, Reading};
+use crate::workspace::edit::LocatedDefinition;
+use crate::workspace::read::{self, DefinitionReading};
 use crate::workspace::validate::Files;
 use crate::{limits, text};
 
@@ -29,7 +29,7 @@ pub fn import_tools(
     server: &str,
     tools: &[RemoteTool],
     dry_run: bool,
-) -> Vec<Imported> {
+) -> Vec<McpImportEntry> {
     let mut readings = Files::read(root).into_readings();
     readings.retain(|reading| reading.kind == Kind::Tool);
     let taken = readings
@@ -46,7 +46,8 @@ pub fn import_tools(
     let mut report = Vec::new();
     for tool in tools {
         let usual_name = importer.usual_name(tool);
-        let calls_it = |reading: &&Reading| remote_name(reading, server) == Some(&tool.name);
+        let calls_it =
+            |reading: &&DefinitionReading| remote_name(reading, server) == Some(&tool.name);
         let holder = readings.iter().find(|it| {
             it.name
                 .as_ref()
@@ -54,23 +55,25 @@ pub fn import_tools(
         });
         let outcome = match (readings.iter().filter(calls_it).find(is_imported), holder) {
             (Some(earlier), _) => importer.update(earlier, tool),
-            (None, Some(holder)) if calls_it(&holder) => {
-                Ok(about(holder, Effect::Unchanged, "you wrote it".into()))
-            }
+            (None, Some(holder)) if calls_it(&holder) => Ok(about(
+                holder,
+                ImportEffect::Unchanged,
+                "you wrote it".into(),
+            )),
             (None, Some(holder)) if holder.definition.is_none() => Err(Error::broken(format!(
                 "{} is broken: see `tools validate`",
                 holder.document.file
             ))),
             (None, _) => importer.add(tool),
         };
-        report.push(outcome.unwrap_or_else(|error| Imported {
+        report.push(outcome.unwrap_or_else(|error| McpImportEntry {
             name: usual_name,
-            effect: Effect::Skipped,
+            effect: ImportEffect::Skipped,
             file: None,
             note: error.message,
         }));
     }
-    let is_gone = |reading: &&Reading| {
+    let is_gone = |reading: &&DefinitionReading| {
         remote_name(reading, server).is_some_and(|name| tools.iter().all(|tool| tool.name != name))
     };
     let advice = "the server no longer has it; `tools remove` deletes it";
@@ -79,7 +82,7 @@ pub fn import_tools(
             .iter()
             .filter(is_imported)
             .filter(is_gone)
-            .map(|it| about(it, Effect::Gone, advice.into())),
+            .map(|it| about(it, ImportEffect::Gone, advice.into())),
     );
     report
 }
@@ -89,7 +92,7 @@ impl Importer<'_> {
         format!("{}.{}", self.namespace, name_part(&tool.name, "tool"))
     }
 
-    fn add(&mut self, tool: &RemoteTool) -> Result<Imported> {
+    fn add(&mut self, tool: &RemoteTool) -> Result<McpImportEntry> {
         let usual = self.usual_name(tool);
         let file_of =
             |name: &Name| format!("{}/{}/{name}.yaml", Kind::Tool.folder(), self.namespace);
@@ -114,15 +117,15 @@ impl Importer<'_> {
             || "its risk is not stated, so it asks first".into(),
             |risk| risk.to_string(),
         );
-        Ok(Imported {
+        Ok(McpImportEntry {
             name: name.to_string(),
-            effect: Effect::Added,
+            effect: ImportEffect::Added,
             file: Some(file),
             note,
         })
     }
 
-    fn update(&self, earlier: &Reading, tool: &RemoteTool) -> Result<Imported> {
+    fn update(&self, earlier: &DefinitionReading, tool: &RemoteTool) -> Result<McpImportEntry> {
         let (file, name) = (&earlier.document.file, earlier.name.as_ref());
         let name = name.ok_or_else(|| Error::broken(format!("{file} has no valid name")))?;
         let merged = stamp::merge(
@@ -132,7 +135,7 @@ impl Importer<'_> {
         )?;
         check(file, &merged.text)?;
         if !self.dry_run && merged.text != earlier.document.text {
-            Located::open(self.root, Kind::Tool, name, file)?.replace(&merged.text)?;
+            LocatedDefinition::open(self.root, Kind::Tool, name, file)?.replace(&merged.text)?;
         }
         let listed = |label: &str, keys: &[&str]| {
             (!keys.is_empty()).then(|| format!("{label} {}", keys.join(", ")))
@@ -142,9 +145,9 @@ impl Importer<'_> {
             listed("kept your own", &merged.kept),
         ];
         let effect = if merged.updated.is_empty() {
-            Effect::Unchanged
+            ImportEffect::Unchanged
         } else {
-            Effect::Updated
+            ImportEffect::Updated
         };
         Ok(about(
             earlier,
@@ -199,11 +202,11 @@ fn name_part(text: &str, otherwise: &str) -> String {
         .to_owned()
 }
 
-fn is_imported(reading: &&Reading) -> bool {
+fn is_imported(reading: &&DefinitionReading) -> bool {
     stamp::is_stamped(&reading.document.text)
 }
 
-fn remote_name<'a>(reading: &'a Reading, server: &str) -> Option<&'a str> {
+fn remote_name<'a>(reading: &'a DefinitionReading, server: &str) -> Option<&'a str> {
     reading
         .root
         .get("server_name")
@@ -211,13 +214,13 @@ fn remote_name<'a>(reading: &'a Reading, server: &str) -> Option<&'a str> {
     reading.root.get("remote_tool")?.text()
 }
 
-fn about(reading: &Reading, effect: Effect, note: String) -> Imported {
+fn about(reading: &DefinitionReading, effect: ImportEffect, note: String) -> McpImportEntry {
     let name = reading
         .name
         .as_ref()
         .map(Name::to_string)
         .unwrap_or_default();
-    Imported {
+    McpImportEntry {
         name,
         effect,
         file: Some(reading.document.file.clone()),

@@ -2,7 +2,7 @@
 
 use super::field::Field;
 use super::names::Names;
-use super::{Query, command, fields, http, step};
+use super::{QueryToCheck, command, fields, http, step};
 use crate::domain::{
     Action, AgentAction, McpAction, Mode, Operation, OpsAction, QueryAction, Risk, Sql, StepList,
     StepsAction, TransformAction, Word, sql_text, suggest,
@@ -125,7 +125,7 @@ fn read_sql(tool: &Field, field: &Field, names: &Names, may_write: bool) -> Opti
         .get("database")
         .and_then(Node::text)
         .map(crate::domain::Template::new);
-    tool.notes().queries.push(Query {
+    tool.notes().queries.push(QueryToCheck {
         sql: sql.clone(),
         place: field.place.clone(),
         database,

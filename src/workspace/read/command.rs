@@ -2,7 +2,7 @@
 
 use super::field::{Field, check_identifier};
 use super::names::Names;
-use super::{Script, arguments, interpreter};
+use super::{ScriptToCheck, arguments, interpreter};
 use crate::domain::{CommandAction, EnvEntries, Mode, OutputFormat, Program, Severity, Template};
 use crate::error::Error;
 use crate::yaml::Node;
@@ -176,7 +176,7 @@ pub fn read_shell_test(field: &Field, tool: &Field, names: &Names) -> Option<Str
 }
 
 fn note_script(field: &Field, program: &str) {
-    let script = |text: &str| Script {
+    let script = |text: &str| ScriptToCheck {
         program: program.into(),
         text: text.into(),
         place: field.place.clone(),

@@ -11,7 +11,7 @@ use crate::workspace::joined;
 
 /// An included folder or task file. The default is the workspace's own folder.
 #[derive(Debug, Clone, Default)]
-pub struct Member {
+pub struct WorkspaceMember {
     /// Its own, and then those of the folders that include it.
     pub namespaces: Vec<Name>,
     pub inclusion: Inclusion,
@@ -28,11 +28,11 @@ pub struct IncludedTools {
 #[derive(Debug, Clone, Default)]
 pub struct ReadingContext {
     /// `None` in the workspace's own folder.
-    pub member: Option<Arc<Member>>,
+    pub member: Option<Arc<WorkspaceMember>>,
     pub tools: Arc<IncludedTools>,
 }
 
-impl Member {
+impl WorkspaceMember {
     pub fn namespace(&self) -> Option<&Name> {
         self.namespaces.first()
     }

@@ -3,11 +3,11 @@
 use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 
-use super::Notes;
+use super::ReadingNotes;
 use super::fields::{self, FieldInfo};
 use crate::domain::{Severity, Word, input, suggest};
 use crate::error::{Error, Result};
-use crate::yaml::{Finding, Node, Place};
+use crate::yaml::{Node, UnlocatedProblem, YamlPlace};
 
 /// What Task and Dagu call some fields, and the fields that do that job here.
 const OTHER_NAMES: &[(&str, &str)] = &[
@@ -33,25 +33,25 @@ const OTHER_NAMES: &[(&str, &str)] = &[
 #[derive(Clone)]
 pub struct Field<'a> {
     pub node: &'a Node,
-    pub place: Place,
-    notes: &'a RefCell<Notes>,
+    pub place: YamlPlace,
+    notes: &'a RefCell<ReadingNotes>,
 }
 
 impl<'a> Field<'a> {
-    pub fn root(node: &'a Node, notes: &'a RefCell<Notes>) -> Self {
+    pub fn root(node: &'a Node, notes: &'a RefCell<ReadingNotes>) -> Self {
         Self {
             node,
-            place: Place::default(),
+            place: YamlPlace::default(),
             notes,
         }
     }
 
-    pub fn notes(&self) -> RefMut<'a, Notes> {
+    pub fn notes(&self) -> RefMut<'a, ReadingNotes> {
         self.notes.borrow_mut()
     }
 
-    pub fn note(&self, place: Place, severity: Severity, error: Error) {
-        self.notes().findings.push(Finding {
+    pub fn note(&self, place: YamlPlace, severity: Severity, error: Error) {
+        self.notes().findings.push(UnlocatedProblem {
             place,
             severity,
             error,

@@ -29,7 +29,7 @@ mod trigger;
 
 use std::cell::RefCell;
 
-pub use context::{IncludedTools, Member, ReadingContext};
+pub use context::{IncludedTools, ReadingContext, WorkspaceMember};
 pub use foreign_schema::adopt_schema;
 pub use names::unknown_var;
 pub use settings::read_settings;
@@ -38,13 +38,13 @@ pub use test::{TestReading, read_tests};
 
 use crate::domain::{Definition, Kind, Name, NameGlob, Problem, Severity};
 use crate::error::Error;
-use crate::yaml::{Document, Finding, Node, Place};
+use crate::yaml::{Document, Node, UnlocatedProblem, YamlPlace};
 use field::Field;
 
 /// What reading one document turned up besides its value, kept even when the document is broken.
 #[derive(Debug, Default)]
-pub struct Notes {
-    findings: Vec<Finding>,
+pub struct ReadingNotes {
+    findings: Vec<UnlocatedProblem>,
     pub context: ReadingContext,
     /// The task that the document adds its fields to.
     pub extends: Option<Name>,
@@ -54,32 +54,32 @@ pub struct Notes {
     pub is_task: bool,
     pub references: Vec<Reference>,
     /// Those in `can_call` and in steps.
-    pub globs: Vec<(NameGlob, Place)>,
-    pub queries: Vec<Query>,
-    pub scripts: Vec<Script>,
+    pub globs: Vec<(NameGlob, YamlPlace)>,
+    pub queries: Vec<QueryToCheck>,
+    pub scripts: Vec<ScriptToCheck>,
     /// The names that templates read of `vars`, and of `event`.
-    pub vars: Vec<(String, Place)>,
-    event_keys: Vec<(String, Place)>,
+    pub vars: Vec<(String, YamlPlace)>,
+    event_keys: Vec<(String, YamlPlace)>,
     /// `server_name`, to be looked up in the settings.
-    pub server: Option<(String, Place)>,
+    pub server: Option<(String, YamlPlace)>,
     /// `model` or `transform_model`, likewise.
-    pub model: Option<(String, Place)>,
+    pub model: Option<(String, YamlPlace)>,
 }
 
 /// A mention of a tool, which only the whole workspace can check.
 #[derive(Debug)]
 pub struct Reference {
     pub tool: Name,
-    pub place: Place,
-    pub role: Role,
+    pub place: YamlPlace,
+    pub role: ReferenceRole,
 }
 
 #[derive(Debug)]
-pub enum Role {
+pub enum ReferenceRole {
     /// A step or a trigger, with the parameters that it passes and where it does so.
-    Call { passes: Vec<String>, at: Place },
+    Call { passes: Vec<String>, at: YamlPlace },
     /// In `fixed_arguments`, which leaves the other parameters to the model.
-    Fixed { passes: Vec<String>, at: Place },
+    Fixed { passes: Vec<String>, at: YamlPlace },
     /// In `can_call`, or a `fallback`.
     Offer,
     /// In a trigger's `approve`.
@@ -88,24 +88,24 @@ pub enum Role {
 
 /// SQL, which only its database can check.
 #[derive(Debug)]
-pub struct Query {
+pub struct QueryToCheck {
     pub sql: String,
-    pub place: Place,
+    pub place: YamlPlace,
     pub database: Option<crate::domain::Template>,
     pub may_write: bool,
 }
 
 /// Code, which only its interpreter can parse.
 #[derive(Debug)]
-pub struct Script {
+pub struct ScriptToCheck {
     pub program: String,
     pub text: String,
-    pub place: Place,
+    pub place: YamlPlace,
 }
 
 /// One document of a definition file.
 #[derive(Debug)]
-pub struct Reading {
+pub struct DefinitionReading {
     pub kind: Kind,
     pub document: Document,
     pub root: Node,
@@ -114,11 +114,11 @@ pub struct Reading {
     /// Present only when there are no errors.
     pub definition: Option<Definition>,
     pub problems: Vec<Problem>,
-    pub notes: Notes,
+    pub notes: ReadingNotes,
 }
 
 /// Reads every document of a decoded file. `file` is the path to show; its stem is the default name.
-pub fn read_definitions(kind: Kind, file: &str, text: &str) -> Vec<Reading> {
+pub fn read_definitions(kind: Kind, file: &str, text: &str) -> Vec<DefinitionReading> {
     ReadingContext::default().read_file(kind, file, text)
 }
 
@@ -130,15 +130,15 @@ pub fn file_stem(file: &str) -> &str {
 }
 
 impl ReadingContext {
-    pub fn read_file(&self, kind: Kind, file: &str, text: &str) -> Vec<Reading> {
+    pub fn read_file(&self, kind: Kind, file: &str, text: &str) -> Vec<DefinitionReading> {
         let documents = Document::split(file, text).into_iter();
         documents.map(|it| self.read_document(kind, it)).collect()
     }
 
-    pub fn read_document(&self, kind: Kind, document: Document) -> Reading {
-        let mut notes = Notes {
+    pub fn read_document(&self, kind: Kind, document: Document) -> DefinitionReading {
+        let mut notes = ReadingNotes {
             context: self.clone(),
-            ..Notes::default()
+            ..ReadingNotes::default()
         };
         let stem = file_stem(&document.file);
         let root = match document.parse() {
@@ -150,7 +150,7 @@ impl ReadingContext {
                 let guess = |key| self.qualified(&guess_name(&document.text, key)?).ok();
                 let by_file = || self.qualified(&Name::parse(stem).ok()?).ok();
                 notes.extends = guess("extends:");
-                return Reading {
+                return DefinitionReading {
                     kind,
                     name: guess("name:").or(notes.extends.clone()).or_else(by_file),
                     document,
@@ -177,28 +177,28 @@ impl ReadingContext {
                 trigger::read(&field, name.clone()).map(|it| Definition::Trigger(it.into()))
             }
         };
-        Reading::new(kind, document, root, name, definition, notes.into_inner())
+        DefinitionReading::new(kind, document, root, name, definition, notes.into_inner())
     }
 }
 
 /// A task of `file`, with nothing added.
-pub fn read_task(file: &str, task: &TaskFields) -> Reading {
-    let notes = RefCell::new(Notes {
+pub fn read_task(file: &str, task: &TaskFields) -> DefinitionReading {
+    let notes = RefCell::new(ReadingNotes {
         is_task: true,
-        ..Notes::default()
+        ..ReadingNotes::default()
     });
     let name = Some(task.name.clone());
     let definition = read_on_task(task, &Node::Null, name.clone(), &notes);
     let document = Document::whole(file, "");
     let notes = notes.into_inner();
-    Reading::new(Kind::Tool, document, Node::Null, name, definition, notes)
+    DefinitionReading::new(Kind::Tool, document, Node::Null, name, definition, notes)
 }
 
 fn read_on_task(
     task: &TaskFields,
     document: &Node,
     name: Option<Name>,
-    notes: &RefCell<Notes>,
+    notes: &RefCell<ReadingNotes>,
 ) -> Option<Definition> {
     let fields = task.under(document);
     let mut tool = tool::read(&Field::root(&fields, notes), name, Some(&task.inclusion))?;
@@ -226,14 +226,14 @@ fn guess_name(text: &str, key: &str) -> Option<Name> {
     Name::parse(written?.trim_matches(['"', '\''])).ok()
 }
 
-impl Reading {
+impl DefinitionReading {
     fn new(
         kind: Kind,
         document: Document,
         root: Node,
         name: Option<Name>,
         definition: Option<Definition>,
-        mut notes: Notes,
+        mut notes: ReadingNotes,
     ) -> Self {
         let problems = document.problems(&root, std::mem::take(&mut notes.findings));
         let is_sound = !problems.iter().any(Problem::is_error) && !notes.lacks_base;
@@ -249,10 +249,10 @@ impl Reading {
     }
 
     /// Places an error that a later check found.
-    pub fn problem(&self, place: &Place, severity: Severity, error: Error) -> Vec<Problem> {
+    pub fn problem(&self, place: &YamlPlace, severity: Severity, error: Error) -> Vec<Problem> {
         self.document.problems(
             &self.root,
-            vec![Finding {
+            vec![UnlocatedProblem {
                 place: place.clone(),
                 severity,
                 error,

@@ -11,12 +11,12 @@ use crate::yaml::Node;
 /// How much of an inline step's command makes its id.
 const WORDS_IN_ID: usize = 2;
 
-pub struct Order {
+pub struct WrittenStepOrder {
     pub ids: Vec<String>,
     pub graph: StepGraph,
 }
 
-pub fn read(list: StepList, steps: &[Field]) -> Order {
+pub fn read(list: StepList, steps: &[Field]) -> WrittenStepOrder {
     let (mut ids, mut indexes) = (Vec::new(), HashMap::new());
     let written: HashSet<String> = steps
         .iter()
@@ -60,7 +60,7 @@ pub fn read(list: StepList, steps: &[Field]) -> Order {
             limits::GRAPH_STEPS
         ));
         steps[limits::GRAPH_STEPS].fail(error.hint("use `for_each` with `parallel`"));
-        return Order {
+        return WrittenStepOrder {
             ids,
             graph: StepGraph::new(
                 StepList::Steps,
@@ -68,7 +68,7 @@ pub fn read(list: StepList, steps: &[Field]) -> Order {
             ),
         };
     }
-    let order = Order {
+    let order = WrittenStepOrder {
         ids,
         graph: StepGraph::new(list, needs),
     };
@@ -123,7 +123,7 @@ pub fn id_of(step: &Field) -> String {
         .unwrap_or("step".into())
 }
 
-impl Order {
+impl WrittenStepOrder {
     fn check_cycle(&self, steps: &[Field]) {
         let Some(cycle) = self.graph.cycle() else {
             return;

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::field::{Field, check_identifier};
 use super::names::{Names, unknown_var};
-use super::{Notes, command, fields, models};
+use super::{ReadingNotes, command, fields, models};
 use crate::domain::exclusion;
 use crate::domain::{
     Approval, Include, McpServer, Problem, Provider, Risk, SecretSource, Settings, Severity, Word,
@@ -21,9 +21,9 @@ pub fn read_settings(file: &str, text: &str) -> (Settings, Vec<Problem>) {
             Ok(parsed) => parsed,
             Err(problem) => return (settings, vec![*problem]),
         };
-        let notes = RefCell::new(Notes {
+        let notes = RefCell::new(ReadingNotes {
             findings,
-            ..Notes::default()
+            ..ReadingNotes::default()
         });
         let field = Field::root(&root, &notes);
         match index {

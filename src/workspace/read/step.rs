@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use super::field::Field;
 use super::names::{Members, Names};
-use super::order::{self, Order};
-use super::{Reference, Role, attempts, command, fields};
+use super::order::{self, WrittenStepOrder};
+use super::{Reference, ReferenceRole, attempts, command, fields};
 use crate::domain::{
     Expression, Inline, Name, NameGlob, Object, OnFailure, Risk, Step, StepList, StepTarget,
     TemplateValue, Word,
@@ -23,7 +23,7 @@ pub fn read_list(
     let Some(fields) = parent.get(list.as_str()).map(|field| field.items()) else {
         return (Vec::new(), names.clone());
     };
-    let Order { ids, graph } = order::read(list, &fields);
+    let WrittenStepOrder { ids, graph } = order::read(list, &fields);
     // A glob stands for any number of steps, so it has no output or status of its own.
     let mut of_globs = Vec::new();
     for (field, id) in fields.iter().zip(&ids) {
@@ -227,7 +227,7 @@ pub fn read_call(tool: &Field, parent: &Field, arguments_key: &str) -> Option<Na
     };
     read_reference(
         tool,
-        Role::Call {
+        ReferenceRole::Call {
             passes,
             at: parent.place.key(arguments_key),
         },
@@ -246,7 +246,7 @@ pub fn read_offers(agent: &Field) -> (Vec<Name>, Vec<NameGlob>) {
     (
         names
             .into_iter()
-            .filter_map(|name| read_reference(name, Role::Offer))
+            .filter_map(|name| read_reference(name, ReferenceRole::Offer))
             .collect(),
         globs.into_iter().filter_map(read_glob).collect(),
     )
@@ -283,7 +283,7 @@ pub fn read_fixed_arguments(
             }
             arguments.insert(name.to_owned(), value.node.to_json_as_typed());
         }
-        let role = Role::Fixed {
+        let role = ReferenceRole::Fixed {
             passes: arguments.keys().cloned().collect(),
             at: field.place.clone(),
         };
@@ -301,10 +301,10 @@ pub fn read_fixed_arguments(
     entries.iter().filter_map(read).collect()
 }
 
-pub fn read_reference(field: &Field, role: Role) -> Option<Name> {
+pub fn read_reference(field: &Field, role: ReferenceRole) -> Option<Name> {
     let written = field.parse(Name::parse)?;
     let tool = match role {
-        Role::Approval => field.notes().context.resolve_call(written),
+        ReferenceRole::Approval => field.notes().context.resolve_call(written),
         _ => field.notes().context.resolve(written),
     };
     field.notes().references.push(Reference {

@@ -2,7 +2,9 @@
 
 use super::field::{Field, check_identifier};
 use super::names::Names;
-use super::{Role, action, attempts, command, fields, flow, invocation, params, schema, step};
+use super::{
+    ReferenceRole, action, attempts, command, fields, flow, invocation, params, schema, step,
+};
 use crate::domain::{
     Action, Inclusion, Mode, Name, Parameter, Risk, SandboxRules, Span, Step, StepList, Tool,
     TrustLevel, declared_parameters, takes_other_parameters,
@@ -96,7 +98,7 @@ pub fn read(root: &Field, name: Option<Name>, inclusion: Option<&Inclusion>) -> 
         produces: root.parsed_of("produces"),
         fallback: root
             .get("fallback")
-            .and_then(|field| step::read_reference(&field, Role::Offer)),
+            .and_then(|field| step::read_reference(&field, ReferenceRole::Offer)),
         template_version: root.text_of("template_version"),
         display_name: root
             .text_of("display_name")

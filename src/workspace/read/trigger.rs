@@ -3,7 +3,7 @@ use serde_json::Value;
 use super::field::Field;
 use super::names::Names;
 use super::timing::{self, read_length};
-use super::{Role, event, fields, step};
+use super::{ReferenceRole, event, fields, step};
 use crate::domain::{Cause, CheckIn, Name, Object, Trigger, Webhook, Word, input, suggest, words};
 use crate::error::Error;
 use crate::limits;
@@ -52,7 +52,9 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
             .map(|text| text.trim().to_owned()),
         enabled: root.boolean_of("enabled").unwrap_or(true),
         scope,
-        approve: root.list_of("approve", |tool| step::read_reference(tool, Role::Approval)),
+        approve: root.list_of("approve", |tool| {
+            step::read_reference(tool, ReferenceRole::Approval)
+        }),
         redo_stale: root
             .get("redo_stale")
             .and_then(|count| count.number(0..=limits::REDONE_DAYS as usize)),

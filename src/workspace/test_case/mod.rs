@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::clock::Zone;
 use crate::domain::{EnvEntries, Finish, Name, Object, Span, words};
-use crate::yaml::Place;
+use crate::yaml::YamlPlace;
 
 pub const FOLDER: &str = "tests.d";
 
@@ -78,7 +78,7 @@ pub struct TestNote {
 #[derive(Debug, Clone)]
 pub struct ToolMention {
     pub name: Name,
-    pub place: Place,
+    pub place: YamlPlace,
 }
 
 /// The names by which a test can refer to a call.

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::domain::{Kind, Name, Problem, Severity, Tool};
 use crate::error::Error;
-use crate::workspace::read::Reading;
-use crate::yaml::Place;
+use crate::workspace::read::DefinitionReading;
+use crate::yaml::YamlPlace;
 
-pub fn check(readings: &[&Reading]) -> Vec<Problem> {
+pub fn check(readings: &[&DefinitionReading]) -> Vec<Problem> {
     let readings = || readings.iter().filter(|reading| reading.kind == Kind::Tool);
     let tools = || {
         readings().filter_map(|reading| Some((reading, reading.definition.as_ref()?.as_tool()?)))
@@ -37,7 +37,7 @@ pub fn check(readings: &[&Reading]) -> Vec<Problem> {
             let error =
                 Error::broken(format!("the alias {alias} is {clash}")).hint("choose another alias");
             problems.extend(reading.problem(
-                &Place::default().key("aliases").index(index),
+                &YamlPlace::default().key("aliases").index(index),
                 Severity::Error,
                 error,
             ));

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use crate::domain::{Kind, Name, Problem, Severity};
 use crate::error::Error;
-use crate::workspace::read::Reading;
-use crate::yaml::Place;
+use crate::workspace::read::DefinitionReading;
+use crate::yaml::YamlPlace;
 
 /// A problem at each definition whose name another one of its kind has too.
-pub fn duplicates(readings: &[&Reading]) -> Vec<(Name, Problem)> {
-    let mut claims: BTreeMap<(Kind, &Name), Vec<&Reading>> = BTreeMap::new();
+pub fn duplicates(readings: &[&DefinitionReading]) -> Vec<(Name, Problem)> {
+    let mut claims: BTreeMap<(Kind, &Name), Vec<&DefinitionReading>> = BTreeMap::new();
     for reading in readings {
         if let Some(name) = &reading.name {
             claims
@@ -35,7 +35,7 @@ pub fn duplicates(readings: &[&Reading]) -> Vec<(Name, Problem)> {
                 "give one of them another `name`"
             };
             let placed = reading.problem(
-                &Place::default().key("name"),
+                &YamlPlace::default().key("name"),
                 Severity::Error,
                 error.hint(hint),
             );

@@ -5,10 +5,10 @@ use serde_json::Value;
 use crate::domain::builtin_events::BUILT_IN;
 use crate::domain::{Cause, Definition, Kind, Problem, Severity, suggest, trigger_label};
 use crate::error::Error;
-use crate::workspace::read::Reading;
-use crate::yaml::Place;
+use crate::workspace::read::DefinitionReading;
+use crate::yaml::YamlPlace;
 
-pub fn check(readings: &[&Reading]) -> Vec<Problem> {
+pub fn check(readings: &[&DefinitionReading]) -> Vec<Problem> {
     let mut problems = Vec::new();
     for reading in readings {
         if let Some(Definition::Trigger(trigger)) = &reading.definition
@@ -24,7 +24,7 @@ pub fn check(readings: &[&Reading]) -> Vec<Problem> {
                 let Some(wanted) = event_filter.get(key) else {
                     continue;
                 };
-                let place = Place::default().key("event_filter").key(key);
+                let place = YamlPlace::default().key("event_filter").key(key);
                 for error in unknown_names(readings, kind, wanted) {
                     problems.extend(reading.problem(&place, Severity::Warning, error));
                 }
@@ -34,7 +34,7 @@ pub fn check(readings: &[&Reading]) -> Vec<Problem> {
     problems
 }
 
-fn unknown_names(readings: &[&Reading], kind: Kind, wanted: &Value) -> Vec<Error> {
+fn unknown_names(readings: &[&DefinitionReading], kind: Kind, wanted: &Value) -> Vec<Error> {
     let of_kind = readings.iter().filter(|reading| reading.kind == kind);
     let mut known: Vec<&str> = of_kind
         .filter_map(|reading| Some(reading.name.as_ref()?.as_str()))

@@ -9,19 +9,19 @@ use crate::domain::{
 use crate::error::Error;
 use crate::llm;
 use crate::workspace::catalog::{cycle_error, internal_error, unmatched_error};
-use crate::workspace::read::{Reading, Reference, Role};
-use crate::yaml::Place;
+use crate::workspace::read::{DefinitionReading, Reference, ReferenceRole};
+use crate::yaml::YamlPlace;
 
 /// Looking for a near name compares it with every other, so only the first few get a suggestion.
 const MOST_SUGGESTIONS: usize = 50;
 
 struct Links<'a> {
-    tools: BTreeMap<&'a Name, &'a Reading>,
+    tools: BTreeMap<&'a Name, &'a DefinitionReading>,
     settings: &'a Settings,
     problems: Vec<Problem>,
 }
 
-pub fn check(readings: &[&Reading], settings: &Settings) -> Vec<Problem> {
+pub fn check(readings: &[&DefinitionReading], settings: &Settings) -> Vec<Problem> {
     let tools = readings.iter().filter(|reading| reading.kind == Kind::Tool);
     let tools = tools
         .filter_map(|reading| Some((reading.name.as_ref()?, *reading)))
@@ -49,7 +49,13 @@ pub fn check(readings: &[&Reading], settings: &Settings) -> Vec<Problem> {
 }
 
 impl<'a> Links<'a> {
-    fn add(&mut self, reading: &Reading, place: &Place, severity: Severity, error: Error) {
+    fn add(
+        &mut self,
+        reading: &DefinitionReading,
+        place: &YamlPlace,
+        severity: Severity,
+        error: Error,
+    ) {
         self.problems
             .extend(reading.problem(place, severity, error));
     }
@@ -78,10 +84,10 @@ impl<'a> Links<'a> {
         })
     }
 
-    fn check_reference(&mut self, reading: &Reading, reference: &Reference) {
+    fn check_reference(&mut self, reading: &DefinitionReading, reference: &Reference) {
         let name = &reference.tool;
         let approves_step =
-            || matches!(reference.role, Role::Approval) && self.is_inline_step(name);
+            || matches!(reference.role, ReferenceRole::Approval) && self.is_inline_step(name);
         if !self.tools.contains_key(name) && !approves_step() {
             if reading.notes.context.tools.may_be_unlisted(name) {
                 return;
@@ -99,8 +105,10 @@ impl<'a> Links<'a> {
             });
             return self.add(reading, &reference.place, Severity::Error, error.hint(hint));
         }
-        let (Some(callee), Role::Call { passes, at } | Role::Fixed { passes, at }) =
-            (self.tool(name), &reference.role)
+        let (
+            Some(callee),
+            ReferenceRole::Call { passes, at } | ReferenceRole::Fixed { passes, at },
+        ) = (self.tool(name), &reference.role)
         else {
             return;
         };
@@ -125,7 +133,8 @@ impl<'a> Links<'a> {
                 input::unknown_parameter(callee, &parameters, key).within(name),
             );
         }
-        let (Some(caller), Role::Call { .. }) = (&reading.definition, &reference.role) else {
+        let (Some(caller), ReferenceRole::Call { .. }) = (&reading.definition, &reference.role)
+        else {
             return;
         };
         for parameter in parameters
@@ -163,7 +172,7 @@ impl<'a> Links<'a> {
         }
     }
 
-    fn matches(&self, reading: &Reading, glob: &NameGlob) -> Vec<&'a Name> {
+    fn matches(&self, reading: &DefinitionReading, glob: &NameGlob) -> Vec<&'a Name> {
         let others = self
             .tools
             .keys()
@@ -175,7 +184,7 @@ impl<'a> Links<'a> {
             .collect()
     }
 
-    fn check_globs(&mut self, reading: &Reading) {
+    fn check_globs(&mut self, reading: &DefinitionReading) {
         for (glob, place) in &reading.notes.globs {
             let may_match_task = reading.notes.context.tools.unlisted_for(glob).is_some();
             if self.matches(reading, glob).is_empty() && !may_match_task {
@@ -190,7 +199,10 @@ impl<'a> Links<'a> {
     }
 
     /// The tools that a definition names or matches, each with where it does so.
-    fn mentions(&self, reading: &'a Reading) -> std::vec::IntoIter<(&'a Name, &'a Place)> {
+    fn mentions(
+        &self,
+        reading: &'a DefinitionReading,
+    ) -> std::vec::IntoIter<(&'a Name, &'a YamlPlace)> {
         let mut mentions: Vec<_> = reading
             .notes
             .references
@@ -207,7 +219,7 @@ impl<'a> Links<'a> {
         mentions.into_iter()
     }
 
-    fn check_server(&mut self, reading: &Reading) {
+    fn check_server(&mut self, reading: &DefinitionReading) {
         let servers = &self.settings.mcp_servers;
         if let Some((name, place)) = reading
             .notes
@@ -227,7 +239,7 @@ impl<'a> Links<'a> {
     }
 
     /// Only a warning, and only once a model is chosen: shared tools are checked against everyone's own settings.
-    fn check_model(&mut self, reading: &Reading) {
+    fn check_model(&mut self, reading: &DefinitionReading) {
         if let Some((name, place)) = &reading.notes.model
             && llm::choose(self.settings, None).is_ok()
             && let Err(error) = llm::resolve(self.settings, name)
@@ -237,7 +249,7 @@ impl<'a> Links<'a> {
     }
 
     /// Warns when a trigger is sure to reach a call that cannot go ahead with nobody there.
-    fn check_unattended(&mut self, reading: &Reading, trigger: &Trigger) {
+    fn check_unattended(&mut self, reading: &DefinitionReading, trigger: &Trigger) {
         if trigger.is_check_in() {
             return;
         }
@@ -266,7 +278,12 @@ impl<'a> Links<'a> {
         }
     }
 
-    fn check_unattended_call(&mut self, reading: &Reading, trigger: &Trigger, tool: &Tool) {
+    fn check_unattended_call(
+        &mut self,
+        reading: &DefinitionReading,
+        trigger: &Trigger,
+        tool: &Tool,
+    ) {
         let name = &tool.name;
         let (outcome, why, hint) = match self.settings.approval_of(tool) {
             Approval::Confirm if tool.writes_definitions() => (
@@ -302,7 +319,7 @@ impl<'a> Links<'a> {
         .hint(hint);
         self.add(
             reading,
-            &Place::default().key("invokes"),
+            &YamlPlace::default().key("invokes"),
             Severity::Warning,
             error,
         );

@@ -15,9 +15,9 @@ use std::thread::ScopedJoinHandle;
 
 pub(super) use self::duplicates::duplicates;
 use super::include::{Included, extended};
-use super::read::{IncludedTools, Reading, ReadingContext};
+use super::read::{DefinitionReading, IncludedTools, ReadingContext};
 use super::scan::{Contents, DefinitionFile, scan};
-use super::{Known, SETTINGS_FILE, Session, TestFiles, read_settings};
+use super::{KnownNames, SETTINGS_FILE, Session, TestFiles, read_settings};
 use crate::clock::Clock;
 use crate::domain::{Kind, Name, Problem, Settings, Severity, Tool, Word};
 use crate::error::Result;
@@ -30,7 +30,7 @@ use crate::yaml::Document;
 const FILES_PER_THREAD: usize = 200;
 
 #[derive(Default)]
-pub struct Report {
+pub struct ValidationReport {
     /// In the order of files and lines.
     pub problems: Vec<Problem>,
     pub files: usize,
@@ -40,7 +40,7 @@ pub struct Report {
     pub not_checked: Vec<(String, &'static str)>,
 }
 
-impl Report {
+impl ValidationReport {
     pub fn add(&mut self, other: Self) {
         self.problems.extend(other.problems);
         self.not_checked.extend(other.not_checked);
@@ -62,7 +62,7 @@ pub struct Files {
     root: PathBuf,
     settings: Settings,
     names: BTreeSet<String>,
-    readings: Vec<Reading>,
+    readings: Vec<DefinitionReading>,
     problems: Vec<Problem>,
     /// What the files that cannot be read most likely define.
     unreadable: Vec<Defined>,
@@ -115,9 +115,9 @@ impl Files {
     }
 
     /// All but the tasks whose place a document with `extends` takes.
-    fn in_force(&self) -> Vec<&Reading> {
+    fn in_force(&self) -> Vec<&DefinitionReading> {
         let extended = extended(self.readings.iter());
-        let is_replaced = |it: &Reading| {
+        let is_replaced = |it: &DefinitionReading| {
             it.notes.is_task && it.name.as_ref().is_some_and(|it| extended.contains(it))
         };
         self.readings.iter().filter(|it| !is_replaced(it)).collect()
@@ -152,13 +152,13 @@ impl Files {
             .filter_map(|reading| reading.definition.as_ref()?.as_tool())
     }
 
-    pub fn known(&self) -> Known<'_> {
+    pub fn known(&self) -> KnownNames<'_> {
         let names = self
             .defined()
             .into_iter()
             .map(|defined| (defined.kind, defined.name))
             .collect();
-        Known {
+        KnownNames {
             names,
             included: &self.included_tools,
             tools: self.tools().map(|tool| (&tool.name, tool)).collect(),
@@ -195,7 +195,7 @@ impl Files {
             .collect()
     }
 
-    pub(super) fn into_readings(self) -> Vec<Reading> {
+    pub(super) fn into_readings(self) -> Vec<DefinitionReading> {
         self.readings
     }
 
@@ -217,7 +217,7 @@ impl Files {
     }
 
     /// Takes `text` for the content of `file`, as if it had been saved.
-    pub fn suppose(&mut self, kind: Kind, file: &str, text: &str) {
+    pub fn replace_file_text(&mut self, kind: Kind, file: &str, text: &str) {
         self.readings
             .retain(|reading| reading.document.file != file);
         self.problems.retain(|problem| problem.file != file);
@@ -227,7 +227,7 @@ impl Files {
     }
 
     /// What `file` would define if it held `text`.
-    pub fn read_as(&self, kind: Kind, file: &str, text: &str) -> Vec<Reading> {
+    pub fn read_as(&self, kind: Kind, file: &str, text: &str) -> Vec<DefinitionReading> {
         let context = ReadingContext {
             member: self.included.layout.folder_holding(kind, file).cloned(),
             tools: Arc::clone(&self.included_tools),
@@ -257,9 +257,9 @@ impl Files {
         surroundings: &Surroundings,
         empty_journal: fn(Clock) -> Result<Guarded>,
         is_wanted: impl Fn(&str) -> bool,
-    ) -> Result<Report> {
+    ) -> Result<ValidationReport> {
         let readings = self.in_force();
-        let wanted: Vec<&Reading> = readings
+        let wanted: Vec<&DefinitionReading> = readings
             .iter()
             .copied()
             .filter(|reading| is_wanted(&reading.document.file))
@@ -301,7 +301,7 @@ impl Files {
         let lacks_base = wanted.iter().any(|reading| reading.notes.lacks_base);
         let unasked = self.included.unasked();
         let unasked = unasked.filter(|(file, _)| lacks_base || is_wanted(file));
-        Ok(Report {
+        Ok(ValidationReport {
             not_checked: unasked.map(|(file, by)| (file.to_owned(), by)).collect(),
             problems,
             files,

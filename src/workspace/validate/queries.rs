@@ -7,11 +7,11 @@ use crate::domain::{Problem, Settings, Severity, Variables};
 use crate::error::Result;
 use crate::sql::{self, Against, Guarded};
 use crate::surroundings::Surroundings;
-use crate::workspace::read::Reading;
+use crate::workspace::read::DefinitionReading;
 use crate::workspace::resolve_path;
 
 pub fn check(
-    readings: &[&Reading],
+    readings: &[&DefinitionReading],
     root: &Path,
     settings: &Settings,
     surroundings: &Surroundings,

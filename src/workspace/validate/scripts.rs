@@ -6,12 +6,12 @@ use crate::domain::{Problem, Severity};
 use crate::error::Error;
 use crate::process::syntax::Parser;
 use crate::surroundings::Surroundings;
-use crate::workspace::read::{Reading, Script};
+use crate::workspace::read::{DefinitionReading, ScriptToCheck};
 
 /// Where each text is written.
-type Users<'a> = BTreeMap<&'a str, Vec<(&'a Reading, &'a Script)>>;
+type Users<'a> = BTreeMap<&'a str, Vec<(&'a DefinitionReading, &'a ScriptToCheck)>>;
 
-pub fn check(readings: &[&Reading], surroundings: &Surroundings) -> Vec<Problem> {
+pub fn check(readings: &[&DefinitionReading], surroundings: &Surroundings) -> Vec<Problem> {
     let mut by_parser: BTreeMap<Parser, Users> = BTreeMap::new();
     for reading in readings {
         for script in &reading.notes.scripts {

@@ -1,9 +1,9 @@
 //! Warns of a template that reads a name which `vars` lacks.
 
 use crate::domain::{Definition, Problem, Settings, Severity};
-use crate::workspace::read::{Reading, unknown_var};
+use crate::workspace::read::{DefinitionReading, unknown_var};
 
-pub fn check(readings: &[&Reading], settings: &Settings) -> Vec<Problem> {
+pub fn check(readings: &[&DefinitionReading], settings: &Settings) -> Vec<Problem> {
     let mut problems = Vec::new();
     for reading in readings {
         let tool = reading.definition.as_ref().and_then(Definition::as_tool);

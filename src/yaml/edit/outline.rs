@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::yaml::{Document, Node, Place};
+use crate::yaml::{Document, Node, YamlPlace};
 
 /// The lines of a text, with the tree of its first document. Line indexes count from 0.
 pub struct Outline<'a> {
@@ -59,7 +59,7 @@ impl<'a> Outline<'a> {
         let (document, root) = self.parsed.as_ref()?;
         let place = path
             .iter()
-            .fold(Place::default(), |place, key| place.key(key));
+            .fold(YamlPlace::default(), |place, key| place.key(key));
         Some(document.line_of(root, &place.at_key()) - 1)
     }
 

@@ -23,7 +23,7 @@ use crate::error::{Error, Result};
 use crate::pipeline::{self, Grants, Origin, Prepared, Request};
 use crate::process::InputLevel;
 use crate::surroundings::Surroundings;
-use crate::workspace::{self, Catalog, Purpose, Session, WhenBroken, Workspace};
+use crate::workspace::{self, Catalog, LocatePurpose, Session, WhenBroken, Workspace};
 use crate::{limits, when};
 
 #[derive(clap::Args)]
@@ -176,7 +176,7 @@ impl RunArgs {
     fn forwards_args(&self, globals: &Globals, surroundings: &Surroundings) -> bool {
         let find = || {
             let chosen = globals.directory.as_deref();
-            let root = workspace::locate(chosen, Purpose::Use, surroundings)?;
+            let root = workspace::locate(chosen, LocatePurpose::Use, surroundings)?;
             let session = Session::peek(Workspace::load(root, surroundings)?)?;
             let name = session.nearest_tool(&Name::parse(&self.words[0])?, chosen)?;
             session.tool_or_alias(&name, WhenBroken::UseLastGood)

@@ -7,7 +7,7 @@ use crate::domain::{RunId, Span};
 use crate::error::Result;
 use crate::mask::Mask;
 use crate::mcp_client::McpConnection;
-use crate::workspace::mcp_import::{self, Effect, Imported};
+use crate::workspace::mcp_import::{self, ImportEffect, McpImportEntry};
 use crate::workspace::{Session, Workspace};
 use crate::{limits, text};
 
@@ -47,7 +47,7 @@ impl McpImportArgs {
             table.print_or("there is nothing to import");
             match report
                 .iter()
-                .find(|it| it.effect == Effect::Added)
+                .find(|it| it.effect == ImportEffect::Added)
                 .map(|it| &it.name)
             {
                 _ if self.dry_run => out::stderr_line("dry run: nothing was written"),
@@ -64,11 +64,11 @@ impl McpImportArgs {
             }
         })?;
         Ok(CliExit::success_if(
-            report.is_empty() || report.iter().any(|it| it.effect != Effect::Skipped),
+            report.is_empty() || report.iter().any(|it| it.effect != ImportEffect::Skipped),
         ))
     }
 
-    fn servers(&self, workspace: &Workspace) -> Result<Vec<Imported>> {
+    fn servers(&self, workspace: &Workspace) -> Result<Vec<McpImportEntry>> {
         let (json, shown) = match self.source.as_str() {
             "-" => (
                 text::read_from(std::io::stdin(), limits::VALUE_BYTES),
@@ -84,7 +84,7 @@ impl McpImportArgs {
             .map_err(|error| error.within(shown))
     }
 
-    fn tools(&self, context: &CliContext, workspace: &Workspace) -> Result<Vec<Imported>> {
+    fn tools(&self, context: &CliContext, workspace: &Workspace) -> Result<Vec<McpImportEntry>> {
         let mask = Mask::of(&Session::peek(workspace.clone())?)?;
         let stop = context.stop()?.with_timeout(Some(self.timeout));
         let list = || {

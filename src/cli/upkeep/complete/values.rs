@@ -11,8 +11,8 @@ use crate::error::Result;
 use crate::events;
 use crate::store::HistoryFilter;
 use crate::surroundings::Surroundings;
-use crate::workspace::editor_schema::Subject;
-use crate::workspace::{self, Purpose, Session, Workspace, builtin};
+use crate::workspace::editor_schema::SchemaSubject;
+use crate::workspace::{self, LocatePurpose, Session, Workspace, builtin};
 
 const RECENT_RUNS: usize = 30;
 const RECENT_DAYS: u64 = 7;
@@ -52,7 +52,7 @@ pub fn named(value_name: &str) -> Option<fn(&CompletionSource) -> Candidates> {
         "MODE" => |_| plain(Mode::spellings()),
         "RISK" => |_| plain(Risk::spellings()),
         "STATUS" => |_| plain(Status::spellings()),
-        "SUBJECT" => |_| plain(Subject::spellings()),
+        "SUBJECT" => |_| plain(SchemaSubject::spellings()),
         _ => return None,
     })
 }
@@ -67,7 +67,11 @@ fn described(value: impl ToString, description: String) -> CompletionCandidate {
 
 impl CompletionSource {
     fn workspace(&self) -> Result<Workspace> {
-        let root = workspace::locate(self.directory.as_deref(), Purpose::Use, &self.surroundings)?;
+        let root = workspace::locate(
+            self.directory.as_deref(),
+            LocatePurpose::Use,
+            &self.surroundings,
+        )?;
         Workspace::load(root, &self.surroundings)
     }
 

@@ -11,7 +11,7 @@ mod trigger;
 
 pub use modes::of_mode;
 pub use settings::{BUDGET, INCLUDE, MCP_SERVER, PRICE, PROVIDER, SECRET_SOURCE, SETTINGS};
-pub use shape::{FieldInfo, Shape, names};
+pub use shape::{FieldInfo, FieldShape, names};
 pub(super) use shape::{field, one_of};
 pub use shared::{RETRY, RUNS_ON};
 pub use step::{CALL_FIELDS, STEP};

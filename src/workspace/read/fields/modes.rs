@@ -1,7 +1,7 @@
 //! The fields that a tool has only in one mode.
 
-use super::shape::Shape::{Any, Boolean, Integer, Map, Record, Records, Text, TextMap, Texts};
-use super::shape::{FieldInfo, Shape, field, one_of};
+use super::shape::FieldShape::{Any, Boolean, Integer, Map, Record, Records, Text, TextMap, Texts};
+use super::shape::{FieldInfo, FieldShape, field, one_of};
 use super::shared::{
     ARGV, CWD, DATABASE, ENV, FALLBACK, FORWARD_ARGS, HEADERS, INTERACTIVE, MAX_TOKENS,
     MODEL_OPTIONS, OUTPUT, RESULT, RUNS_ON_FIELD, SCRIPT, SHELL, STDIN, SUCCESS_CODES,
@@ -105,7 +105,7 @@ const AGENT: &[FieldInfo] = &[
     ),
     field(
         "confirm_from",
-        Shape::Risk,
+        FieldShape::Risk,
         "The model's calls of this risk or above ask first.",
     ),
     field(

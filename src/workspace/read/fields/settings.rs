@@ -1,9 +1,9 @@
 //! The fields of `tools.yaml`.
 
-use super::shape::Shape::{
+use super::shape::FieldShape::{
     Boolean, Integer, Map, NamedRecords, Record, Records, Text, TextMap, Texts,
 };
-use super::shape::{FieldInfo, Shape, field, one_of};
+use super::shape::{FieldInfo, FieldShape, field, one_of};
 use super::shared::{HEADERS, MODEL_OPTIONS, SECRETS};
 use crate::domain::{Api, ContainerEngine};
 
@@ -168,31 +168,31 @@ pub const PROVIDER: &[FieldInfo] = &[
 pub const PRICE: &[FieldInfo] = &[
     field(
         "input",
-        Shape::Number,
+        FieldShape::Number,
         "For a million tokens that are sent.",
     ),
     field(
         "output",
-        Shape::Number,
+        FieldShape::Number,
         "For a million tokens that the model writes.",
     ),
     field(
         "cached_input",
-        Shape::Number,
+        FieldShape::Number,
         "For a million that the service reads from its cache. Default: as `input`.",
     ),
     field(
         "cache_write",
-        Shape::Number,
+        FieldShape::Number,
         "For a million that it writes to its cache. Default: 1.25 times `input`.",
     ),
 ];
 
 pub const BUDGET: &[FieldInfo] = &[
-    field("day", Shape::Number, "The most to spend in one day."),
+    field("day", FieldShape::Number, "The most to spend in one day."),
     field(
         "month",
-        Shape::Number,
+        FieldShape::Number,
         "The most to spend in one calendar month.",
     ),
 ];

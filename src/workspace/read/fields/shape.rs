@@ -4,7 +4,7 @@ use crate::domain::Word;
 
 /// The shape of a field's value, as far as an editor needs to know it.
 #[derive(Debug, Clone, Copy)]
-pub enum Shape {
+pub enum FieldShape {
     Text,
     Texts,
     TextMap,
@@ -28,16 +28,16 @@ pub enum Shape {
 #[derive(Debug, Clone, Copy)]
 pub struct FieldInfo {
     pub name: &'static str,
-    pub shape: Shape,
+    pub shape: FieldShape,
     pub about: &'static str,
 }
 
-pub const fn field(name: &'static str, shape: Shape, about: &'static str) -> FieldInfo {
+pub const fn field(name: &'static str, shape: FieldShape, about: &'static str) -> FieldInfo {
     FieldInfo { name, shape, about }
 }
 
-pub const fn one_of<W: Word>() -> Shape {
-    Shape::OneOf(|| W::spellings().collect())
+pub const fn one_of<W: Word>() -> FieldShape {
+    FieldShape::OneOf(|| W::spellings().collect())
 }
 
 pub fn names(fields: &[FieldInfo]) -> Vec<&'static str> {

@@ -1,7 +1,9 @@
 //! The fields that appear in more than one list.
 
-use super::shape::Shape::{Any, Boolean, Integer, Integers, Map, Record, Text, TextMap, Texts};
-use super::shape::{FieldInfo, Shape, field, one_of};
+use super::shape::FieldShape::{
+    Any, Boolean, Integer, Integers, Map, Record, Text, TextMap, Texts,
+};
+use super::shape::{FieldInfo, FieldShape, field, one_of};
 use crate::domain::{Approval, OutputFormat};
 
 pub const NAME: FieldInfo = field(
@@ -60,7 +62,7 @@ pub const SECRETS: FieldInfo = field(
 
 pub const RISK: FieldInfo = field(
     "risk",
-    Shape::Risk,
+    FieldShape::Risk,
     "The most harm it can do, by name or from 0 to 8.",
 );
 pub const APPROVAL: FieldInfo = field(

@@ -1,6 +1,6 @@
 //! The fields of a step.
 
-use super::shape::Shape::{Any, Integer, Map, Text, Texts};
+use super::shape::FieldShape::{Any, Integer, Map, Text, Texts};
 use super::shape::{FieldInfo, field, one_of};
 use super::shared::{
     APPROVAL, ARGV, CWD, ENV, INTERACTIVE, KILL_GRACE, OUTPUT, RETRY_FIELD, RISK, RUNS_ON_FIELD,

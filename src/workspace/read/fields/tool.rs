@@ -1,6 +1,6 @@
 //! The fields that tools of every mode have.
 
-use super::shape::Shape::{Boolean, Map, Record, Records, Text, TextMap, Texts};
+use super::shape::FieldShape::{Boolean, Map, Record, Records, Text, TextMap, Texts};
 use super::shape::{FieldInfo, field, one_of};
 use super::shared::{
     APPROVAL, DESCRIPTION, DISPLAY_NAME, ENABLED, KILL_GRACE, NAME, RETRY_FIELD, RISK, SECRETS,

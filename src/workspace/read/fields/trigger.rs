@@ -1,7 +1,7 @@
 //! The fields of a trigger.
 
-use super::shape::Shape::{Integer, Map, OneOf, Record, Text, Texts};
-use super::shape::{FieldInfo, Shape, field, one_of};
+use super::shape::FieldShape::{Integer, Map, OneOf, Record, Text, Texts};
+use super::shape::{FieldInfo, FieldShape, field, one_of};
 use super::shared::{DESCRIPTION, DISPLAY_NAME, ENABLED, NAME, TEMPLATE_VERSION};
 use crate::domain::{CatchUp, Overlap, Proof};
 
@@ -60,7 +60,7 @@ pub const SCHEDULE: &[FieldInfo] = &[
     field("timezone", Text, "An IANA zone. Default: the workspace's."),
     field(
         "catch_up",
-        Shape::WordOrLength(&CatchUp::WORDS),
+        FieldShape::WordOrLength(&CatchUp::WORDS),
         "Which missed slots still run: latest, all, none, or those within a time such as 12h. Default: 14d if the input names the slot's date, else latest.",
     ),
     field(

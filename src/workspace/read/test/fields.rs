@@ -1,7 +1,7 @@
 //! Every field that a test may have.
 
 use crate::domain::{Finish, Status};
-use crate::workspace::read::fields::Shape::{
+use crate::workspace::read::fields::FieldShape::{
     Any, Boolean, Integer, Map, NamedLists, OneOf, Record, Records, Text, TextMap, Texts,
 };
 use crate::workspace::read::fields::{FieldInfo, field, one_of};

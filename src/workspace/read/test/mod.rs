@@ -10,11 +10,11 @@ use std::path::{Component, Path};
 use super::field::Field;
 use super::fields::names;
 use super::names::Names;
-use super::{Notes, ReadingContext, command};
+use super::{ReadingContext, ReadingNotes, command};
 use crate::domain::{Name, Object, Problem, Severity, Span, date};
 use crate::error::{Error, Result};
 use crate::workspace::test_case::{Test, TestNote, TestStart, TestTime, ToolMention, World};
-use crate::yaml::{Document, Finding, Node, Place};
+use crate::yaml::{Document, Node, UnlocatedProblem, YamlPlace};
 use crate::{clock, limits};
 
 #[derive(Debug)]
@@ -38,10 +38,10 @@ pub fn read_tests(file: &str, text: &str, context: &ReadingContext) -> Vec<TestR
             problems: vec![*problem],
         },
         Ok((root, findings)) => {
-            let notes = RefCell::new(Notes {
+            let notes = RefCell::new(ReadingNotes {
                 findings,
                 context: context.clone(),
-                ..Notes::default()
+                ..ReadingNotes::default()
             });
             let field = Field::root(&root, &notes);
             let (name, test) = (field.text_of("name"), read(&field));
@@ -61,11 +61,11 @@ pub fn read_tests(file: &str, text: &str, context: &ReadingContext) -> Vec<TestR
 
 impl TestReading {
     /// Places what a later check, or running the test, has found.
-    pub fn problem(&self, place: &Place, severity: Severity, error: Error) -> Problem {
+    pub fn problem(&self, place: &YamlPlace, severity: Severity, error: Error) -> Problem {
         self.document
             .problems(
                 &self.root,
-                vec![Finding {
+                vec![UnlocatedProblem {
                     place: place.clone(),
                     severity,
                     error,

@@ -17,47 +17,47 @@ const SHELL: [&str; 5] = ["bash", "-e", "-o", "pipefail", "-c"];
 
 /// The clones of a `Workspace` share one. A tree has its own.
 #[derive(Default)]
-pub struct Supplies {
-    pub secrets: Supplied,
-    pub computed: Supplied,
-    attendance: OnceLock<Attendance>,
+pub struct LazyValues {
+    pub secrets: ValueCache,
+    pub computed: ValueCache,
+    run_control: OnceLock<RunControl>,
 }
 
-struct Attendance {
+struct RunControl {
     stop: Stop,
     is_by_hand: bool,
 }
 
 #[derive(Default)]
-pub struct Supplied {
+pub struct ValueCache {
     /// Held while one is got, so that two calls do not both ask for a passphrase. Masking does not wait for it.
     turn: Mutex<()>,
     values: Mutex<BTreeMap<String, Result<String>>>,
 }
 
-impl Supplies {
+impl LazyValues {
     /// Says what ends the programs, and whether they may use the terminal.
-    pub fn attend(&self, stop: Stop, is_by_hand: bool) {
-        let _ = self.attendance.set(Attendance { stop, is_by_hand });
+    pub fn set_run_control(&self, stop: Stop, is_by_hand: bool) {
+        let _ = self.run_control.set(RunControl { stop, is_by_hand });
     }
 
     /// A `finally` may need a value after its run was stopped.
     fn stop(&self) -> Stop {
-        match self.attendance.get() {
-            Some(attendance) if !attendance.stop.has_fired() => attendance.stop.clone(),
+        match self.run_control.get() {
+            Some(run_control) if !run_control.stop.has_fired() => run_control.stop.clone(),
             _ => Stop::on_next_signal(),
         }
     }
 }
 
 /// The values may be secrets, so they are left out.
-impl std::fmt::Debug for Supplies {
+impl std::fmt::Debug for LazyValues {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("Supplies").finish_non_exhaustive()
     }
 }
 
-impl Supplied {
+impl ValueCache {
     /// Those that have been got so far.
     pub fn all(&self) -> Vec<(String, String)> {
         let values = self.values.lock();
@@ -88,7 +88,7 @@ impl Workspace {
         if self.policy.starts_no_programs && matches!(source, SecretSource::Command(_)) {
             return Err(only_for_a_run(&format!("the secret {name} is fetched")));
         }
-        let stop = self.supplies.stop();
+        let stop = self.lazy_values.stop();
         let fetch = || {
             let value = match source {
                 SecretSource::Command(argv) => self.printed_by(argv.clone(), &stop)?,
@@ -99,7 +99,7 @@ impl Workspace {
             }
             Ok(value)
         };
-        let value = self.supplies.secrets.get(name, &stop, fetch);
+        let value = self.lazy_values.secrets.get(name, &stop, fetch);
         value.map_err(|error| {
             let hint =
                 format!("see `secrets` in {SETTINGS_FILE}, or set {name} in the environment");
@@ -133,9 +133,9 @@ impl Workspace {
             .chain([script])
             .map(String::from)
             .collect();
-        let stop = self.supplies.stop();
+        let stop = self.lazy_values.stop();
         let value = self
-            .supplies
+            .lazy_values
             .computed
             .get(name, &stop, || self.printed_by(argv, &stop));
         value.map_err(|error| error.within(format!("vars.{name} cannot be computed")))
@@ -147,13 +147,13 @@ impl Workspace {
             computes: false,
             ..self.clone()
         };
-        let attendance = self.supplies.attendance.get();
+        let run_control = self.lazy_values.run_control.get();
         let inquiry = CapturedCommand {
             argv,
             cwd: self.root.clone(),
             surroundings: &self.surroundings,
             environment: Vec::from_iter(plain.lenient_env(None)),
-            may_prompt: attendance.is_some_and(|it| it.is_by_hand),
+            may_prompt: run_control.is_some_and(|it| it.is_by_hand),
             most_bytes: limits::ENVIRONMENT_VALUE_BYTES,
         };
         let printed = inquiry.run(stop)?;
