@@ -1,4 +1,4 @@
-//! The definitions embedded in the binary, and how a user's copy of one stands to it.
+//! The definitions embedded in the binary, and how a user's copy compares with one.
 //!
 //! A copy carries the fingerprint of the text that it started as. So the file alone says whether the user
 //! changed it, whichever release wrote it and with no state.
@@ -27,6 +27,7 @@ pub struct Builtin {
     text: &'static str,
 }
 
+/// Whether a definition is a copy of a built-in, and if so how the two differ.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct BuiltinStatus {
     pub builtin: bool,
@@ -44,20 +45,18 @@ pub fn find(kind: Kind, name: &Name) -> Option<Builtin> {
     all().find(|builtin| builtin.kind() == kind && builtin.name() == name.as_str())
 }
 
-/// How the definition `name` in `file` stands to the built-in of that name.
+/// Compares the definition `name` in `file` with the built-in of that name.
 pub fn standing(root: &Path, kind: Kind, name: &Name, file: &str) -> BuiltinStatus {
-    let compare = |builtin: Builtin| {
-        Some(
-            builtin.compare(
-                &edit::LocatedDefinition::open(root, kind, name, file)
-                    .ok()?
-                    .reading,
-            ),
-        )
-    };
-    find(kind, name).and_then(compare).unwrap_or_default()
+    if let Some(builtin) = find(kind, name)
+        && let Ok(located) = edit::LocatedDefinition::open(root, kind, name, file)
+    {
+        builtin.compare(&located.reading)
+    } else {
+        BuiltinStatus::default()
+    }
 }
 
+/// The built-ins that a definition calls or invokes.
 pub(super) fn called_by(definition: Option<Definition>) -> Vec<Builtin> {
     let names = match &definition {
         Some(Definition::Tool(tool)) => tool.callees(),
@@ -98,7 +97,7 @@ impl Builtin {
         self.source.strip_prefix("packs/")?.split('/').next()
     }
 
-    /// Where a workspace keeps it.
+    /// The path of the user's copy, from the workspace's root.
     pub fn file(self) -> String {
         let folder = self
             .pack()
@@ -133,16 +132,16 @@ impl Builtin {
         format!("{STAMP}{}\n{}", fingerprint(self.text), self.text)
     }
 
-    /// A copy to stand in place of `old`, as enabled or disabled as that was.
+    /// The text of a copy that replaces `old`, with the same value of `enabled`.
     pub fn copy_replacing(self, old: &DefinitionReading) -> Result<String> {
         let enabled = old
             .root
             .get("enabled")
             .and_then(|node| crate::domain::input::boolean(node.text()?));
-        enabled.map_or_else(
-            || Ok(self.copy()),
-            |enabled| edit::with_enabled(&self.copy(), enabled),
-        )
+        match enabled {
+            Some(enabled) => edit::with_enabled(&self.copy(), enabled),
+            None => Ok(self.copy()),
+        }
     }
 
     pub fn compare(self, copy: &DefinitionReading) -> BuiltinStatus {
@@ -155,7 +154,8 @@ impl Builtin {
         if stamp.is_none() && version.is_none() {
             return BuiltinStatus::default();
         }
-        let (theirs, ours) = (fingerprint(text), fingerprint(self.text));
+        let theirs = fingerprint(text);
+        let ours = fingerprint(self.text);
         let update_available = match version.unwrap_or(self.version()).cmp(&self.version()) {
             std::cmp::Ordering::Less => true,
             std::cmp::Ordering::Equal => theirs != ours && stamp.is_some_and(|stamp| stamp != ours),
@@ -179,7 +179,8 @@ fn version_in(text: &str) -> Option<u32> {
     })
 }
 
-/// Leaves out what is not a change: enabling or disabling, the version, markers and blank space.
+/// A digest of a definition's text. It ignores what does not count as a change: `enabled`, the version, markers and
+/// blank space.
 fn fingerprint(text: &str) -> String {
     let counts = |line: &&str| {
         !line.is_empty()
@@ -187,13 +188,6 @@ fn fingerprint(text: &str) -> String {
                 .iter()
                 .any(|start| line.starts_with(start))
     };
-    text::digest(
-        &text
-            .lines()
-            .map(str::trim_end)
-            .filter(counts)
-            .collect::<Vec<_>>()
-            .join("\n"),
-    )[..12]
-        .to_owned()
+    let lines: Vec<&str> = text.lines().map(str::trim_end).filter(counts).collect();
+    text::digest(&lines.join("\n"))[..12].to_owned()
 }

@@ -15,7 +15,8 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Fails if anything in reach is missing or broken, or if the calls form a cycle.
+    /// Loads the tool `root` and all that it can call. Fails if any of them is missing or broken, or if the calls form
+    /// a cycle.
     pub fn load(session: &Session, root: &Name, when_broken: WhenBroken) -> Result<Self> {
         Self::around(
             session,
@@ -33,7 +34,7 @@ impl Catalog {
         )
     }
 
-    /// Like `load`, for a tool that is at hand.
+    /// Like `load`, for a tool that has been read already.
     pub fn around(session: &Session, root: Tool, when_broken: WhenBroken) -> Result<Self> {
         let root = Arc::new(root);
         let mut catalog = Self {
@@ -44,7 +45,7 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// For tools that have been loaded together before.
+    /// Makes a catalog without any checks, of tools that have been loaded together before.
     pub fn of_tools(root: Tool, tools: Vec<Tool>) -> Self {
         let tools = tools
             .into_iter()
@@ -63,9 +64,12 @@ impl Catalog {
         path: &mut Vec<Name>,
     ) -> Result<()> {
         check_globs(session, &tool)?;
-        // Every file was looked at to load such a tool.
-        let synced = tool.depends_on_other_files().then(|| session.as_synced());
-        let session = synced.as_ref().unwrap_or(session);
+        // Loading a tool that depends on other files has synced them all, so its callees need no second look.
+        let session = if tool.depends_on_other_files() {
+            &session.as_synced()
+        } else {
+            session
+        };
         path.push(tool.name.clone());
         for callee in tool.callees() {
             if let Some(start) = path.iter().position(|caller| caller == callee) {
@@ -109,7 +113,8 @@ impl Catalog {
         }
     }
 
-    /// Gives a tool the `finally` that it has among `earlier`, with the tools there that this catalog lacks.
+    /// Gives the tool `name` the `finally` that it has in `earlier`, and adds the tools of `earlier` that this catalog
+    /// lacks.
     pub fn restore_finally(&mut self, name: &Name, earlier: Vec<Tool>) {
         let Some(old) = earlier.iter().find(|tool| tool.name == *name) else {
             return;
@@ -138,14 +143,15 @@ impl Catalog {
         self.tools.values().map(|tool| &**tool)
     }
 
-    /// In the order of their names.
+    /// The tools in the order of their names.
     pub fn shared_tools(&self) -> impl Iterator<Item = Arc<Tool>> {
         self.tools.values().cloned()
     }
 
     /// `tool` and everything that it can call, however indirectly, by name.
     pub fn reachable_from<'a>(&'a self, tool: &'a Tool) -> BTreeMap<&'a Name, &'a Tool> {
-        let (mut reached, mut waiting) = (BTreeMap::new(), vec![tool]);
+        let mut reached = BTreeMap::new();
+        let mut waiting = vec![tool];
         while let Some(tool) = waiting.pop() {
             if reached.insert(&tool.name, tool).is_none() {
                 waiting.extend(
@@ -158,7 +164,7 @@ impl Catalog {
         reached
     }
 
-    /// Stands for the definitions of `tool` and of everything that it can call.
+    /// A digest of the definitions of `tool` and of everything that it can call.
     pub fn digest_from(&self, tool: &Tool) -> String {
         digest::of_tools(self.reachable_from(tool).into_values())
     }
@@ -170,7 +176,8 @@ impl Catalog {
     }
 }
 
-/// A workflow must not complete without the tools that its globs were meant for.
+/// Fails if a glob of `tool` matches nothing, or may match tasks that cannot be listed. A workflow must not complete
+/// without the tools that its globs were meant for.
 fn check_globs(session: &Session, tool: &Tool) -> Result<()> {
     if tool.flow.globs.is_empty() {
         return Ok(());
@@ -199,7 +206,7 @@ pub fn unmatched_error(glob: &NameGlob) -> Error {
         .hint("`tools list` shows what there is")
 }
 
-/// For whatever is not a tool and would start the internal tool `name`.
+/// The error for a person or a trigger that tries to start the internal tool `name`.
 pub fn internal_error(name: &Name) -> Error {
     Error::usage(format!(
         "{name} is internal, so only other tools can call it"

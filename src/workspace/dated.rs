@@ -17,7 +17,7 @@ impl Dating {
         !self.0.is_empty()
     }
 
-    /// What those parameters are for a slot on `day`. That says which work the slot stands for.
+    /// The values of those parameters for a slot on `day`. They identify the work that the slot stands for.
     pub fn dates_on(&self, day: NaiveDate) -> Object {
         let mut dates = Object::new();
         for (parameter, text) in &self.0 {
@@ -28,7 +28,7 @@ impl Dating {
         dates
     }
 
-    /// The day of the slots whose work a run with this input does.
+    /// The inverse of `dates_on`: the day whose slots would give a run this input.
     pub fn day_of_input(&self, input: &Object) -> Option<NaiveDate> {
         let (parameter, text) = self.0.first()?;
         let given: NaiveDate = input.get(parameter)?.as_str()?.parse().ok()?;
@@ -41,6 +41,7 @@ impl Dating {
         is_same.then_some(day)
     }
 
+    /// The trigger's own `catch_up`, or the default, which depends on whether it is dated.
     pub fn catch_up(&self, timing: &Timing) -> CatchUp {
         match timing.catch_up {
             Some(chosen) => chosen,
@@ -51,6 +52,7 @@ impl Dating {
 }
 
 impl Session {
+    /// Finds the date parameters of the trigger's tool whose values, given or default, are relative.
     pub fn dating(&self, trigger: &Trigger) -> Dating {
         if trigger.is_for_events() || trigger.is_check_in() {
             return Dating::default();

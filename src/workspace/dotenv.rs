@@ -1,4 +1,5 @@
-//! `.env` files. The dotenv crates expand `$NAME` in every value, which would change a secret that has a `$` in it.
+//! Reads and appends to `.env` files. The dotenv crates expand `$NAME` in every value, which would change a secret
+//! that has a `$` in it.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -12,9 +13,9 @@ use crate::{limits, text};
 
 #[derive(Debug, Clone, Default)]
 pub struct Dotenv {
-    /// With nothing filled in.
+    /// The last value of each name, with no reference expanded.
     pub values: BTreeMap<String, String>,
-    /// In the file's order.
+    /// Every assignment, in the file's order.
     pub entries: Vec<DotenvEntry>,
 }
 
@@ -25,7 +26,7 @@ pub struct DotenvEntry {
     pub value: String,
     /// The value for `interpolation`, where `$$` is a `$` that stands for itself.
     pub template: String,
-    /// More text follows its closing quote. That stops only what needs the value.
+    /// More text follows the closing quote. This is an error only for whoever needs the value.
     pub has_trailing_text: bool,
 }
 
@@ -47,7 +48,8 @@ pub fn trailing_text_error(name: &str, line: usize, file: &dyn Display) -> Error
     )
 }
 
-/// A folder named `.env` is usually a Python environment, and a FIFO a password manager's, which would prompt.
+/// Reads `path` if it is a regular file. A folder named `.env` is usually a Python environment, and a FIFO belongs to
+/// a password manager, which would prompt.
 pub fn read_if_there(path: &Path) -> Result<Dotenv> {
     if path.is_file() {
         read(path)
@@ -62,7 +64,7 @@ pub fn read(path: &Path) -> Result<Dotenv> {
         .map_err(|error| error.within(path.display()))
 }
 
-/// Adds variables after what the file holds. A new file is for its owner alone.
+/// Appends variables to the file. A new file is readable by its owner alone.
 pub fn append(path: &Path, variables: &BTreeMap<String, String>) -> Result<()> {
     let _ = std::fs::File::options()
         .write(true)
@@ -121,13 +123,14 @@ fn parse(text: &str) -> Result<Dotenv> {
     Ok(dotenv)
 }
 
-/// A shell's `export NAME`, which sets nothing.
+/// Whether the line is a shell's `export NAME`, which sets nothing.
 fn only_exports(line: &str) -> bool {
     let code = line.split('#').next().unwrap_or(line);
     code.starts_with("export ") && !code.contains('=')
 }
 
-/// Single quotes and backticks keep a value as it is. Between double quotes, `\$` does that for one `$`.
+/// Turns a value into a template for `interpolation`. Single quotes and backticks make every `$` literal. Between
+/// double quotes, `\$` makes one literal.
 fn template_of(written: &str, value: &str) -> String {
     let written = written.trim();
     if written.starts_with(['\'', '`']) {
@@ -176,10 +179,14 @@ fn read_value(text: &str) -> Option<(String, &str)> {
             .iter()
             .find_map(|mark| after.strip_prefix(mark))
         {
-            let (piece, rest) = read_quoted(rest)
-                .filter(|_| rest.starts_with('\''))
-                .unwrap_or((String::new(), rest));
-            (value, after) = (format!("{value}'{piece}"), rest);
+            value.push('\'');
+            after = rest;
+            if rest.starts_with('\'')
+                && let Some((piece, rest)) = read_quoted(rest)
+            {
+                value += &piece;
+                after = rest;
+            }
         }
         return Some((value, after));
     }
@@ -204,7 +211,8 @@ fn read_quoted(text: &str) -> Option<(String, &str)> {
             .split_once('\'')
             .map(|(value, after)| (value.to_owned(), after));
     };
-    let (mut value, mut letters) = (String::new(), quoted.chars());
+    let mut value = String::new();
+    let mut letters = quoted.chars();
     loop {
         match letters.next()? {
             '"' => return Some((value, letters.as_str())),

@@ -1,4 +1,4 @@
-//! Changes definition files as text, so that comments and layout stay.
+//! Replaces or removes one definition in its file, leaving the file's other documents as they are.
 
 use std::path::{Path, PathBuf};
 
@@ -53,7 +53,7 @@ impl LocatedDefinition {
         })
     }
 
-    /// Puts `text` in the definition's place.
+    /// Writes the file with `text` in place of the definition.
     pub fn replace(&self, text: &str) -> Result<()> {
         write_keeping_line_ends(&self.path, &self.file_with(text))
     }
@@ -90,19 +90,18 @@ impl LocatedDefinition {
     }
 }
 
-/// Copies a file, byte for byte, into the state folder before it is replaced or removed.
+/// Copies a file, byte for byte, into the state folder before it is replaced or removed. Returns the copy's path.
 pub fn keep_copy(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
     workspace.make_state_dir()?;
     let folder = workspace.state_dir.join("replaced");
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let time = workspace.now().format("%Y%m%d-%H%M%S");
-    let numbered = (1..).map(|number| folder.join(format!("{time}-{number}-{name}")));
-    let copy = numbered
-        .into_iter()
+    let copy = (1..)
+        .map(|number| folder.join(format!("{time}-{number}-{name}")))
         .find(|copy| !copy.exists())
         .unwrap_or_default();
     let make = || {
-        // `copy` would wait at a FIFO.
+        // `copy` would block on a FIFO, which `open` refuses.
         text::open(path)?;
         std::fs::create_dir_all(&folder)?;
         std::fs::copy(path, &copy)

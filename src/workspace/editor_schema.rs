@@ -1,4 +1,4 @@
-//! JSON Schemas of the files, for editors. They are as lenient as the readers, which have the last word.
+//! JSON Schemas of the files, for editors. They are as lenient as the code in `read`, which decides what is valid.
 
 use serde_json::{Value, json};
 

@@ -10,59 +10,69 @@ use crate::error::{Error, Result};
 pub const FOLDER_VARIABLE: &str = "TOOLS_WORKSPACE_DIR";
 
 /// A value of a dotenv file, with its references filled in.
-pub(super) struct Filled {
+pub(super) struct ExpandedValue {
     pub value: Result<String>,
-    /// Those that it is made of.
+    /// The names of the secrets that the value is made of.
     pub secrets: BTreeSet<String>,
 }
 
 /// The variables that could be worked out, and why the first of the others could not.
 #[derive(Default)]
-struct Assembly {
+struct PartialEnv {
     variables: SharedEnv,
     fault: Option<Error>,
 }
 
-impl Assembly {
+impl PartialEnv {
     fn add(&mut self, name: String, value: Result<Option<String>>) {
         match value {
-            Ok(value) => _ = self.variables.insert(name, value),
-            Err(error) => _ = self.fault.get_or_insert(error),
+            Ok(value) => {
+                self.variables.insert(name, value);
+            }
+            Err(error) => {
+                self.fault.get_or_insert(error);
+            }
+        }
+    }
+
+    fn into_result(self) -> Result<SharedEnv> {
+        match self.fault {
+            Some(error) => Err(error),
+            None => Ok(self.variables),
         }
     }
 }
 
 impl Workspace {
-    /// For a command of no tool in particular.
+    /// The variables for a command that belongs to no tool.
     pub fn shared_env(&self) -> Result<SharedEnv> {
-        let assembly = self.assemble(None, None, false);
-        assembly.fault.map_or(Ok(assembly.variables), Err)
+        self.build_env(None, None, false).into_result()
     }
 
     pub fn env_for(&self, tool: &Tool, is_sandboxed: bool) -> Result<SharedEnv> {
-        let assembly = self.assemble(Some(tool), tool.inclusion.as_ref(), is_sandboxed);
-        assembly.fault.map_or(Ok(assembly.variables), Err)
+        self.build_env(Some(tool), tool.inclusion.as_ref(), is_sandboxed)
+            .into_result()
     }
 
-    /// Without the variables that have a fault, which is left for a command to report.
+    /// The variables that can be worked out. An error in another is left for the command that needs it to report.
     pub(super) fn lenient_env(&self, inclusion: Option<&Inclusion>) -> SharedEnv {
-        self.assemble(None, inclusion, false).variables
+        self.build_env(None, inclusion, false).variables
     }
 
     /// What templates see as `env`.
     pub fn env_view(&self, is_sandboxed: bool) -> EnvView {
-        self.view_of(
-            self.assemble(None, None, is_sandboxed).variables,
+        self.env_view_of(
+            self.build_env(None, None, is_sandboxed).variables,
             is_sandboxed,
         )
     }
 
     pub fn env_view_for(&self, tool: &Tool, is_sandboxed: bool) -> EnvView {
-        let assembly = self.assemble(Some(tool), tool.inclusion.as_ref(), is_sandboxed);
-        self.view_of(assembly.variables, is_sandboxed)
+        let env = self.build_env(Some(tool), tool.inclusion.as_ref(), is_sandboxed);
+        self.env_view_of(env.variables, is_sandboxed)
     }
 
-    fn view_of(&self, set: SharedEnv, is_sandboxed: bool) -> EnvView {
+    fn env_view_of(&self, set: SharedEnv, is_sandboxed: bool) -> EnvView {
         EnvView {
             inherited: self.surroundings.clone(),
             is_sandboxed,
@@ -70,41 +80,47 @@ impl Workspace {
         }
     }
 
-    fn assemble(
+    fn build_env(
         &self,
         tool: Option<&Tool>,
         inclusion: Option<&Inclusion>,
         is_sandboxed: bool,
-    ) -> Assembly {
-        let mut assembly = Assembly::default();
-        if let Err(error) = self.add_dotenv(&mut assembly, tool, is_sandboxed) {
-            assembly.fault = Some(error);
+    ) -> PartialEnv {
+        let mut env = PartialEnv::default();
+        if let Err(error) = self.add_dotenv(&mut env, tool, is_sandboxed) {
+            env.fault = Some(error);
         }
         if is_sandboxed {
-            return assembly;
+            return env;
         }
         let root = self.root.to_string_lossy().into_owned();
-        assembly.add(FOLDER_VARIABLE.to_owned(), Ok(Some(root)));
-        let of_folder = inclusion.map(|it| (&it.env, inclusion));
-        for (entries, inclusion) in [(&self.settings.env, None)].into_iter().chain(of_folder) {
+        env.add(FOLDER_VARIABLE.to_owned(), Ok(Some(root)));
+
+        let mut layers = vec![(&self.settings.env, None)];
+        if let Some(folder) = inclusion {
+            layers.push((&folder.env, inclusion));
+        }
+        for (entries, inclusion) in layers {
             if entries.is_empty() {
                 continue;
             }
             let mut variables = Variables::default();
             self.provide_vars(&mut variables, inclusion);
-            variables.set_env(self.view_of(assembly.variables.clone(), false));
+            variables.set_env(self.env_view_of(env.variables.clone(), false));
             for (name, value) in entries.evaluate(&variables) {
-                let value = value.map_err(|it| it.within(format!("env {name} in {SETTINGS_FILE}")));
-                assembly.add(name, value);
+                let value =
+                    value.map_err(|error| error.within(format!("env {name} in {SETTINGS_FILE}")));
+                env.add(name, value);
             }
         }
-        assembly
+        env
     }
 
-    /// A secret is left out, and so is a value that is made of one, unless the tool has that secret.
+    /// Adds the variables of the `dotenv` files. A secret is left out, and so is a value that is made of one, unless
+    /// the tool has that secret.
     fn add_dotenv(
         &self,
-        assembly: &mut Assembly,
+        env: &mut PartialEnv,
         tool: Option<&Tool>,
         is_sandboxed: bool,
     ) -> Result<()> {
@@ -117,39 +133,34 @@ impl Workspace {
         let secrets = self.secret_names.as_deref().ok_or_else(unknown)?;
         let secrets = secrets.as_ref().map_err(Error::clone)?;
         let own = tool.map(Tool::secret_names).unwrap_or_default();
-        for (name, filled) in self.fill(&files, &|name| secrets.contains(name), is_sandboxed)? {
+        for (name, expanded) in self.fill(&files, &|name| secrets.contains(name), is_sandboxed)? {
             if secrets.contains(&name) {
                 continue;
             }
-            // It is set although it is inherited, so that a command on another machine gets it too.
-            if let Some(callers) = self
-                .surroundings
-                .variable_os(&name)
-                .filter(|_| !is_sandboxed)
-            {
-                if let Some(value) = callers.to_str() {
-                    assembly.add(name, Ok(Some(value.to_owned())));
+            // An inherited value wins over the file's. It is set explicitly, so that a command on another machine gets
+            // it too.
+            if !is_sandboxed && let Some(inherited) = self.surroundings.variable_os(&name) {
+                if let Some(value) = inherited.to_str() {
+                    env.add(name, Ok(Some(value.to_owned())));
                 }
-            } else if filled.secrets.iter().all(|it| own.contains(&it)) {
-                assembly.add(name, filled.value.map(Some));
+            } else if expanded.secrets.iter().all(|secret| own.contains(&secret)) {
+                env.add(name, expanded.value.map(Some));
             }
         }
         Ok(())
     }
 
-    /// A later one wins. A sandboxed tool has only its own.
+    /// The `dotenv` files that apply to `tool`. A later file overrides an earlier one. A sandboxed tool has only its
+    /// own.
     pub(super) fn dotenv_files(&self, tool: Option<&Tool>, is_sandboxed: bool) -> Vec<PathBuf> {
         let mut files = Vec::new();
         if !is_sandboxed {
-            let inclusion = tool.and_then(|tool| tool.inclusion.as_ref());
-            let of_folder = inclusion.into_iter().flat_map(|it| &it.dotenv);
-            files.extend(
-                self.settings
-                    .dotenv
-                    .iter()
-                    .chain(of_folder)
-                    .map(|it| self.path(it)),
-            );
+            files.extend(self.settings.dotenv.iter().map(|file| self.path(file)));
+            if let Some(tool) = tool
+                && let Some(inclusion) = &tool.inclusion
+            {
+                files.extend(inclusion.dotenv.iter().map(|file| self.path(file)));
+            }
         }
         if let Some(tool) = tool {
             files.extend(tool.dotenv.iter().map(|file| self.path_for(tool, file)));
@@ -157,13 +168,17 @@ impl Workspace {
         files
     }
 
-    /// With `wanted` taken for a secret, whether or not the others are known.
-    pub(super) fn fill_for_secrets(
+    /// Expands the `dotenv` files of `tool`, treating `wanted` as a secret even if the names of the secrets are not
+    /// known yet.
+    pub(super) fn expand_for_secrets(
         &self,
         tool: Option<&Tool>,
         wanted: &str,
-    ) -> Result<BTreeMap<String, Filled>> {
-        let known = self.secret_names.as_deref().and_then(|it| it.as_ref().ok());
+    ) -> Result<BTreeMap<String, ExpandedValue>> {
+        let known = self
+            .secret_names
+            .as_deref()
+            .and_then(|names| names.as_ref().ok());
         let is_secret = |name: &str| {
             name == wanted
                 || self.settings.secrets.contains_key(name)
@@ -172,13 +187,14 @@ impl Workspace {
         self.fill(&self.dotenv_files(tool, false), &is_secret, false)
     }
 
+    /// Reads `files` in order and expands the references in each value. The environment wins over an earlier entry.
     fn fill(
         &self,
         files: &[PathBuf],
         is_secret: &dyn Fn(&str) -> bool,
         is_sandboxed: bool,
-    ) -> Result<BTreeMap<String, Filled>> {
-        let mut all: BTreeMap<String, Filled> = BTreeMap::new();
+    ) -> Result<BTreeMap<String, ExpandedValue>> {
+        let mut all: BTreeMap<String, ExpandedValue> = BTreeMap::new();
         for file in files {
             let shown = file.strip_prefix(&self.root).unwrap_or(file).display();
             for entry in dotenv::read_if_there(file)?.entries {
@@ -187,8 +203,7 @@ impl Workspace {
                     if is_secret(name) {
                         secrets.insert(name.to_owned());
                     }
-                    if let Some(value) = self.surroundings.variable(name).filter(|_| !is_sandboxed)
-                    {
+                    if !is_sandboxed && let Some(value) = self.surroundings.variable(name) {
                         return Ok(Some(value.to_owned()));
                     }
                     if self.is_fetched(name) {
@@ -200,7 +215,7 @@ impl Workspace {
                     secrets.extend(above.secrets.iter().cloned());
                     above.value.clone().map(Some)
                 };
-                // A password may have a `$` in it, and hardly a `${`.
+                // A secret is expanded only if it has a `${`, since a password may well contain a bare `$`.
                 let is_literal =
                     is_secret(&entry.name) && !interpolation::has_braces(&entry.template);
                 let value = if entry.has_trailing_text {
@@ -209,9 +224,10 @@ impl Workspace {
                     Ok(entry.value)
                 } else {
                     let place = format!("{} on line {} of {shown}", entry.name, entry.line);
-                    interpolation::fill(&entry.template, &mut lookup).map_err(|it| it.within(place))
+                    interpolation::fill(&entry.template, &mut lookup)
+                        .map_err(|error| error.within(place))
                 };
-                all.insert(entry.name, Filled { value, secrets });
+                all.insert(entry.name, ExpandedValue { value, secrets });
             }
         }
         Ok(all)

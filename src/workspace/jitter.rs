@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::domain::Trigger;
 
-/// The same for every process on this machine, and after a reboot.
+/// Identifies this machine. It is the same for every process, and after a reboot.
 static MACHINE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let mut identity = std::fs::read("/etc/machine-id").unwrap_or_default();
     // Machines that are made from one image may share that id.
@@ -16,7 +16,7 @@ static MACHINE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     identity
 });
 
-/// In whole seconds, and less than its `jitter`.
+/// The fixed delay of this trigger on this machine: whole seconds, and less than its `jitter`.
 pub fn delay_of(trigger: &Trigger) -> TimeDelta {
     let Some(jitter) = trigger.timing().and_then(|timing| timing.jitter) else {
         return TimeDelta::zero();

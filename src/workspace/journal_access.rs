@@ -11,7 +11,7 @@ use crate::llm::Encoder;
 
 use crate::stop::Stop;
 
-/// The tree that a query is part of.
+/// The tree of runs that a query is part of.
 pub struct JournalReader<'a> {
     pub cid: RunId,
     /// The events that the query writes are queued with these.
@@ -20,7 +20,9 @@ pub struct JournalReader<'a> {
     pub mirrored_at: &'a Mutex<Option<Instant>>,
     /// Whether the tree has been told of the rules of privacy that match nothing.
     pub was_warned: &'a AtomicBool,
+    /// Computes embeddings for a search by meaning.
     pub embed: Embed<'a>,
+    /// Passes a remark on to the run's log.
     pub tell: &'a dyn Fn(QueryRemark),
 }
 
@@ -30,8 +32,8 @@ pub type Embed<'a> = &'a dyn Fn(&Encoder, &[&str], Span, &Stop) -> Result<Vec<Ve
 /// What a query has to say beside its rows.
 pub enum QueryRemark {
     Progress(String),
-    /// The result is less good than it could be.
+    /// The query gave a result, but a worse one than it could have.
     Degraded(String),
-    /// A rule of privacy seems not to do what its writer meant.
+    /// A privacy rule seems not to do what its writer meant.
     PrivacyWarning(Error),
 }

@@ -1,5 +1,5 @@
-//! The values that a program prints or a file holds: fetched secrets and computed `vars`. Each is got when it is first
-//! needed, and once in a tree.
+//! The values that a program prints or a file holds: fetched secrets and computed `vars`. Each is worked out when it
+//! is first needed, and only once in a tree of runs.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -15,7 +15,7 @@ use crate::{limits, text};
 
 const SHELL: [&str; 5] = ["bash", "-e", "-o", "pipefail", "-c"];
 
-/// The clones of a `Workspace` share one. A tree has its own.
+/// The values worked out so far. The clones of a `Workspace` share them, and each tree of runs has its own.
 #[derive(Default)]
 pub struct LazyValues {
     pub secrets: ValueCache,
@@ -30,18 +30,19 @@ struct RunControl {
 
 #[derive(Default)]
 pub struct ValueCache {
-    /// Held while one is got, so that two calls do not both ask for a passphrase. Masking does not wait for it.
-    turn: Mutex<()>,
+    /// Held while a value is worked out, so that two calls do not both ask for a passphrase. Masking does not wait for
+    /// this lock.
+    fetching: Mutex<()>,
     values: Mutex<BTreeMap<String, Result<String>>>,
 }
 
 impl LazyValues {
-    /// Says what ends the programs, and whether they may use the terminal.
+    /// Sets what stops the programs that print the values, and whether those may use the terminal.
     pub fn set_run_control(&self, stop: Stop, is_by_hand: bool) {
         let _ = self.run_control.set(RunControl { stop, is_by_hand });
     }
 
-    /// A `finally` may need a value after its run was stopped.
+    /// The run's `Stop`, or a new one if that has fired: a `finally` may need a value after its run was stopped.
     fn stop(&self) -> Stop {
         match self.run_control.get() {
             Some(run_control) if !run_control.stop.has_fired() => run_control.stop.clone(),
@@ -58,11 +59,12 @@ impl std::fmt::Debug for LazyValues {
 }
 
 impl ValueCache {
-    /// Those that have been got so far.
+    /// The names and values that have been worked out without an error so far.
     pub fn all(&self) -> Vec<(String, String)> {
-        let values = self.values.lock();
-        let got = values.iter();
-        got.filter_map(|(name, value)| Some((name.clone(), value.clone().ok()?)))
+        self.values
+            .lock()
+            .iter()
+            .filter_map(|(name, value)| Some((name.clone(), value.clone().ok()?)))
             .collect()
     }
 
@@ -70,8 +72,9 @@ impl ValueCache {
         self.values.lock().get(name).cloned()
     }
 
+    /// Returns the cached value or error, or calls `get` and caches what that returns. A cancellation is not cached.
     fn get(&self, name: &str, stop: &Stop, get: impl FnOnce() -> Result<String>) -> Result<String> {
-        let _turn = stop.lock(&self.turn)?;
+        let _guard = stop.lock(&self.fetching)?;
         if let Some(known) = self.known(name) {
             return known;
         }
@@ -142,7 +145,8 @@ impl Workspace {
     }
 
     fn printed_by(&self, argv: Vec<String>, stop: &Stop) -> Result<String> {
-        // The program does without the entries of `env` that read a computed value, which may be its own.
+        // The program does not get the entries of `env` that read a computed value, since that may be the one that it
+        // computes.
         let plain = Self {
             computes: false,
             ..self.clone()
@@ -153,7 +157,7 @@ impl Workspace {
             cwd: self.root.clone(),
             surroundings: &self.surroundings,
             environment: Vec::from_iter(plain.lenient_env(None)),
-            may_prompt: run_control.is_some_and(|it| it.is_by_hand),
+            may_prompt: run_control.is_some_and(|control| control.is_by_hand),
             most_bytes: limits::ENVIRONMENT_VALUE_BYTES,
         };
         let printed = inquiry.run(stop)?;

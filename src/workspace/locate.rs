@@ -1,3 +1,5 @@
+//! Finds the root of the workspace that a command works on.
+
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -7,10 +9,11 @@ use super::{SETTINGS_FILE, is_workspace};
 use crate::error::{Context, Error, Result};
 use crate::surroundings::Surroundings;
 
+/// What the workspace is wanted for, which decides whether another user's is accepted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LocatePurpose {
     Use,
-    /// Runs nothing, so the files may be anybody's.
+    /// Validation runs nothing, so the files may belong to anybody.
     Validate,
 }
 
@@ -40,7 +43,7 @@ pub fn locate(
     }
     let current = surroundings.folder().unwrap_or(Path::new(""));
     if let Some(ancestor) = current.ancestors().find(|folder| is_workspace(folder)) {
-        if purpose == LocatePurpose::Use && is_anothers(ancestor) {
+        if purpose == LocatePurpose::Use && belongs_to_another_user(ancestor) {
             return Err(Error::usage(format!(
                 "the workspace at {} belongs to another user",
                 ancestor.display()
@@ -52,7 +55,7 @@ pub fn locate(
         }
         return Ok(outermost(ancestor));
     }
-    let personal = own_folder(surroundings).filter(|folder| is_workspace(folder));
+    let personal = personal_folder(surroundings).filter(|folder| is_workspace(folder));
     personal
         .and_then(|folder| folder.canonicalize().ok())
         .ok_or_else(|| {
@@ -71,10 +74,10 @@ pub fn own_folder_to_make(surroundings: &Surroundings) -> Option<PathBuf> {
     if surroundings.path("TOOLS_HOME").is_some() || current.ancestors().any(is_workspace) {
         return None;
     }
-    own_folder(surroundings).filter(|folder| !is_workspace(folder))
+    personal_folder(surroundings).filter(|folder| !is_workspace(folder))
 }
 
-fn own_folder(surroundings: &Surroundings) -> Option<PathBuf> {
+fn personal_folder(surroundings: &Surroundings) -> Option<PathBuf> {
     match surroundings.path("XDG_CONFIG_HOME") {
         Some(config) => Some(config.join("tools")),
         None => Some(surroundings.home()?.join(".config/tools")),
@@ -85,13 +88,13 @@ fn own_folder(surroundings: &Surroundings) -> Option<PathBuf> {
 pub fn outermost(folder: &Path) -> PathBuf {
     let mut root = folder;
     for above in folder.ancestors().skip(1) {
-        if !above.join(SETTINGS_FILE).is_file() || is_anothers(above) {
+        if !above.join(SETTINGS_FILE).is_file() || belongs_to_another_user(above) {
             continue;
         }
         let folders = Layout::read(above).folders;
         if folders
             .iter()
-            .any(|it| above.join(&it.inclusion.folder) == root)
+            .any(|member| above.join(&member.inclusion.folder) == root)
         {
             root = above;
         }
@@ -99,8 +102,9 @@ pub fn outermost(folder: &Path) -> PathBuf {
     root.to_owned()
 }
 
-/// Anyone can leave a `tools.d` in a shared folder such as /tmp. Root's files are trusted, as they must be.
-fn is_anothers(root: &Path) -> bool {
+/// Whether another user owns the folder or its definitions. Anyone can leave a `tools.d` in a shared folder such as
+/// /tmp. Root's files are trusted, as they must be.
+fn belongs_to_another_user(root: &Path) -> bool {
     let user = nix::unistd::geteuid().as_raw();
     let is_foreign = |path: &Path| {
         path.symlink_metadata()

@@ -11,15 +11,16 @@ use crate::store::Entry;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WhenBroken {
-    /// Someone is there to see the problem.
+    /// Fail, since someone is there to see the problem.
     #[default]
     Refuse,
-    /// A half-finished edit must not cost a night's run.
+    /// Use the last good version, so that a half-finished edit does not cost a night's run.
     UseLastGood,
 }
 
 impl Session {
-    /// A tool as its file has it now. Only that file is looked at, unless it changed or is unknown, or others have a part in the tool.
+    /// A tool as its file has it now. Only that file is looked at, unless it has changed, the tool is unknown, or the
+    /// tool depends on other files.
     pub fn tool(&self, name: &Name, when_broken: WhenBroken) -> Result<Entry<Tool>> {
         if let Some(entry) = self.unchanged_tool(name)? {
             return Ok(entry);
@@ -79,7 +80,8 @@ impl Session {
         }
     }
 
-    /// Before a look-up of `name`. If that is unknown or broken, a task file that was refused gets another chance.
+    /// Syncs the tools before a look-up of `name`. If that is unknown or broken, a task file that could not be listed
+    /// is tried again.
     fn sync_for(&self, name: &Name) -> Result<()> {
         if self.is_synced {
             return Ok(());
@@ -96,7 +98,7 @@ impl Session {
         Ok(())
     }
 
-    /// None while a tool, even a broken one, has the alias for its name.
+    /// The tools that have this alias. There are none while a tool, even a broken one, has the alias for its name.
     fn aliased(&self, alias: &Name) -> Result<Vec<Name>> {
         if self.is_tool_name(alias)? {
             Ok(Vec::new())
@@ -110,6 +112,7 @@ impl Session {
             || !self.store.problems_of(Kind::Tool, name)?.is_empty())
     }
 
+    /// The stored tool, if one look at its file shows that it is sound and up to date.
     fn unchanged_tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
         if let Some(entry) = self.store.tool(name).ok().flatten()
             && !entry.definition.depends_on_other_files()
@@ -140,36 +143,38 @@ impl Session {
         }
     }
 
+    /// The error for a name that nothing defines, with the best hint that can be found.
     pub fn unknown(&self, kind: Kind, name: &Name) -> Result<Error> {
         let homes = self.store.homes(kind)?;
-        let list = if kind == Kind::Tool {
-            "tools list"
-        } else {
-            "tools triggers list"
+        let error = Error::not_found(format!("there is no {kind} named {name}"));
+        let owner = match kind {
+            Kind::Tool => self.store.aliased(name)?.pop(),
+            Kind::Trigger => None,
         };
-        let owner = if kind == Kind::Tool {
-            self.store.aliased(name)?.pop()
-        } else {
-            None
+        let suggestion = match owner {
+            Some(owner) => Some(format!("it is an alias: use the name {owner} here")),
+            None => {
+                suggest::did_you_mean(name.as_str(), homes.iter().map(|(name, _)| name.as_str()))
+                    .or_else(|| builtin::find(kind, name).map(Builtin::how_to_add))
+            }
         };
-        let hint = owner.map(|owner| format!("it is an alias: use the name {owner} here"));
-        let hint = hint.or_else(|| {
-            suggest::did_you_mean(name.as_str(), homes.iter().map(|(name, _)| name.as_str()))
-        });
-        let hint = hint.or_else(|| builtin::find(kind, name).map(Builtin::how_to_add));
-        let hint = match self.store.problems(kind)?.first() {
-            // `validate` does not ask every runner, so it may not show this.
-            Some(problem) if hint.is_none() && !problem.file.contains(kind.folder()) => {
+        let problems = self.store.problems(kind)?;
+        if let Some(suggestion) = suggestion {
+            return Ok(error.hint(suggestion));
+        }
+
+        let hint = match problems.first() {
+            // `validate` does not ask every runner, so it may not show a task file's problem.
+            Some(problem) if !problem.file.contains(kind.folder()) => {
                 format!("it may be in {}: {}", problem.file, problem.message)
             }
-            Some(problem) if hint.is_none() => {
-                format!(
-                    "it may be in {}, which is broken: see `tools validate`",
-                    problem.file
-                )
-            }
-            _ => hint.unwrap_or_else(|| format!("`{list}` shows what there is")),
+            Some(problem) => format!(
+                "it may be in {}, which is broken: see `tools validate`",
+                problem.file
+            ),
+            None if kind == Kind::Tool => "`tools list` shows what there is".to_owned(),
+            None => "`tools triggers list` shows what there is".to_owned(),
         };
-        Ok(Error::not_found(format!("there is no {kind} named {name}")).hint(hint))
+        Ok(error.hint(hint))
     }
 }

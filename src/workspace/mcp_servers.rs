@@ -1,3 +1,5 @@
+//! Turns an entry of `mcp_servers` into an endpoint that the MCP client can connect to.
+
 use std::collections::BTreeMap;
 
 use super::{SETTINGS_FILE, Workspace, dotenv};
@@ -28,15 +30,14 @@ impl Workspace {
             .map_err(|error| error.within(&user))?;
         for name in &server.optional_secrets {
             let value = self.variable(name)?;
-            given.extend(value.clone().map(|value| (name.clone(), value)));
+            if let Some(value) = &value {
+                given.insert(name.clone(), value.clone());
+            }
             secrets.insert(name.clone(), value.unwrap_or_default());
         }
-        given.extend(
-            server
-                .secrets
-                .iter()
-                .map(|name| (name.clone(), secrets[name].clone())),
-        );
+        for name in &server.secrets {
+            given.insert(name.clone(), secrets[name].clone());
+        }
         let cwd = match &server.cwd {
             Some(folder) => self.path(folder),
             None => sandbox.map_or(&self.root, |plan| &plan.own_folder).clone(),
@@ -54,7 +55,8 @@ impl Workspace {
         )
     }
 
-    /// The names and values in the servers' `env_file`s, but for switches and small numbers such as ports.
+    /// The names and values in the servers' `env_file`s, for masking. Booleans and small numbers such as ports are
+    /// left out.
     pub fn env_file_secrets(&self) -> Vec<(String, String)> {
         let is_plain =
             |value: &str| input::boolean(value).is_some() || value.parse::<u16>().is_ok();

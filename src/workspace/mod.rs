@@ -74,14 +74,14 @@ use crate::surroundings::Surroundings;
 pub const SETTINGS_FILE: &str = "tools.yaml";
 pub const DOTENV_FILE: &str = ".env";
 pub const STATE_VARIABLE: &str = "TOOLS_STATE_DIR";
-/// Where the token of `tools serve` comes from: this variable, else this file in the state folder.
+/// The token of `tools serve` comes from this variable, or else from `TOKEN_FILE` in the state folder.
 pub const TOKEN_VARIABLE: &str = "TOOLS_TOKEN";
 pub const TOKEN_FILE: &str = "serve-token";
 
-/// A workspace's place and settings as they were when it was loaded. A long-lived process loads it again.
+/// A workspace's folder and settings as they were when it was loaded. A long-lived process loads it again.
 #[derive(Debug, Clone)]
 pub struct Workspace {
-    /// Absolute.
+    /// An absolute path.
     pub root: PathBuf,
     pub settings: Settings,
     pub state_dir: PathBuf,
@@ -94,9 +94,10 @@ pub struct Workspace {
     settings_stamp: Option<i64>,
     /// What `--var` gave, which wins over an included folder's `vars` too.
     var_overrides: Object,
-    /// Only a tree works out `computed`.
+    /// Whether the scripts under `computed` may run, which they do only for a tree of runs.
     computes: bool,
-    /// What `dotenv` must not hand out. Until these are known, it hands out nothing.
+    /// The names that the `dotenv` files must not hand out as ordinary variables. While this is `None`, they hand out
+    /// nothing.
     secret_names: Option<Arc<Result<BTreeSet<String>>>>,
 }
 
@@ -117,7 +118,10 @@ impl Workspace {
                 surroundings,
             ),
         };
-        let zone = settings.timezone.map_or_else(|| surroundings.zone(), Ok)?;
+        let zone = match settings.timezone {
+            Some(zone) => zone,
+            None => surroundings.zone()?,
+        };
         Ok(Self {
             root,
             settings,
@@ -134,7 +138,7 @@ impl Workspace {
         })
     }
 
-    /// One with no definitions and no settings, for a session in memory.
+    /// A workspace with no definitions and no settings, for a session in memory.
     pub fn without_files(surroundings: &Surroundings) -> Self {
         let root = PathBuf::from("/nonexistent");
         Self {
@@ -153,7 +157,8 @@ impl Workspace {
         }
     }
 
-    /// With its state elsewhere, and without the settings that lead to the user's notes or to a model.
+    /// A copy for `tools test`: its state is in `state_dir`, and it lacks the settings that lead to the user's notes
+    /// or to a model.
     pub fn for_test(&self, state_dir: PathBuf) -> Self {
         let settings = Settings {
             notes_dir: None,
@@ -180,6 +185,7 @@ impl Workspace {
         self.surroundings.clock.today(self.zone)
     }
 
+    /// A copy that will read `.env` and fetch its secrets again.
     fn with_files_unread(&self) -> Self {
         Self {
             lazy_values: Arc::default(),
@@ -188,17 +194,18 @@ impl Workspace {
         }
     }
 
-    /// A path from a definition or the settings: `~` is the home folder, and the rest is relative to the root.
+    /// Resolves a path from a definition or the settings: `~` is the home folder, and the rest is relative to the
+    /// root.
     pub fn path(&self, written: &str) -> PathBuf {
         resolve_path(&self.root, written, &self.surroundings)
     }
 
-    /// A path from a tool's definition. That of an included tool is relative to its folder.
+    /// Resolves a path from a tool's definition. An included tool's paths are relative to its own folder.
     pub fn path_for(&self, tool: &Tool, written: &str) -> PathBuf {
         resolve_path(&self.folder_of(tool), written, &self.surroundings)
     }
 
-    /// A path from the workspace's root, as the tool must name it in its own folder.
+    /// Converts a path from the workspace's root into one that works from the tool's own folder.
     pub fn path_seen_by(&self, tool: &Tool, path: &str) -> String {
         if tool.folder().is_empty() {
             return path.to_owned();
@@ -220,7 +227,8 @@ impl Workspace {
         }
     }
 
-    /// What is included now. By the settings that it was loaded with, a long run would take back what has been added since.
+    /// What the settings on the disk include now. If a long run used the settings that it started with, its sync would
+    /// remove whatever has been included since.
     pub fn layout(&self) -> include::Layout {
         if self.settings_stamp.is_none() || self.settings_stamp != settings_stamp(&self.root) {
             let (settings, problems) = read_settings(&self.root);
@@ -231,19 +239,22 @@ impl Workspace {
         include::Layout::of(&self.root, &self.settings.include)
     }
 
-    /// The files and folders that say what runs.
+    /// The files and folders that define what runs: task files, definition folders and settings.
     pub fn definition_places(&self) -> Vec<PathBuf> {
         let layout = self.layout();
-        let task_files = layout.task_files.iter();
-        let mut places = Vec::from_iter(task_files.map(|file| self.root.join(&file.path)));
-        let included = layout.folders.iter().map(|it| it.inclusion.folder.as_str());
+        let mut places: Vec<PathBuf> = layout
+            .task_files
+            .iter()
+            .map(|file| self.root.join(&file.path))
+            .collect();
+        let included = layout
+            .folders
+            .iter()
+            .map(|member| member.inclusion.folder.as_str());
         for folder in included.chain([""]) {
-            let names = Kind::ALL.iter().map(|kind| kind.folder());
-            places.extend(
-                names
-                    .chain([SETTINGS_FILE])
-                    .map(|it| self.root.join(folder).join(it)),
-            );
+            let folder = self.root.join(folder);
+            places.extend(Kind::ALL.iter().map(|kind| folder.join(kind.folder())));
+            places.push(folder.join(SETTINGS_FILE));
         }
         places
     }

@@ -8,7 +8,8 @@ use crate::domain::{Provider, Settings};
 use crate::error::{Error, Result};
 use crate::yaml;
 
-/// Sets `model`, and adds the provider if one is given. Gives the settings as they now are.
+/// Sets `model`, and adds the provider if one is given. Returns the new settings. The file is written only if it reads
+/// back as intended.
 pub fn write(
     workspace: &Workspace,
     model: &str,
@@ -20,8 +21,8 @@ pub fn write(
         .map_err(|error| error.within(SETTINGS_FILE))?;
     let mut expected = workspace.settings.providers.clone();
     let mut by_hand = "edit the file by hand".to_owned();
-    if let Some((name, provider)) =
-        provider.filter(|(name, provider)| expected.get(*name) != Some(provider))
+    if let Some((name, provider)) = provider
+        && expected.get(name) != Some(provider)
     {
         let entry = provider_entry(name, provider);
         by_hand = format!("put `{entry}` under `providers:` by hand");
@@ -50,6 +51,7 @@ pub fn write(
     Ok(settings)
 }
 
+/// Spells `text` as a YAML scalar, with quotes only where they are needed.
 fn scalar(text: &str) -> String {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "/._-:".contains(letter);
     let needs_no_quotes =
@@ -62,20 +64,15 @@ fn scalar(text: &str) -> String {
 }
 
 fn provider_entry(name: &str, provider: &Provider) -> String {
-    let fields = [
-        provider.api.map(|api| format!("api: {api}")),
-        provider
-            .base_url
-            .as_deref()
-            .map(|url| format!("base_url: {}", Value::from(url))),
-        provider
-            .api_key_env
-            .as_deref()
-            .map(|variable| format!("api_key_env: {}", scalar(variable))),
-    ];
-    format!(
-        "{}: {{{}}}",
-        scalar(name),
-        fields.into_iter().flatten().collect::<Vec<_>>().join(", ")
-    )
+    let mut fields = Vec::new();
+    if let Some(api) = provider.api {
+        fields.push(format!("api: {api}"));
+    }
+    if let Some(url) = provider.base_url.as_deref() {
+        fields.push(format!("base_url: {}", Value::from(url)));
+    }
+    if let Some(variable) = &provider.api_key_env {
+        fields.push(format!("api_key_env: {}", scalar(variable)));
+    }
+    format!("{}: {{{}}}", scalar(name), fields.join(", "))
 }

@@ -9,18 +9,17 @@ use crate::process;
 pub struct Need {
     /// `pandoc`, `vars.folder` or `API_KEY`.
     pub name: String,
-    /// Says what to do about it.
+    /// The error to show, with a hint on how to meet the need.
     pub error: Error,
 }
 
 impl Workspace {
     pub fn unmet_needs(&self, tool: &Tool) -> Vec<Need> {
         let mut needs = Vec::new();
-        for program in tool
-            .requires
-            .iter()
-            .filter(|program| !self.policy.assumes_programs && !self.has_program_for(tool, program))
-        {
+        for program in &tool.requires {
+            if self.policy.assumes_programs || self.has_program_for(tool, program) {
+                continue;
+            }
             let error = Error::failed(format!("{} needs the program `{program}`", tool.name));
             needs.push(Need {
                 name: program.clone(),
@@ -29,11 +28,12 @@ impl Workspace {
         }
         needs.extend(self.unset_vars(tool));
         for name in &tool.secrets {
-            let unset = self.check_secret(tool, name).err();
-            needs.extend(unset.map(|error| Need {
-                name: name.clone(),
-                error,
-            }));
+            if let Err(error) = self.check_secret(tool, name) {
+                needs.push(Need {
+                    name: name.clone(),
+                    error,
+                });
+            }
         }
         needs
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::domain::RunId;
 
-/// What binds whoever started the tree through a server.
+/// The restrictions on whoever started the tree of runs through a server.
 #[derive(Clone, Copy)]
 pub struct CallersLimits<'a> {
     pub token_id: Option<&'a str>,

@@ -19,13 +19,16 @@ pub struct Outdated {
     pub newly_called: Vec<Builtin>,
 }
 
-/// Reads the files themselves, so it works where there is no state.
+/// Lists the outdated copies. It reads the files themselves, so it works without any state.
 pub fn outdated(root: &Path) -> Vec<Outdated> {
     let outdated = |reading: DefinitionReading| {
         let builtin = find(reading.kind, reading.name.as_ref()?)?;
-        let standing =
-            Some(builtin.compare(&reading)).filter(|standing| standing.update_available)?;
-        let (before, mut newly_called) = (called_by(reading.definition), builtin.calls());
+        let standing = builtin.compare(&reading);
+        if !standing.update_available {
+            return None;
+        }
+        let before = called_by(reading.definition);
+        let mut newly_called = builtin.calls();
         newly_called.retain(|new| before.iter().all(|old| old.source != new.source));
         Some(Outdated {
             builtin,

@@ -17,17 +17,18 @@ pub fn resolve_path(root: &Path, written: &str, surroundings: &Surroundings) -> 
     root.join(written)
 }
 
-/// `path` as seen from above `folder`, with no `.` in it and no `/` at its end.
+/// Joins `path` to `folder`, dropping any `.` and a trailing `/`. A path that starts with `~` is returned unchanged.
 pub fn joined(folder: &str, path: &str) -> String {
     if path.starts_with('~') {
         return path.to_owned();
     }
     let whole = Path::new(folder).join(path);
-    let parts = whole.components().filter(|it| *it != Component::CurDir);
+    let parts = whole.components().filter(|part| *part != Component::CurDir);
     parts.collect::<PathBuf>().to_string_lossy().into_owned()
 }
 
-/// Git keeps no empty folder, so a clone of a workspace that only includes has no `tools.d`.
+/// Whether `folder` has a `tools.d`, or settings with an `include`. Git keeps no empty folder, so a clone of a
+/// workspace that only includes has no `tools.d`.
 pub fn is_workspace(folder: &Path) -> bool {
     folder.join(Kind::Tool.folder()).is_dir() || has_includes(folder)
 }

@@ -11,7 +11,7 @@ pub struct Policy {
     pub assumes_sandbox: bool,
     /// The user may approve `admin` tools, whoever owns the workspace.
     pub assumes_admin: bool,
-    /// A secret comes from the settings' `env` alone, and one that is not there has a stand-in.
+    /// A secret comes from the settings' `env` alone, and a missing one gets a placeholder.
     pub fakes_secrets: bool,
     /// An internal tool may be the root of a run that no trigger started.
     pub runs_internal_tools: bool,

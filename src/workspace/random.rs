@@ -9,7 +9,8 @@ use crate::error::{Context, Result};
 const RANDOM_BYTES: usize = 24;
 
 impl Workspace {
-    /// Makes the file if it is not there.
+    /// Returns the path of the file `name` in the state folder, first filling it with random text if it does not
+    /// exist.
     pub fn random_file(&self, name: &str) -> Result<PathBuf> {
         let file = self.state_dir.join(name);
         if !file.exists() {
@@ -19,7 +20,8 @@ impl Workspace {
     }
 }
 
-/// Private and whole from the moment it exists. When two processes race, both use the winner's.
+/// Creates `file` so that it is private and complete from the moment it exists. When two processes race, both use the
+/// winner's.
 fn make(folder: &Path, file: &Path) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     writeln!(draft, "{}", random_text()?)?;

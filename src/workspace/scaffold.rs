@@ -14,6 +14,7 @@ use crate::{text, yaml};
 const SETTINGS: &str = include_str!("starters/settings.yaml");
 const NOTES_DIR_LINE: &str = "# notes_dir: ~/notes";
 
+/// What `init` has written.
 pub struct InitReport {
     pub files: Vec<String>,
     /// Set when the folder already held daily notes.
@@ -32,44 +33,50 @@ pub fn init(
     for folder in Kind::ALL.iter().map(|kind| root.join(kind.folder())) {
         std::fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
     }
-    let mut made = InitReport {
+    let mut report = InitReport {
         files: Vec::new(),
         notes_dir: None,
         included: Vec::new(),
     };
     if root.join(SETTINGS_FILE).symlink_metadata().is_err() {
-        made.notes_dir = (is_new && with_builtins && has_daily_notes(root)).then_some(".");
-        let line = made.notes_dir.map_or(NOTES_DIR_LINE.into(), |folder| {
-            format!("notes_dir: {folder}")
-        });
+        let mut line = NOTES_DIR_LINE;
+        if is_new && with_builtins && has_daily_notes(root) {
+            report.notes_dir = Some(".");
+            line = "notes_dir: .";
+        }
         text::write_atomically(
             &root.join(SETTINGS_FILE),
-            &SETTINGS.replace(NOTES_DIR_LINE, &line),
+            &SETTINGS.replace(NOTES_DIR_LINE, line),
         )?;
-        made.files.push(SETTINGS_FILE.into());
+        report.files.push(SETTINGS_FILE.into());
     }
     if ignore_secrets(root)? {
-        made.files.push(".gitignore".into());
+        report.files.push(".gitignore".into());
     }
-    made.files.extend(add_builtins(
+    report.files.extend(add_builtins(
         root,
         builtin::all().filter(|builtin| with_builtins && builtin.pack().is_none()),
     )?);
-    made.included = include_task_files(root, surroundings)?;
-    Ok(made)
+    report.included = include_task_files(root, surroundings)?;
+    Ok(report)
 }
 
-/// Settings that have an `include` are left as they are, and so are broken ones.
+/// Finds the project's task files and writes them as `include`. Settings that have an `include` are left as they are,
+/// and so are broken ones.
 fn include_task_files(root: &Path, surroundings: &Surroundings) -> Result<Vec<Include>> {
     let path = root.join(SETTINGS_FILE);
     let settings = text::read(&path, crate::limits::FILE_BYTES).unwrap_or_default();
     let is_broken = read_settings(root).1.iter().any(Problem::is_error);
-    if is_broken || !path.is_file() || settings.lines().any(|it| it.starts_with("include:")) {
+    if is_broken || !path.is_file() || settings.lines().any(|line| line.starts_with("include:")) {
         return Ok(Vec::new());
     }
-    let defined = Files::read(root).defined().into_iter();
-    let taken = defined.filter(|it| it.kind == Kind::Tool).map(|it| it.name);
-    let includes = include::discover(root, surroundings, taken.collect());
+    let taken = Files::read(root)
+        .defined()
+        .into_iter()
+        .filter(|defined| defined.kind == Kind::Tool)
+        .map(|defined| defined.name)
+        .collect();
+    let includes = include::discover(root, surroundings, taken);
     if !includes.is_empty() {
         let items: Vec<String> = includes.iter().map(as_yaml).collect();
         let edited = yaml::edit::with_inline_field(
@@ -94,22 +101,21 @@ fn as_yaml(include: &Include) -> String {
     }
 }
 
-/// Copies the built-ins whose names are not taken, and gives the files written.
+/// Copies the built-ins whose names are not taken, and returns the files written.
 pub fn add_builtins(root: &Path, builtins: impl Iterator<Item = Builtin>) -> Result<Vec<String>> {
     let taken = Files::read(root).defined();
     let is_free = |builtin: &Builtin| {
         root.join(builtin.file()).symlink_metadata().is_err()
-            && !taken
-                .iter()
-                .any(|it| it.kind == builtin.kind() && it.name.as_str() == builtin.name())
+            && !taken.iter().any(|defined| {
+                defined.kind == builtin.kind() && defined.name.as_str() == builtin.name()
+            })
     };
-    builtins
-        .filter(is_free)
-        .map(|builtin| {
-            text::write_atomically(&root.join(builtin.file()), &builtin.copy())
-                .map(|()| builtin.file())
-        })
-        .collect()
+    let mut written = Vec::new();
+    for builtin in builtins.filter(is_free) {
+        text::write_atomically(&root.join(builtin.file()), &builtin.copy())?;
+        written.push(builtin.file());
+    }
+    Ok(written)
 }
 
 /// Like `add_builtins`, and goes on to what the added ones call.
@@ -122,24 +128,25 @@ pub fn add_with_callees(root: &Path, mut builtins: Vec<Builtin>) -> Result<()> {
     Ok(())
 }
 
-/// Writes a built-in whose name nothing defines. A file in its way is kept as a copy, whose path is given.
+/// Writes a built-in whose name nothing defines. If a file is in its way, keeps a copy of that and returns the copy's
+/// path.
 pub fn restore(workspace: &Workspace, builtin: Builtin) -> Result<Option<PathBuf>> {
     let path = workspace.root.join(builtin.file());
-    let copy = path
-        .exists()
-        .then(|| edit::keep_copy(workspace, &path))
-        .transpose()?;
-    text::write_atomically(&path, &builtin.copy()).map(|()| copy)
+    let copy = if path.exists() {
+        Some(edit::keep_copy(workspace, &path)?)
+    } else {
+        None
+    };
+    text::write_atomically(&path, &builtin.copy())?;
+    Ok(copy)
 }
 
-/// Adds `.env` to `.gitignore`, keeping the rest byte for byte. Says whether that was needed.
+/// Adds `.env` to `.gitignore`, keeping the rest byte for byte. Returns false if it was there already.
 pub(super) fn ignore_secrets(root: &Path) -> Result<bool> {
     use std::io::Write;
     let path = root.join(".gitignore");
-    let existing = String::from_utf8_lossy(
-        &text::read_bytes(&path, crate::limits::VALUE_BYTES).unwrap_or_default(),
-    )
-    .into_owned();
+    let bytes = text::read_bytes(&path, crate::limits::VALUE_BYTES).unwrap_or_default();
+    let existing = String::from_utf8_lossy(&bytes);
     if existing
         .lines()
         .any(|line| line.trim().trim_start_matches(['/', '\u{feff}']) == DOTENV_FILE)
@@ -155,7 +162,6 @@ pub(super) fn ignore_secrets(root: &Path) -> Result<bool> {
         text::open_with(std::fs::File::options().append(true).create(true), &path)?
             .write_all(format!("{start}{DOTENV_FILE}\n").as_bytes())
     };
-    append()
-        .context(|| format!("cannot write {}", path.display()))
-        .map(|()| true)
+    append().context(|| format!("cannot write {}", path.display()))?;
+    Ok(true)
 }

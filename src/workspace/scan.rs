@@ -20,15 +20,15 @@ use crate::{limits, text};
 const UNSETTLED: i64 = 0;
 
 /// Part of every digest, so that a new release reads every file again.
-const READER: &str = env!("CARGO_PKG_VERSION");
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Debug)]
 pub struct DefinitionFile {
     /// Relative to the workspace, where it is inside one.
     pub name: String,
     path: PathBuf,
-    /// An error stands for a file, or a whole folder, that cannot be looked at. It is taken when first needed,
-    /// so that threads which share out the reading share this too, and always before the text.
+    /// An error stands for a file, or a whole folder, that cannot be looked at. The stamp is taken when first needed,
+    /// so that threads which share the reading share this work too. It is always taken before the text is read.
     stamp: OnceLock<Result<i64>>,
     provenance: Provenance,
 }
@@ -36,13 +36,14 @@ pub struct DefinitionFile {
 /// How a file comes to be part of the workspace.
 #[derive(Debug)]
 enum Provenance {
+    /// It is in the workspace's own folder.
     Own,
-    /// With a digest of whatever else its reading depends on.
+    /// It is in an included folder. The text is a digest of whatever else its reading depends on.
     Folder(Arc<WorkspaceMember>, String),
-    /// Its runner has read it. The path is the workspace's root.
+    /// It is a task file that its runner has listed. The path is the workspace's root.
     Tasks(PathBuf, TaskFile, TaskListing),
     /// It is named in `include`, and cannot be included.
-    Fault,
+    Unusable,
 }
 
 /// How a file compares with its record.
@@ -57,13 +58,13 @@ pub enum Freshness {
 pub struct Contents {
     pub record: FileRecord,
     pub readings: Vec<DefinitionReading>,
-    /// About the file as a whole.
+    /// A problem with the file as a whole.
     pub problem: Option<Problem>,
     /// The definition that such a problem most likely breaks.
     pub name: Option<Name>,
 }
 
-/// The YAML files at or below `start`, by name. Hidden files and editors' leftovers are passed over.
+/// The YAML files at or below `start`, sorted by name. Hidden files and editors' backups are skipped.
 pub fn scan(root: &Path, start: &Path) -> Vec<DefinitionFile> {
     if start.symlink_metadata().is_err() {
         return Vec::new();
@@ -82,30 +83,30 @@ pub fn scan(root: &Path, start: &Path) -> Vec<DefinitionFile> {
         .follow_links(true)
         .into_iter()
         .filter_entry(|entry| !is_hidden(entry.path()));
-    let mut files: Vec<DefinitionFile> = walk
-        .filter_map(|found| match found {
-            Ok(entry)
-                if entry.file_type().is_dir() || !(is_yaml(entry.path()) || entry.depth() == 0) =>
-            {
-                None
+
+    let mut files = Vec::new();
+    for found in walk {
+        match found {
+            Ok(entry) => {
+                if !entry.file_type().is_dir() && (is_yaml(entry.path()) || entry.depth() == 0) {
+                    files.push(DefinitionFile::at(root, entry.into_path()));
+                }
             }
-            Ok(entry) => Some(DefinitionFile::at(root, entry.into_path())),
             Err(error) => {
                 let path = error.path().unwrap_or(start);
-                let cause = error
-                    .io_error()
-                    .map_or("it is a symlink loop".into(), |cause| describe(path, cause));
-                let matters = !is_hidden(path)
-                    && (is_yaml(path)
-                        || path == start
-                        || path.extension().is_none()
-                        || path.is_dir());
-                matters.then(|| {
-                    DefinitionFile::new(root, path.to_owned(), Err(unreadable(&cause)).into())
-                })
+                let cause = match error.io_error() {
+                    Some(cause) => describe(path, cause),
+                    None => "it is a symlink loop".into(),
+                };
+                let may_hold_definitions =
+                    is_yaml(path) || path == start || path.extension().is_none() || path.is_dir();
+                if !is_hidden(path) && may_hold_definitions {
+                    let stamp = Err(unreadable(&cause)).into();
+                    files.push(DefinitionFile::new(root, path.to_owned(), stamp));
+                }
             }
-        })
-        .collect();
+        }
+    }
     files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     files
 }
@@ -152,7 +153,8 @@ fn unreadable(cause: &str) -> Error {
 }
 
 impl Included {
-    /// Every file of this kind, the workspace's own first. `names` are what a trigger's short names are looked up in.
+    /// Every file of this kind, the workspace's own first. `names` are the tools that an included trigger's short
+    /// names are looked up in.
     pub fn files(&self, root: &Path, kind: Kind, names: &BTreeSet<Name>) -> Vec<DefinitionFile> {
         let mut files = scan(root, &root.join(kind.folder()));
         for member in &self.layout.folders {
@@ -170,7 +172,7 @@ impl Included {
             }
         }
         for (path, error) in &self.layout.faults {
-            // A task file has no triggers to lose.
+            // A broken include is reported for triggers too, unless it is a task file, which has none.
             if kind == Kind::Tool || Runner::of_file(path).is_none() {
                 files.push(DefinitionFile::of_fault(root, path, error.clone()));
             }
@@ -195,9 +197,14 @@ impl Included {
         }
         for file in files.filter(|file| file.is_in_included_folder()) {
             let contents = file.read(Kind::Tool, &Arc::default());
-            let names = contents.readings.into_iter().filter_map(|it| it.name);
+            let names = contents
+                .readings
+                .into_iter()
+                .filter_map(|reading| reading.name);
             tools.names.extend(names);
-            tools.names.extend(contents.problem.and(contents.name));
+            if contents.problem.is_some() {
+                tools.names.extend(contents.name);
+            }
         }
         Arc::new(tools)
     }
@@ -233,7 +240,7 @@ impl DefinitionFile {
 
     pub fn of_fault(root: &Path, path: &str, error: Error) -> Self {
         Self {
-            provenance: Provenance::Fault,
+            provenance: Provenance::Unusable,
             ..Self::new(root, root.join(path), Err(error).into())
         }
     }
@@ -242,6 +249,7 @@ impl DefinitionFile {
         matches!(self.provenance, Provenance::Folder(..))
     }
 
+    /// The end of the file's digest, which covers what its reading depends on besides its text.
     fn salt(&self) -> &str {
         match &self.provenance {
             Provenance::Folder(_, digest) => digest,
@@ -286,7 +294,7 @@ impl DefinitionFile {
         }
     }
 
-    /// For a task file, it is all that its tools are made of.
+    /// The file's text. For a task file, it is a digest of everything that its tools are made from.
     pub fn text(&self) -> Result<String> {
         if let Provenance::Tasks(_, file, listing) = &self.provenance {
             let member = file.member.digest(&Default::default());
@@ -295,9 +303,8 @@ impl DefinitionFile {
                 None => Ok(format!("{member} {}", listing.digest())),
             };
         }
-        self.stamp()
-            .clone()
-            .and_then(|_| text::read(&self.path, limits::FILE_BYTES))
+        self.stamp().clone()?;
+        text::read(&self.path, limits::FILE_BYTES)
     }
 
     pub fn read(&self, kind: Kind, tools: &Arc<IncludedTools>) -> Contents {
@@ -309,7 +316,7 @@ impl DefinitionFile {
         match &self.provenance {
             Provenance::Own => {}
             Provenance::Folder(member, _) => context.member = Some(Arc::clone(member)),
-            Provenance::Tasks(..) | Provenance::Fault => return self.read_tasks(&text),
+            Provenance::Tasks(..) | Provenance::Unusable => return self.read_tasks(&text),
         }
         let readings = text
             .as_ref()
@@ -366,7 +373,7 @@ impl DefinitionFile {
         match (text, self.stamp()) {
             (Ok(text), Ok(stamp)) => FileRecord {
                 stamp: *stamp,
-                digest: format!("{READER} {}{}", text::digest(text), self.salt()),
+                digest: format!("{RELEASE} {}{}", text::digest(text), self.salt()),
             },
             (Err(error), _) | (_, Err(error)) => FileRecord {
                 stamp: UNSETTLED,

@@ -10,10 +10,10 @@ use crate::domain::{Kind, SecretSource, Tool, Word, interpolation};
 use crate::error::{Error, Result};
 use crate::{limits, llm, text};
 
-const RECENT: Duration = Duration::from_secs(60);
+const RECENT_SECRETS_LIFETIME: Duration = Duration::from_secs(60);
 
 impl Session {
-    /// As the graph has them.
+    /// The names of all secrets: those of the settings, and those of the definitions as the graph has them.
     pub fn secret_names(&self) -> Result<BTreeSet<String>> {
         let settings = &self.workspace.settings;
         let mut names = self.store.secret_names()?;
@@ -32,10 +32,11 @@ impl Session {
         Ok(names)
     }
 
-    /// For checking a webhook or a ping. Anyone can send one, so what has been fetched for that is kept for a while.
+    /// A session for checking a webhook or a ping. Anyone can send one, so the secrets that it fetches are kept for a
+    /// while.
     pub fn with_recent_secrets(&self) -> Self {
         let mut recent = self.recent_secrets.lock();
-        recent.take_if(|(since, _)| since.elapsed() > RECENT);
+        recent.take_if(|(since, _)| since.elapsed() > RECENT_SECRETS_LIFETIME);
         let (_, lazy_values) = recent.get_or_insert_with(|| (Instant::now(), Arc::default()));
         self.with_workspace(Workspace {
             lazy_values: Arc::clone(lazy_values),
@@ -43,13 +44,15 @@ impl Session {
         })
     }
 
-    /// As the files have them now. A mistake elsewhere in a file does not make its secrets ordinary.
+    /// Like `secret_names`, from the files as they are now. The secrets of a broken file still count.
     pub(super) fn secret_names_in_files(&self) -> Result<BTreeSet<String>> {
         self.sync_kinds(Kind::ALL)?;
         let mut names = self.secret_names()?;
         for kind in Kind::ALL {
             let problems = self.store.problems(*kind)?;
-            for file in BTreeSet::from_iter(problems.into_iter().map(|it| it.file)) {
+            let files: BTreeSet<String> =
+                problems.into_iter().map(|problem| problem.file).collect();
+            for file in files {
                 let text = text::read(&self.workspace.root.join(file), limits::FILE_BYTES);
                 names.extend(declared_in(&text.unwrap_or_default()));
             }
@@ -80,8 +83,8 @@ impl Workspace {
         self.secret_for(None, name)
     }
 
-    /// From the environment, else from its source, else from the files. An empty value counts as none. A test has only
-    /// its own `env`.
+    /// A secret's value: from the environment, else from its source, else from the files. An empty value counts as
+    /// none. A test has only its own `env`.
     pub fn secret_for(&self, tool: Option<&Tool>, name: &str) -> Result<Option<String>> {
         let mut value = if self.policy.fakes_secrets {
             self.shared_env()?.remove(name).flatten()
@@ -97,7 +100,7 @@ impl Workspace {
         Ok(value)
     }
 
-    /// It fetches nothing, and trusts that a source will give its secret.
+    /// Whether a secret is set. This fetches nothing, and trusts that a source will give its secret.
     pub fn has_secret(&self, tool: Option<&Tool>, name: &str) -> Result<bool> {
         Ok(self.needs_fetching(tool, name) || self.secret_for(tool, name)?.is_some())
     }
@@ -120,19 +123,21 @@ impl Workspace {
         }
     }
 
+    /// The secrets with a source that the variable `name` is made of, including itself.
     fn fetched_parts(&self, tool: Option<&Tool>, name: &str) -> BTreeSet<String> {
         let mut parts = BTreeSet::from([name.to_owned()]);
         if !self.settings.secrets.is_empty()
             && self.surroundings.non_empty(name).is_none()
-            && let Ok(mut filled) = self.fill_for_secrets(tool, name)
-            && let Some(filled) = filled.remove(name)
+            && let Ok(mut expanded) = self.expand_for_secrets(tool, name)
+            && let Some(expanded) = expanded.remove(name)
         {
-            parts.extend(filled.secrets);
+            parts.extend(expanded.secrets);
         }
         parts.retain(|part| self.is_fetched(part));
         parts
     }
 
+    /// Whether the secret `name` comes from its source in the settings, which the environment overrides.
     pub fn is_fetched(&self, name: &str) -> bool {
         self.settings.secrets.contains_key(name)
             && self.surroundings.non_empty(name).is_none()
@@ -145,7 +150,7 @@ impl Workspace {
         names.iter().map(value).collect()
     }
 
-    /// Its own, where an optional one that is not set is empty.
+    /// The values of a tool's secrets. An optional one that is not set is empty.
     pub fn secrets_of(&self, tool: &Tool) -> Result<BTreeMap<String, String>> {
         let mut secrets = BTreeMap::new();
         for name in tool.secret_names() {
@@ -159,7 +164,7 @@ impl Workspace {
         Ok(secrets)
     }
 
-    /// Like `secrets_of` for one of them, but it fetches nothing.
+    /// Fails if the tool's secret `name` is not set. This fetches nothing.
     pub fn check_secret(&self, tool: &Tool, name: &str) -> Result<()> {
         if self.has_secret(Some(tool), name)? || self.policy.fakes_secrets {
             return Ok(());
@@ -170,7 +175,7 @@ impl Workspace {
     fn required(&self, tool: Option<&Tool>, name: &str, user: &str) -> Result<String> {
         match self.secret_for(tool, name)? {
             Some(value) => Ok(value),
-            // What the real one would be masked as, so that a recorded run reads the same.
+            // The placeholder is what the real value would be masked as, so that a recorded run reads the same.
             None if self.policy.fakes_secrets => Ok(format!("[secret:{name}]")),
             None => Err(self.missing(name, user)),
         }
@@ -182,10 +187,11 @@ impl Workspace {
         Error::failed(format!("the secret {name}, which {user} needs, is not set")).hint(hint)
     }
 
-    /// The `dotenv` files come first, and then the `.env` of the tool's folder and that of the workspace.
+    /// Looks for a secret in the `dotenv` files, then in the `.env` of the tool's folder, then in that of the
+    /// workspace.
     fn secret_in_files(&self, tool: Option<&Tool>, name: &str) -> Result<Option<String>> {
-        if let Some(filled) = self.fill_for_secrets(tool, name)?.remove(name) {
-            return filled.value.map(Some);
+        if let Some(expanded) = self.expand_for_secrets(tool, name)?.remove(name) {
+            return expanded.value.map(Some);
         }
         if let Some(file) = self.dotenv_beside(tool)
             && let Some(value) = super::dotenv::read_if_there(&file)?.get(name)?
@@ -196,7 +202,7 @@ impl Workspace {
     }
 
     fn dotenv_beside(&self, tool: Option<&Tool>) -> Option<PathBuf> {
-        let folder = tool.map(Tool::folder).filter(|it| !it.is_empty())?;
+        let folder = tool.map(Tool::folder).filter(|folder| !folder.is_empty())?;
         Some(self.root.join(folder).join(DOTENV_FILE))
     }
 
@@ -212,14 +218,18 @@ impl Workspace {
                     .values,
             );
         }
-        for (name, filled) in self.fill_for_secrets(tool, "").unwrap_or_default() {
-            values.extend(filled.value.map(|value| (name, value)));
+        for (name, expanded) in self.expand_for_secrets(tool, "").unwrap_or_default() {
+            if let Ok(value) = expanded.value {
+                values.push((name, value));
+            }
         }
         if tool.is_none() {
             values.extend(self.dotenv().cloned().unwrap_or_default());
             for (name, source) in &self.settings.secrets {
-                if let SecretSource::File(file) = source {
-                    values.extend(self.secret_in_file(file).map(|value| (name.clone(), value)));
+                if let SecretSource::File(file) = source
+                    && let Ok(value) = self.secret_in_file(file)
+                {
+                    values.push((name.clone(), value));
                 }
             }
         }

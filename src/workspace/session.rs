@@ -13,16 +13,16 @@ use crate::error::{Error, Result};
 use crate::sql::{Outcome, Script};
 use crate::store::Store;
 
-/// Threads can share one, and its clones share its databases.
+/// A workspace with its graph. Threads can share a session, and its clones share its databases.
 #[derive(Clone)]
 pub struct Session {
     pub workspace: Arc<Workspace>,
     pub store: Store,
     journal: Option<Arc<dyn JournalAccess>>,
     operations: Option<&'static dyn Operations>,
-    /// When it last asked again about the task files that were refused.
+    /// When the runners were last asked again about the task files that they could not list.
     pub(super) relisted_at: Arc<Mutex<Option<Instant>>>,
-    /// What was fetched for webhooks, and since when it is kept.
+    /// The secrets that were fetched for webhooks, and since when they have been kept.
     pub(super) recent_secrets: Arc<Mutex<Option<RecentSecrets>>>,
     pub(super) is_synced: bool,
 }
@@ -59,7 +59,7 @@ pub trait Operations: Send + Sync {
 }
 
 impl Session {
-    /// Makes the state on first use.
+    /// Opens the state, and creates it on first use.
     pub fn open(workspace: Workspace) -> Result<Self> {
         if !Store::exists(&workspace.state_dir) {
             workspace.make_state_dir()?;
@@ -67,13 +67,13 @@ impl Session {
         Self::new(workspace, true)
     }
 
-    /// Never makes state: without any, the graph is built in memory.
+    /// Opens the state if it exists. Otherwise the graph is built in memory, and nothing is created.
     pub fn peek(workspace: Workspace) -> Result<Self> {
         let exists = Store::exists(&workspace.state_dir);
         Self::new(workspace, exists)
     }
 
-    /// The files alone, whatever state there is.
+    /// Builds the graph in memory from the files, ignoring any state.
     pub fn in_memory(workspace: Workspace) -> Result<Self> {
         Self::new(workspace, false)
     }
@@ -96,12 +96,19 @@ impl Session {
         })
     }
 
-    /// Reads the settings and `.env` again. Broken settings are the error, and leave the last good ones in force.
+    /// Reads the settings and `.env` again. If the settings are broken, returns that error and keeps the last good
+    /// ones.
     pub fn reload(&mut self) -> Result<()> {
-        let loaded = Workspace::load(self.workspace.root.clone(), &self.workspace.surroundings);
-        let fault = loaded.as_ref().err().cloned();
-        self.workspace = Arc::new(loaded.unwrap_or_else(|_| self.workspace.with_files_unread()));
-        fault.map_or(Ok(()), Err)
+        match Workspace::load(self.workspace.root.clone(), &self.workspace.surroundings) {
+            Ok(workspace) => {
+                self.workspace = Arc::new(workspace);
+                Ok(())
+            }
+            Err(error) => {
+                self.workspace = Arc::new(self.workspace.with_files_unread());
+                Err(error)
+            }
+        }
     }
 
     pub fn with_store(&self, store: Store) -> Self {
@@ -118,7 +125,7 @@ impl Session {
         }
     }
 
-    /// For look-ups that follow a sync of the tools, and need not look at their files again.
+    /// A session for look-ups that follow a sync of the tools, and so need not look at their files again.
     pub(super) fn as_synced(&self) -> Self {
         Self {
             is_synced: true,

@@ -8,16 +8,17 @@ use crate::error::{Error, Result};
 use crate::stamp::Stamper;
 use crate::{limits, text};
 
+/// Returns the settings that could be read, and the problems with the rest. A missing file gives the defaults.
 pub fn read_settings(root: &Path) -> (Settings, Vec<Problem>) {
     let path = root.join(SETTINGS_FILE);
     if path.symlink_metadata().is_err() {
-        let misnamed =
-            Error::broken("this file is not read").hint(format!("rename it to {SETTINGS_FILE}"));
-        let problem = root
-            .join("tools.yml")
-            .exists()
-            .then(|| file_problem("tools.yml", Severity::Error, misnamed));
-        return (Settings::default(), problem.into_iter().collect());
+        let mut problems = Vec::new();
+        if root.join("tools.yml").exists() {
+            let misnamed = Error::broken("this file is not read")
+                .hint(format!("rename it to {SETTINGS_FILE}"));
+            problems.push(file_problem("tools.yml", Severity::Error, misnamed));
+        }
+        return (Settings::default(), problems);
     }
     match text::read(&path, limits::FILE_BYTES) {
         Ok(text) => read::read_settings(SETTINGS_FILE, &text),
@@ -28,7 +29,8 @@ pub fn read_settings(root: &Path) -> (Settings, Vec<Problem>) {
     }
 }
 
-/// `None` while it cannot be relied on.
+/// The stamp of the settings file: 0 if there is no file, and `None` if it changed too recently for a stamp to be
+/// relied on.
 pub fn settings_stamp(root: &Path) -> Option<i64> {
     match root.join(SETTINGS_FILE).metadata() {
         Ok(about) => Stamper::now().stamp(&about),

@@ -8,9 +8,10 @@ use crate::domain::{Kind, Mode, Name};
 use crate::error::{Error, Result};
 use crate::text;
 
-/// Beside the definitions, so that a fresh clone has it; hidden, so that it is not taken for one.
+/// The schema for editors. It lies beside the definitions, so that a fresh clone has it, and is hidden, so that it is
+/// not read as one.
 const SCHEMA_FILE: &str = ".schema.json";
-/// Stands in a starter for a tool that exists in the workspace.
+/// The placeholder in a starter for a tool that exists in the workspace.
 const SOME_TOOL: &str = "SOME_TOOL";
 
 pub enum Starter {
@@ -40,56 +41,61 @@ impl Starter {
         }
     }
 
-    /// Writes the file, and the schema that its first line points an editor to. Gives the file's name.
+    /// Writes the file, and the schema that its first line points an editor to. Returns the file's name.
     pub fn write(&self, root: &Path, name: &Name) -> Result<String> {
-        let (kind, files) = (self.kind(), Files::read(root));
+        let kind = self.kind();
+        let files = Files::read(root);
         let file = format!("{}/{name}.yaml", kind.folder());
-        let defined = files
-            .defined()
-            .into_iter()
-            .find(|it| it.kind == kind && it.name == *name)
-            .map(|it| it.file);
-        if let Some(taken) = defined.or_else(|| {
-            root.join(&file)
-                .symlink_metadata()
-                .is_ok()
-                .then(|| file.clone())
-        }) {
-            return Err(
-                Error::usage(format!("the name {name} is taken: {taken} exists already"))
-                    .hint(format!("`tools edit {name}` opens it")),
-            );
+        let taken = |file: &str| {
+            Error::usage(format!("the name {name} is taken: {file} exists already"))
+                .hint(format!("`tools edit {name}` opens it"))
+        };
+        for defined in files.defined() {
+            if defined.kind == kind && defined.name == *name {
+                return Err(taken(&defined.file));
+            }
         }
-        let chosen = if let Self::Trigger { invokes } = self {
-            invokes.clone()
-        } else {
-            None
-        };
-        let simple = || {
-            files.tools().find(|tool| {
-                tool.risk.only_reads()
-                    && tool.callees().is_empty()
-                    && tool.parameters().iter().all(|p| !p.required)
-            })
-        };
-        // A trigger starts disabled. Steps would run whatever they name as soon as they are tried.
-        let any = || files.tools().next().filter(|_| kind == Kind::Trigger);
-        let some_tool = chosen.or_else(|| simple().or_else(any).map(|tool| tool.name.clone()));
-        let body = self.text().replace(
-            SOME_TOOL,
-            some_tool.as_ref().map_or("some-tool", Name::as_str),
-        );
+        if root.join(&file).symlink_metadata().is_ok() {
+            return Err(taken(&file));
+        }
 
-        let schema = editor_schema::of(if kind == Kind::Tool {
-            SchemaSubject::Tool
-        } else {
-            SchemaSubject::Trigger
+        let schema = editor_schema::of(match kind {
+            Kind::Tool => SchemaSubject::Tool,
+            Kind::Trigger => SchemaSubject::Trigger,
         });
         text::write_atomically(
             &root.join(kind.folder()).join(SCHEMA_FILE),
             &format!("{schema:#}\n"),
         )?;
+
+        let some_tool = self.tool_to_name(&files).map_or("some-tool", Name::as_str);
         let head = format!("# yaml-language-server: $schema=./{SCHEMA_FILE}\nname: {name}\n");
-        text::write_atomically(&root.join(&file), &(head + &body)).map(|()| file)
+        let body = self.text().replace(SOME_TOOL, some_tool);
+        text::write_atomically(&root.join(&file), &(head + &body))?;
+        Ok(file)
+    }
+
+    /// The tool that takes the place of `SOME_TOOL`: the one that the user chose, or else a harmless one.
+    fn tool_to_name<'a>(&'a self, files: &'a Files) -> Option<&'a Name> {
+        if let Self::Trigger {
+            invokes: Some(chosen),
+        } = self
+        {
+            return Some(chosen);
+        }
+        let harmless = files.tools().find(|tool| {
+            tool.risk.only_reads()
+                && tool.callees().is_empty()
+                && tool
+                    .parameters()
+                    .iter()
+                    .all(|parameter| !parameter.required)
+        });
+        let tool = match self.kind() {
+            // A new trigger is disabled, so it may name any tool. Steps would run theirs as soon as they are tried.
+            Kind::Trigger => harmless.or_else(|| files.tools().next()),
+            Kind::Tool => harmless,
+        };
+        Some(&tool?.name)
     }
 }

@@ -36,8 +36,8 @@ impl Workspace {
         })
     }
 
-    /// Which file the graph is in now. A process that outlives a change of it would fire slots twice, and
-    /// have its own runs taken for dead.
+    /// Identifies the file that holds the graph now. A process that went on after that file was replaced would fire
+    /// slots twice, and have its own runs taken for dead.
     pub fn graph_identity(&self) -> Option<FileIdentity> {
         identity(&Store::file_in(&self.state_dir))
     }
@@ -54,21 +54,27 @@ impl Workspace {
                 .iter()
                 .any(|name| entry.file_name().to_string_lossy().starts_with(name))
         };
-        let entries = std::fs::read_dir(&self.state_dir).into_iter().flatten();
-        let own_files = entries.flatten().filter(is_ours);
-        own_files.filter_map(|own| identity(&own.path())).collect()
+        let Ok(entries) = std::fs::read_dir(&self.state_dir) else {
+            return Vec::new();
+        };
+        entries
+            .flatten()
+            .filter(is_ours)
+            .filter_map(|entry| identity(&entry.path()))
+            .collect()
     }
 
-    /// Whether a path leads to a file of secrets or into the state, by any name or link. The sandboxes' folders are open.
+    /// Whether a path leads to a file of secrets or into the state folder, by any name or link. The sandboxes' folders
+    /// do not count.
     pub fn is_private(&self, path: &Path) -> bool {
         let end = sandbox::destination(path);
         let state = sandbox::destination(&self.state_dir);
-        let is_it = |secrets: &PathBuf| {
+        let is_same_file = |secrets: &PathBuf| {
             end == sandbox::destination(secrets)
                 || identity(path).is_some_and(|file| identity(secrets) == Some(file))
         };
         (end.starts_with(&state) && !end.starts_with(state.join("sandbox")))
-            || self.secret_files().iter().any(is_it)
+            || self.secret_files().iter().any(is_same_file)
             || self.is_own_state(path)
     }
 }

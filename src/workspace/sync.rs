@@ -19,12 +19,14 @@ use crate::store::{FileRecord, Store, Transaction};
 
 /// A file written this soon after a watch began could be given an earlier time, and be taken for an old one.
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(15);
-/// How long a process that goes on leaves a refused task file alone, while that does not change.
+/// How long a long-lived process waits before it asks again about an unchanged task file that could not be listed.
 const RELIST_WAIT: Duration = Duration::from_secs(30);
+/// How long a missing file is given to reappear before it counts as removed.
 const RETURN_WAIT: Duration = Duration::from_millis(250);
 
+/// A definition that a sync has added, changed or removed.
 #[derive(Debug, Clone, Serialize)]
-pub struct SyncedChange {
+pub struct ChangedDefinition {
     pub change: SyncChange,
     pub kind: Kind,
     pub name: Name,
@@ -33,12 +35,13 @@ pub struct SyncedChange {
 
 impl Session {
     /// Brings tools and triggers up to date.
-    pub fn sync(&self) -> Result<Vec<SyncedChange>> {
+    pub fn sync(&self) -> Result<Vec<ChangedDefinition>> {
         self.sync_with(Kind::ALL, &self.included(self.relist_failed())?)
     }
 
-    /// Costs one `stat` for each file, and no write, when nothing has changed.
-    pub fn sync_kinds(&self, kinds: &[Kind]) -> Result<Vec<SyncedChange>> {
+    /// Brings the definitions of these kinds up to date. When nothing has changed, it costs one `stat` for each file
+    /// and no write.
+    pub fn sync_kinds(&self, kinds: &[Kind]) -> Result<Vec<ChangedDefinition>> {
         self.sync_with(kinds, &self.included_for(kinds)?)
     }
 
@@ -52,54 +55,64 @@ impl Session {
         Relist::Failed
     }
 
-    pub fn sync_with(&self, kinds: &[Kind], included: &Included) -> Result<Vec<SyncedChange>> {
+    pub fn sync_with(&self, kinds: &[Kind], included: &Included) -> Result<Vec<ChangedDefinition>> {
         if self.workspace.policy.keeps_definitions {
             return Ok(Vec::new());
         }
         // What an included trigger's short names mean depends on the tools that there are.
         if kinds.contains(&Kind::Trigger) && included.layout.has_triggers(&self.workspace.root) {
-            let tools = self.sync_at_once(&[Kind::Tool], included)?;
-            return Ok([tools, self.sync_at_once(&[Kind::Trigger], included)?].concat());
+            let tools = self.sync_in_one_transaction(&[Kind::Tool], included)?;
+            return Ok([
+                tools,
+                self.sync_in_one_transaction(&[Kind::Trigger], included)?,
+            ]
+            .concat());
         }
-        self.sync_at_once(kinds, included)
+        self.sync_in_one_transaction(kinds, included)
     }
 
-    /// In one transaction.
-    fn sync_at_once(&self, kinds: &[Kind], included: &Included) -> Result<Vec<SyncedChange>> {
-        let surveys = || {
+    fn sync_in_one_transaction(
+        &self,
+        kinds: &[Kind],
+        included: &Included,
+    ) -> Result<Vec<ChangedDefinition>> {
+        let compare = || {
             kinds
                 .iter()
-                .map(|kind| Survey::take(&self.workspace, &self.store, included, *kind))
+                .map(|kind| FileComparison::new(&self.workspace, &self.store, included, *kind))
                 .collect::<Result<Vec<_>>>()
         };
-        let first = surveys()?;
+        let first = compare()?;
         let has_listings = included.listings_changed && kinds.contains(&Kind::Tool);
-        if first.iter().all(Survey::is_quiet) && !has_listings {
+        if first.iter().all(FileComparison::is_unchanged) && !has_listings {
             return Ok(Vec::new());
         }
         let mut removed = BTreeSet::new();
         let mut missing = BTreeSet::new();
-        for survey in first {
-            for name in &survey.gone {
-                if survey.is_looked_for(name) {
+        for comparison in first {
+            for name in &comparison.gone {
+                if comparison.is_looked_for(name) {
                     missing.insert(name.clone());
                 } else {
                     removed.insert(name.clone());
                 }
             }
         }
-        removed.extend(self.staying_away(missing));
-        // Surveyed again under the lock, so that an older view never overwrites a newer one.
+        removed.extend(self.wait_for_return(missing));
+        // The files are compared again under the lock, so that an older view never overwrites a newer one.
         let differences = self.store.write(Durability::Normal, |tx| {
             if has_listings {
                 tx.replace_listings(&included.listings)?;
             }
-            let applied = surveys()?
-                .into_iter()
-                .map(|survey| survey.apply(tx, &removed));
-            Ok(applied.collect::<Result<Vec<_>>>()?.concat())
+            let mut differences = Vec::new();
+            for comparison in compare()? {
+                differences.extend(comparison.apply(tx, &removed)?);
+            }
+            Ok(differences)
         })?;
-        if differences.iter().any(|it| it.kind == Kind::Trigger)
+        if differences
+            .iter()
+            .any(|difference| difference.kind == Kind::Trigger)
             && self
                 .store
                 .watches()?
@@ -111,9 +124,10 @@ impl Session {
         Ok(differences)
     }
 
-    /// Git and some editors remove a file and then write it anew. Taking that for a removal would start its
-    /// triggers afresh, and lose what they were due to do.
-    fn staying_away(&self, mut gone: BTreeSet<String>) -> BTreeSet<String> {
+    /// Waits briefly for missing files to reappear, and returns those that do not. Git and some editors remove a file
+    /// and then write it anew. Taking that for a removal would start its triggers afresh, and lose what they were due
+    /// to do.
+    fn wait_for_return(&self, mut gone: BTreeSet<String>) -> BTreeSet<String> {
         let start = Instant::now();
         while !gone.is_empty() && start.elapsed() < RETURN_WAIT {
             std::thread::sleep(RETURN_WAIT / 25);
@@ -122,8 +136,8 @@ impl Session {
         gone
     }
 
-    /// What `sync_with` would do.
-    pub fn preview_sync(&self, included: &Included) -> Result<Vec<SyncedChange>> {
+    /// Returns the changes that `sync_with` would make, without keeping them.
+    pub fn preview_sync(&self, included: &Included) -> Result<Vec<ChangedDefinition>> {
         self.store.rehearse(|_| self.sync_with(Kind::ALL, included))
     }
 
@@ -134,19 +148,19 @@ impl Session {
             .freshness(self.store.file(Kind::Tool, name)?.as_ref())
         {
             Freshness::Same => Ok(true),
-            Freshness::Touched(record) => self
-                .store
-                .write(Durability::Normal, |tx| {
+            Freshness::Touched(record) => {
+                self.store.write(Durability::Normal, |tx| {
                     tx.restamp_file(Kind::Tool, name, &record)
-                })
-                .map(|()| true),
+                })?;
+                Ok(true)
+            }
             Freshness::Changed => Ok(false),
         }
     }
 }
 
 /// The files of one kind, compared with the graph's record of them.
-struct Survey<'a> {
+struct FileComparison<'a> {
     root: &'a Path,
     included: &'a Included,
     /// The tools that an included trigger can name.
@@ -158,8 +172,8 @@ struct Survey<'a> {
     gone: BTreeSet<String>,
 }
 
-impl<'a> Survey<'a> {
-    fn take(
+impl<'a> FileComparison<'a> {
+    fn new(
         workspace: &'a Workspace,
         store: &Store,
         included: &'a Included,
@@ -171,13 +185,16 @@ impl<'a> Survey<'a> {
             tool_names = store.tool_names()?;
         }
         let mut known = store.files(kind)?;
-        let (mut changed, mut touched) = (BTreeSet::new(), Vec::new());
+        let mut changed = BTreeSet::new();
+        let mut touched = Vec::new();
         let files = included.files(root, kind, &tool_names);
         for file in &files {
             match file.freshness(known.remove(&file.name).as_ref()) {
                 Freshness::Same => {}
                 Freshness::Touched(record) => touched.push((file.name.clone(), record)),
-                Freshness::Changed => drop(changed.insert(file.name.clone())),
+                Freshness::Changed => {
+                    changed.insert(file.name.clone());
+                }
             }
         }
         let files = files
@@ -196,11 +213,11 @@ impl<'a> Survey<'a> {
         })
     }
 
-    fn is_quiet(&self) -> bool {
+    fn is_unchanged(&self) -> bool {
         self.changed.is_empty() && self.touched.is_empty() && self.gone.is_empty()
     }
 
-    /// False for a file that is no longer included, whether or not it is there.
+    /// Whether a sync looks for this file. It does not if the file is no longer included, whether or not it exists.
     fn is_looked_for(&self, name: &str) -> bool {
         Path::new(name).starts_with(self.kind.folder())
             || self
@@ -210,62 +227,45 @@ impl<'a> Survey<'a> {
                 .is_some()
     }
 
-    /// Of the files that are gone, only those in `removed` are believed to be.
-    fn apply(mut self, tx: &Transaction, removed: &BTreeSet<String>) -> Result<Vec<SyncedChange>> {
+    /// Writes the changes to the graph. Of the files that are gone, only those in `removed` count as removed. The
+    /// others may yet reappear, so their definitions stay.
+    fn apply(
+        mut self,
+        tx: &Transaction,
+        removed: &BTreeSet<String>,
+    ) -> Result<Vec<ChangedDefinition>> {
         let away: BTreeSet<String> = self
             .gone
             .extract_if(.., |name| !removed.contains(name))
             .collect();
-        self.touched
-            .iter()
-            .try_for_each(|(name, record)| tx.put_file(self.kind, name, record))?;
+        for (name, record) in &self.touched {
+            tx.put_file(self.kind, name, record)?;
+        }
         if self.changed.is_empty() && self.gone.is_empty() {
             return Ok(Vec::new());
         }
+
         let homes: BTreeMap<Name, String> = tx.homes(self.kind)?.into_iter().collect();
         let contents = self.read_affected(tx, &homes)?;
-        self.gone
-            .iter()
-            .try_for_each(|name| tx.remove_file(self.kind, name))?;
-        contents
-            .iter()
-            .try_for_each(|(name, contents)| tx.put_file(self.kind, name, &contents.record))?;
+        for name in &self.gone {
+            tx.remove_file(self.kind, name)?;
+        }
+        for (name, contents) in &contents {
+            tx.put_file(self.kind, name, &contents.record)?;
+        }
 
-        let mut readings: Vec<&DefinitionReading> = contents
-            .values()
-            .flat_map(|contents| &contents.readings)
-            .collect();
-        // A task does not lose its lock or its approval while the document that gave it those cannot be read.
-        let extended = extended(readings.iter().copied());
-        let is_extended = |task: &DefinitionReading, name: &Name| {
-            let home = homes.get(name).filter(|home| **home != task.document.file);
-            let is_unreadable = |home: &String| {
-                let holds_it = |it: &Contents| it.readings.iter().any(|it| it.name == task.name);
-                let has_clash = contents.get(home.as_str()).is_some_and(holds_it);
-                !has_clash && (away.contains(home) || obstacle(&contents, home).is_some())
-            };
-            extended.contains(name) || home.is_some_and(is_unreadable)
-        };
-        readings.retain(|it| {
-            !(it.notes.is_task && it.name.as_ref().is_some_and(|name| is_extended(it, name)))
-        });
+        let readings = readings_in_force(&contents, &homes, &away);
         let clashes = duplicates(&readings);
         let contested: BTreeSet<&Name> = clashes.iter().map(|(name, _)| name).collect();
         let mut differences = Vec::new();
         for reading in &readings {
-            let Some(definition) = reading
-                .definition
-                .as_ref()
-                .filter(|it| !contested.contains(it.name()))
-            else {
-                continue;
-            };
-            let change = tx.put_definition(definition, &reading.document.file)?;
-            differences.extend(
-                change.map(|change| {
-                    self.difference(change, definition.name(), &reading.document.file)
-                }),
-            );
+            let file = &reading.document.file;
+            if let Some(definition) = &reading.definition
+                && !contested.contains(definition.name())
+                && let Some(change) = tx.put_definition(definition, file)?
+            {
+                differences.push(self.difference(change, definition.name(), file));
+            }
         }
 
         let mut problems = errors_in(&contents);
@@ -278,11 +278,11 @@ impl<'a> Survey<'a> {
             .iter()
             .filter_map(|reading| reading.name.as_ref())
             .collect();
-        for (name, home) in homes
-            .iter()
-            .filter(|(name, home)| !claimed.contains(name) && !away.contains(*home))
-        {
-            match obstacle(&contents, home) {
+        for (name, home) in &homes {
+            if claimed.contains(name) || away.contains(home) {
+                continue;
+            }
+            match error_hiding(&contents, home) {
                 Some(problem) => problems.push((Some(name.clone()), problem.clone())),
                 None if contents.contains_key(home.as_str()) || !self.files.contains_key(home) => {
                     tx.remove_definition(self.kind, name)?;
@@ -309,7 +309,9 @@ impl<'a> Survey<'a> {
             .map(|problem| problem.file)
             .collect();
         waiting.extend(self.changed.iter().cloned());
-        if !self.included.layout.is_empty() || self.gone.iter().any(|it| !self.is_looked_for(it)) {
+        if !self.included.layout.is_empty()
+            || self.gone.iter().any(|name| !self.is_looked_for(name))
+        {
             waiting.extend(self.files.keys().cloned());
         }
         let tools: Arc<IncludedTools> = match self.kind {
@@ -333,14 +335,50 @@ impl<'a> Survey<'a> {
         Ok(contents)
     }
 
-    fn difference(&self, change: SyncChange, name: &Name, file: &str) -> SyncedChange {
-        SyncedChange {
+    fn difference(&self, change: SyncChange, name: &Name, file: &str) -> ChangedDefinition {
+        ChangedDefinition {
             change,
             kind: self.kind,
             name: name.clone(),
             file: file.to_owned(),
         }
     }
+}
+
+/// Every reading but the tasks whose place a document with `extends` takes. `homes` gives the file that each name was
+/// last defined in, and `away` the missing files that may yet reappear.
+fn readings_in_force<'a>(
+    contents: &'a BTreeMap<&str, Contents>,
+    homes: &BTreeMap<Name, String>,
+    away: &BTreeSet<String>,
+) -> Vec<&'a DefinitionReading> {
+    let mut readings: Vec<&DefinitionReading> = contents
+        .values()
+        .flat_map(|contents| &contents.readings)
+        .collect();
+    let extended = extended(readings.iter().copied());
+
+    // A task does not lose its lock or its approval while the document that gave it those cannot be read.
+    let has_unreadable_extension = |task: &DefinitionReading, name: &Name| {
+        let Some(home) = homes.get(name) else {
+            return false;
+        };
+        let home_defines_it = contents.get(home.as_str()).is_some_and(|file| {
+            file.readings
+                .iter()
+                .any(|reading| reading.name == task.name)
+        });
+        *home != task.document.file
+            && !home_defines_it
+            && (away.contains(home) || error_hiding(contents, home).is_some())
+    };
+    readings.retain(|reading| match &reading.name {
+        Some(name) if reading.notes.is_task => {
+            !extended.contains(name) && !has_unreadable_extension(reading, name)
+        }
+        _ => true,
+    });
+    readings
 }
 
 /// Each error, with the name of the definition that it breaks.
@@ -374,14 +412,13 @@ fn errors_in(contents: &BTreeMap<&str, Contents>) -> Vec<(Option<Name>, Problem)
 }
 
 /// An error that may be hiding a definition that `home` used to hold: in that file, or in a folder above it.
-fn obstacle<'a>(contents: &'a BTreeMap<&str, Contents>, home: &str) -> Option<&'a Problem> {
-    let places = Path::new(home)
+fn error_hiding<'a>(contents: &'a BTreeMap<&str, Contents>, home: &str) -> Option<&'a Problem> {
+    Path::new(home)
         .ancestors()
-        .filter_map(|place| contents.get(place.to_str()?));
-    let mut problems = places.flat_map(|it| {
-        it.problem
-            .iter()
-            .chain(it.readings.iter().flat_map(|reading| &reading.problems))
-    });
-    problems.find(|problem| problem.is_error())
+        .filter_map(|place| contents.get(place.to_str()?))
+        .flat_map(|file| {
+            let of_documents = file.readings.iter().flat_map(|reading| &reading.problems);
+            file.problem.iter().chain(of_documents)
+        })
+        .find(|problem| problem.is_error())
 }

@@ -10,7 +10,7 @@ use super::read::{IncludedTools, ReadingContext, TestReading, file_stem, read_te
 use super::scan::scan;
 use crate::domain::{Kind, Name, Problem, Severity, Tool, input, suggest, takes_other_parameters};
 use crate::error::Error;
-use crate::workspace::test_case::{Aspect, ExpectedCall, FOLDER, Test, TestStart, ToolMention};
+use crate::workspace::test_case::{Aspect, ExpectedCall, FOLDER, Test, TestStart};
 use crate::yaml::YamlPlace;
 
 static EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded_tests.rs"));
@@ -18,13 +18,13 @@ static EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded_
 #[derive(Default)]
 pub struct TestFiles {
     pub readings: Vec<TestReading>,
-    /// Of files that could not be read, or hold no test.
+    /// The problems of files that could not be read, or that hold no test.
     pub problems: Vec<Problem>,
 }
 
 /// What the definitions let a test name.
 pub struct KnownNames<'a> {
-    /// Broken ones too.
+    /// The name of every definition, broken ones included.
     pub names: BTreeSet<(Kind, Name)>,
     pub tools: BTreeMap<&'a Name, &'a Tool>,
     pub included: &'a IncludedTools,
@@ -32,7 +32,11 @@ pub struct KnownNames<'a> {
 
 impl TestFiles {
     pub(super) fn add(&mut self, root: &Path, context: &ReadingContext) {
-        let folder = root.join(context.inclusion().map_or("", |it| &it.folder));
+        let folder = root.join(
+            context
+                .inclusion()
+                .map_or("", |inclusion| &inclusion.folder),
+        );
         for file in scan(root, &folder.join(FOLDER)) {
             match file
                 .text()
@@ -52,7 +56,7 @@ impl TestFiles {
         }
     }
 
-    /// Those that come with the built-ins and packs. A file is named after the definition that it tests.
+    /// The tests that come with the built-ins and packs. A file is named after the definition that it tests.
     pub fn built_in(known: &KnownNames) -> Self {
         let is_there = |file: &str| {
             known
@@ -69,7 +73,7 @@ impl TestFiles {
         }
     }
 
-    /// A test with a name that leads nowhere is broken: a misspelt `never` would always hold.
+    /// Marks as broken each test that names something unknown. Otherwise a misspelt `never` would always hold.
     pub fn check_names(&mut self, known: &KnownNames) {
         for reading in &mut self.readings {
             let faults = reading
@@ -94,10 +98,9 @@ impl KnownNames<'_> {
         } else {
             Kind::Trigger
         };
-        if let Some(name) = test
-            .subject()
-            .filter(|name| !self.names.contains(&(kind, (*name).clone())))
-            .filter(|name| kind == Kind::Trigger || !self.included.may_be_unlisted(name))
+        if let Some(name) = test.subject()
+            && !self.names.contains(&(kind, name.clone()))
+            && (kind == Kind::Trigger || !self.included.may_be_unlisted(name))
         {
             return vec![(
                 YamlPlace::default().key(&kind.to_string()),
@@ -115,38 +118,35 @@ impl KnownNames<'_> {
                 .any(|step| step.as_str().rsplit('.').next() == Some(name.as_str()))
                 || caller.is_some_and(|caller| self.steps_of(&caller).contains(name))
         };
-        let is_known = |it: &&ToolMention| {
-            self.names.contains(&(Kind::Tool, it.name.clone()))
-                || is_step(&it.name)
-                || self.included.may_be_unlisted(&it.name)
+        let is_known = |name: &Name| {
+            self.names.contains(&(Kind::Tool, name.clone()))
+                || is_step(name)
+                || self.included.may_be_unlisted(name)
         };
+
+        let mut faults = Vec::new();
         let never = test.expect.never.iter().map(|call| &call.tool);
-        let unknown = never
+        for mention in never
             .chain(&test.run)
             .chain(&test.approve)
             .chain(&test.deny)
-            .filter(|it| !is_known(it));
-        let unknown = unknown.map(|it| {
-            (
-                it.place.clone(),
-                self.unknown(Kind::Tool, &it.name, &own_steps),
-            )
-        });
-        unknown
-            .chain(
-                test.expect
-                    .never
-                    .iter()
-                    .flat_map(|call| self.unknown_parameters(call)),
-            )
-            .collect()
+        {
+            if !is_known(&mention.name) {
+                let error = self.unknown(Kind::Tool, &mention.name, &own_steps);
+                faults.push((mention.place.clone(), error));
+            }
+        }
+        for call in &test.expect.never {
+            faults.extend(self.unknown_parameters(call));
+        }
+        faults
     }
 
     fn unknown_parameters(&self, call: &ExpectedCall) -> Vec<(YamlPlace, Error)> {
         let tool = self
             .tools
             .get(&call.tool.name)
-            .filter(|it| !takes_other_parameters(it.input_schema.as_ref()));
+            .filter(|tool| !takes_other_parameters(tool.input_schema.as_ref()));
         let (Some(tool), Some(Value::Object(with))) = (tool, call.aspects.get(&Aspect::With))
         else {
             return Vec::new();

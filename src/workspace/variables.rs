@@ -21,7 +21,7 @@ impl Session {
         workspace
     }
 
-    /// The same for a look at such a tree, which starts no program.
+    /// Like `workspace_to_run`, for inspecting such a tree. It starts no program.
     pub fn workspace_to_inspect(&self, catalog: &Catalog, vars: &Object) -> Workspace {
         let mut workspace = self.workspace_to_run(Some(catalog), vars);
         workspace.computes = false;
@@ -31,7 +31,7 @@ impl Session {
 }
 
 impl Workspace {
-    /// One that works out `computed`, and has supplied nothing yet.
+    /// A copy that may run the scripts under `computed`, and has fetched and computed nothing yet.
     pub fn computing(&self) -> Self {
         Self {
             lazy_values: Arc::default(),
@@ -40,7 +40,7 @@ impl Workspace {
         }
     }
 
-    /// Gives templates `vars`: the settings', under those of an included folder, under what `--var` gave.
+    /// Gives templates `vars`. An included folder's values override the settings', and `--var` overrides both.
     pub fn provide_vars(&self, variables: &mut Variables, inclusion: Option<&Inclusion>) {
         let plain = self.plain_vars(inclusion);
         if self.settings.computed.is_empty() {
@@ -108,7 +108,7 @@ impl Workspace {
         Ok((name.to_owned(), value.map_err(|error| error.within(name))?))
     }
 
-    /// Errs towards yes.
+    /// Whether any of `tools` may read `vars.NAME`. In doubt, the answer is yes.
     pub fn is_var_read_by(&self, tools: &[&Tool], name: &str) -> bool {
         let texts = serde_json::json!([tools, self.settings.env]).to_string();
         mentions_var(&texts, name)
@@ -118,7 +118,7 @@ impl Workspace {
     }
 }
 
-/// Errs towards yes. Templates that index `vars`, or use it whole, may read any name.
+/// Whether templates in `texts` may read `vars.NAME`. Those that index `vars`, or use it whole, may read any name.
 fn mentions_var(texts: &str, name: &str) -> bool {
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
     let mention = format!("vars.{name}");

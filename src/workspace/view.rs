@@ -10,12 +10,12 @@ use crate::domain::{Approval, Definition, Kind, Name, Object, Problem, Risk, Run
 use crate::error::Result;
 use crate::store::Entry;
 
-/// A tool's fields, and how it stands in this workspace.
+/// A tool's fields, and its status in this workspace.
 pub struct ToolView {
     pub entry: Entry<Tool>,
     /// The policy in force, whether declared or by risk.
     pub approval: Approval,
-    /// Of the tool and all that it can reach; absent while one of those is missing or broken.
+    /// The highest risk of the tool and all that it can reach. `None` while one of those is missing or broken.
     pub highest_risk: Option<Risk>,
     pub standing: BuiltinStatus,
     /// What keeps it from running here, as `Workspace::unmet_needs` names it.
@@ -36,7 +36,7 @@ pub struct ToolDetail {
     pub last_run: Option<Run>,
 }
 
-/// A definition embedded in the binary, and how this workspace's copy stands to it.
+/// A definition embedded in the binary, and how this workspace's copy compares with it.
 #[derive(Serialize)]
 pub struct TemplateView {
     pub name: Name,
@@ -52,7 +52,8 @@ pub struct TemplateView {
 
 impl ToolView {
     pub fn new(session: &Session, entry: Entry<Tool>) -> Result<Self> {
-        let (tool, workspace) = (&entry.definition, &session.workspace);
+        let tool = &entry.definition;
+        let workspace = &session.workspace;
         Ok(Self {
             approval: workspace.settings.approval_of(tool),
             highest_risk: highest_risk(session, tool),
@@ -102,10 +103,11 @@ impl Serialize for ToolView {
     }
 }
 
-/// A definition's own fields, followed by where it is and how it stands.
+/// A definition's own fields, followed by its status as a built-in, its file and its times.
 pub fn entry_fields<T: Serialize>(entry: &Entry<T>, standing: BuiltinStatus) -> Object {
-    let times = [entry.created_at, entry.updated_at].map(clock::format_timestamp);
-    let place = json!({"file": entry.file, "created_at": times[0], "updated_at": times[1]});
+    let created_at = clock::format_timestamp(entry.created_at);
+    let updated_at = clock::format_timestamp(entry.updated_at);
+    let place = json!({"file": entry.file, "created_at": created_at, "updated_at": updated_at});
     [json!(entry.definition), json!(standing), place]
         .into_iter()
         .flat_map(object)
@@ -121,12 +123,10 @@ fn object(value: Value) -> Object {
 }
 
 impl ToolDetail {
-    /// Its callers and triggers are as the graph has them: sync first.
+    /// Loads a tool by name or alias. Its callers and triggers are as the graph has them, so sync first.
     pub fn load(session: &Session, name: &Name) -> Result<Self> {
-        let (store, entry) = (
-            &session.store,
-            session.tool_or_alias(name, WhenBroken::UseLastGood)?,
-        );
+        let store = &session.store;
+        let entry = session.tool_or_alias(name, WhenBroken::UseLastGood)?;
         let name = &entry.definition.name.clone();
         Ok(Self {
             calls: entry.definition.callees().into_iter().cloned().collect(),
@@ -143,20 +143,18 @@ impl TemplateView {
     /// The built-ins, then the packs. Outside a workspace none is installed.
     pub fn all(session: Option<&Session>) -> Result<Vec<Self>> {
         let mut views = Vec::new();
-        for (builtin, definition) in
-            builtin::all().filter_map(|builtin| Some((builtin, builtin.definition()?)))
-        {
-            let (kind, name) = (builtin.kind(), definition.name().clone());
-            let standing = match session
-                .map(|session| session.store.home_of(kind, &name))
-                .transpose()?
-                .flatten()
-                .zip(session)
+        for builtin in builtin::all() {
+            let Some(definition) = builtin.definition() else {
+                continue;
+            };
+            let kind = builtin.kind();
+            let name = definition.name().clone();
+            let standing = if let Some(session) = session
+                && let Some(file) = session.store.home_of(kind, &name)?
             {
-                Some((file, session)) => {
-                    builtin::standing(&session.workspace.root, kind, &name, &file)
-                }
-                None => BuiltinStatus::default(),
+                builtin::standing(&session.workspace.root, kind, &name, &file)
+            } else {
+                BuiltinStatus::default()
             };
             views.push(Self {
                 name,

@@ -1,3 +1,5 @@
+//! Splits a file into its documents, parses each, and gives each problem its line and column.
+
 use std::ops::Range;
 
 use super::{Node, YamlPlace, locate, parse, syntax_hint};
@@ -14,7 +16,7 @@ const LONGEST_SOURCE_LINE: usize = 240;
 pub struct Document {
     pub file: String,
     pub text: String,
-    /// Where `text` stands in the file, in bytes.
+    /// The byte range of `text` in the file.
     pub range: Range<usize>,
     lines_before: usize,
 }
@@ -28,7 +30,7 @@ pub struct UnlocatedProblem {
 }
 
 impl Document {
-    /// Takes all of `text` for one document.
+    /// Treats all of `text` as one document.
     pub fn whole(file: &str, text: &str) -> Self {
         Self {
             file: file.to_owned(),
@@ -38,7 +40,7 @@ impl Document {
         }
     }
 
-    /// The documents of a decoded file that hold more than comments.
+    /// Splits a decoded file at each `---`, and drops the documents that hold only comments.
     pub fn split(file: &str, text: &str) -> Vec<Self> {
         let mut starts = vec![(0, 0)];
         let mut offset = 0;
@@ -48,26 +50,23 @@ impl Document {
             }
             offset += line.len();
         }
-        let ends = starts
-            .iter()
-            .skip(1)
-            .map(|(start, _)| *start)
-            .chain([text.len()]);
-        let documents = starts
-            .iter()
-            .zip(ends)
-            .map(|(&(start, lines_before), end)| Self {
-                file: file.to_owned(),
-                text: text[start..end].to_owned(),
-                range: start..end,
-                lines_before,
-            });
+
+        let mut documents = Vec::new();
+        for (index, &(start, lines_before)) in starts.iter().enumerate() {
+            let end = starts.get(index + 1).map_or(text.len(), |(next, _)| *next);
+            if text[start..end].lines().any(has_content) {
+                documents.push(Self {
+                    file: file.to_owned(),
+                    text: text[start..end].to_owned(),
+                    range: start..end,
+                    lines_before,
+                });
+            }
+        }
         documents
-            .filter(|document| document.text.lines().any(has_content))
-            .collect()
     }
 
-    /// The tree, with findings for duplicate keys; or the syntax error.
+    /// Returns the tree and a problem for each duplicate key, or else the syntax error.
     pub fn parse(&self) -> Result<(Node, Vec<UnlocatedProblem>), Box<Problem>> {
         // libyaml takes quadratic time over deep brackets, before the real depth can be counted.
         if bracket_depth(&self.text) > 16 * limits::NESTING {
@@ -91,15 +90,16 @@ impl Document {
         Ok((node, repeated.into_iter().map(finding).collect()))
     }
 
-    /// The tree, where a duplicate key is as bad as a syntax error.
+    /// Like `parse`, but a duplicate key is an error too.
     pub fn parse_strictly(&self) -> Result<Node, Box<Problem>> {
         let (root, findings) = self.parse()?;
-        self.problems(&root, findings)
-            .into_iter()
-            .next()
-            .map_or(Ok(root), |problem| Err(Box::new(problem)))
+        match self.problems(&root, findings).into_iter().next() {
+            Some(problem) => Err(Box::new(problem)),
+            None => Ok(root),
+        }
     }
 
+    /// Works out the line and column of each of `findings`. `root` is this document's tree.
     pub fn problems(&self, root: &Node, findings: Vec<UnlocatedProblem>) -> Vec<Problem> {
         let problem = |(index, finding): (usize, UnlocatedProblem)| {
             let (line, column) = if index < MOST_LOCATED {
@@ -151,7 +151,8 @@ impl Document {
     }
 }
 
-/// At the start of a line, `---` is a marker even inside a block or a quoted value.
+/// The rest of a line that starts with a document marker. There, `---` is a marker even inside a block or a quoted
+/// value.
 fn after_marker<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
     line.strip_prefix(marker)
         .filter(|rest| rest.chars().next().is_none_or(char::is_whitespace))
@@ -166,13 +167,15 @@ fn has_content(line: &str) -> bool {
 }
 
 fn bracket_depth(text: &str) -> usize {
-    let depths = text.bytes().scan(0usize, |depth, byte| {
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    for byte in text.bytes() {
         match byte {
-            b'[' | b'{' => *depth += 1,
-            b']' | b'}' => *depth = depth.saturating_sub(1),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0)
+        deepest = deepest.max(depth);
+    }
+    deepest
 }

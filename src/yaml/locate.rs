@@ -7,6 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 
 use super::node::{Node, PlacePart, Segment, YamlPlace};
 
+/// Returns the line and the column of `place`, both counted from 1.
 pub fn locate(text: &str, root: &Node, place: &YamlPlace) -> (usize, usize) {
     let walk = PlaceSeeker {
         path: &place.path,
@@ -34,7 +35,8 @@ fn value_at<'a>(root: &'a Node, path: &[Segment]) -> Option<&'a str> {
     path.iter().try_fold(root, step)?.text()
 }
 
-/// Works for one-line values and literal blocks, whose lines stand in the file unchanged.
+/// Finds the line and column of a byte offset into `value`. This works for one-line values and literal blocks, whose
+/// lines appear in the file unchanged.
 fn locate_inside(
     text: &str,
     first_line: usize,
@@ -55,6 +57,7 @@ fn locate_inside(
     Some((number, start + prefix.chars().count() + 1))
 }
 
+/// Follows `path` through the document, and fails where it ends so that the error carries that position.
 #[derive(Clone, Copy)]
 struct PlaceSeeker<'a> {
     path: &'a [Segment],
@@ -69,7 +72,7 @@ impl<'de> DeserializeSeed<'de> for PlaceSeeker<'_> {
     }
 }
 
-/// Scalars fail by default, which is what is wanted.
+/// There is no method for scalars: serde's default fails on them, which gives their position.
 impl<'de> Visitor<'de> for PlaceSeeker<'_> {
     type Value = ();
 
@@ -107,7 +110,8 @@ impl<'de> Visitor<'de> for PlaceSeeker<'_> {
     }
 }
 
-/// Says whether a key is the wanted one, or fails on it.
+/// Reads a key and returns whether it is the wanted one. With `fail`, the wanted key is an error, which gives its
+/// position.
 struct KeyMatcher<'a> {
     wanted: &'a str,
     fail: bool,

@@ -24,11 +24,13 @@ pub fn to_writer(writer: impl std::io::Write, value: &impl serde::Serialize) -> 
     serde_yaml::to_writer(writer, value).context(|| "cannot write YAML".into())
 }
 
-/// A value on one line, in YAML's flow style.
+/// Writes a value on one line, in YAML's flow style.
 pub fn to_line(value: &Value) -> String {
     let key = |key: &String| {
         let is_plain = key.starts_with(char::is_alphabetic)
-            && key.chars().all(|it| it.is_alphanumeric() || it == '_');
+            && key
+                .chars()
+                .all(|letter| letter.is_alphanumeric() || letter == '_');
         if is_plain {
             key.clone()
         } else {

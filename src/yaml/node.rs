@@ -1,3 +1,5 @@
+//! The tree of a parsed document, and the paths that name a place in it.
+
 use serde_json::Value;
 
 /// A YAML value that remembers how each scalar was typed.
@@ -22,7 +24,7 @@ impl Node {
             .map(|(_, node)| node)
     }
 
-    /// A scalar as it was typed.
+    /// A scalar's text as the user typed it. `None` for null, a list or a map.
     pub fn text(&self) -> Option<&str> {
         match self {
             Self::Text(text) | Self::Typed(_, text) => Some(text),
@@ -45,7 +47,8 @@ impl Node {
         self.to_json_with(&|value, _| value.clone())
     }
 
-    /// Keeps as text any number that JSON would spell differently, for a reader that converts by schema.
+    /// Like `to_json`, but keeps as text any number that JSON would spell differently. This suits a reader that
+    /// converts by schema.
     pub fn to_json_as_typed(&self) -> Value {
         self.to_json_with(&|value, text| match value {
             Value::Number(number) if number.to_string() != text => text.into(),
@@ -66,6 +69,7 @@ impl Node {
         }
     }
 
+    /// Names the type of the value, for a message.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Null => "nothing",
@@ -78,7 +82,7 @@ impl Node {
     }
 }
 
-/// The way from a document's root to a key or a value. Its line is worked out only for a problem.
+/// The path from a document's root to a key or a value. Its line is worked out only when there is a problem to report.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct YamlPlace {
     pub(super) path: Vec<Segment>,
@@ -91,6 +95,7 @@ pub(super) enum Segment {
     Index(usize),
 }
 
+/// Which part of the entry at the end of the path is meant.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) enum PlacePart {
     #[default]
@@ -117,7 +122,7 @@ impl YamlPlace {
         }
     }
 
-    /// The key itself rather than its value.
+    /// The place of the key itself, rather than of its value.
     pub fn at_key(&self) -> Self {
         Self {
             part: PlacePart::Key,
@@ -125,6 +130,7 @@ impl YamlPlace {
         }
     }
 
+    /// The place of the byte at `offset` in this text value.
     pub fn inside(&self, offset: usize) -> Self {
         Self {
             part: PlacePart::Inside(offset),

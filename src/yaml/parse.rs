@@ -1,8 +1,9 @@
-//! From one document's text to a `Node`.
+//! Parses one document's text into a `Node`.
 
 use std::cell::Cell;
 use std::collections::HashSet;
 use std::fmt;
+use std::marker::PhantomData;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
@@ -13,15 +14,16 @@ use crate::limits;
 /// Long text counts as several nodes, so that aliases of it are bounded too.
 const BYTES_PER_NODE: usize = 64;
 
-/// The tree, and the places of keys that repeat an earlier one.
+/// Returns the tree, and the places of keys that repeat an earlier one.
 pub fn parse(text: &str) -> Result<(Node, Vec<YamlPlace>), serde_yaml::Error> {
-    let (budget, has_typed) = (Cell::new(limits::YAML_NODES), Cell::new(false));
-    let shape = TreeBuilder {
+    let budget = Cell::new(limits::YAML_NODES);
+    let has_typed = Cell::new(false);
+    let builder = TreeBuilder {
         depth: 0,
         budget: &budget,
         has_typed: &has_typed,
     };
-    let mut node = shape.deserialize(serde_yaml::Deserializer::from_str(text))?;
+    let mut node = builder.deserialize(serde_yaml::Deserializer::from_str(text))?;
     if has_typed.get() {
         SpellingReader(&mut node).deserialize(serde_yaml::Deserializer::from_str(text))?;
     }
@@ -38,7 +40,7 @@ pub fn too_deep() -> String {
     )
 }
 
-/// The first pass: structure and typed values, within the limits.
+/// The first pass, which builds the tree within the limits on size and depth.
 #[derive(Clone, Copy)]
 struct TreeBuilder<'a> {
     depth: usize,
@@ -48,14 +50,14 @@ struct TreeBuilder<'a> {
 
 impl TreeBuilder<'_> {
     fn spend<E: de::Error>(self, nodes: usize) -> Result<(), E> {
-        let left = self.budget.get().checked_sub(nodes);
-        let too_many = || {
-            E::custom(format!(
+        let Some(left) = self.budget.get().checked_sub(nodes) else {
+            return Err(E::custom(format!(
                 "it expands to more than the limit of {} values",
                 limits::YAML_NODES
-            ))
+            )));
         };
-        left.map(|left| self.budget.set(left)).ok_or_else(too_many)
+        self.budget.set(left);
+        Ok(())
     }
 
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
@@ -129,9 +131,11 @@ impl<'de> Visitor<'de> for TreeBuilder<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
         let inner = self.deeper()?;
-        std::iter::from_fn(|| access.next_element_seed(inner).transpose())
-            .collect::<Result<_, _>>()
-            .map(Node::List)
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(inner)? {
+            items.push(item);
+        }
+        Ok(Node::List(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
@@ -145,7 +149,8 @@ impl<'de> Visitor<'de> for TreeBuilder<'_> {
     }
 }
 
-/// The second pass: asked for a string, serde_yaml gives a number or a boolean as it was typed.
+/// The second pass, which fills in how each number and boolean was spelt. serde_yaml gives that when asked for a
+/// string.
 struct SpellingReader<'a>(&'a mut Node);
 
 impl<'de> DeserializeSeed<'de> for SpellingReader<'_> {
@@ -156,7 +161,8 @@ impl<'de> DeserializeSeed<'de> for SpellingReader<'_> {
             Node::Typed(..) => deserializer.deserialize_str(self),
             Node::List(_) | Node::Map(_) => deserializer.deserialize_any(self),
             Node::Null | Node::Text(_) => {
-                deserializer.deserialize_ignored_any(IgnoredAny).map(drop)
+                deserializer.deserialize_ignored_any(IgnoredAny)?;
+                Ok(())
             }
         }
     }
@@ -180,20 +186,20 @@ impl<'de> Visitor<'de> for SpellingReader<'_> {
         let Node::List(items) = self.0 else {
             return Ok(());
         };
-        items
-            .iter_mut()
-            .try_for_each(|item| access.next_element_seed(SpellingReader(item)).map(drop))
+        for item in items {
+            access.next_element_seed(SpellingReader(item))?;
+        }
+        Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
         let Node::Map(entries) = self.0 else {
             return Ok(());
         };
-        entries.iter_mut().try_for_each(|(_, node)| {
-            access
-                .next_entry_seed(std::marker::PhantomData::<IgnoredAny>, SpellingReader(node))
-                .map(drop)
-        })
+        for (_, node) in entries {
+            access.next_entry_seed(PhantomData::<IgnoredAny>, SpellingReader(node))?;
+        }
+        Ok(())
     }
 }
 
@@ -208,7 +214,8 @@ fn merge_keys(node: &mut Node, path: &mut Vec<Segment>, repeated: &mut Vec<YamlP
             }
         }
         Node::Map(entries) => {
-            let (mut seen, mut merged) = (HashSet::new(), Vec::new());
+            let mut seen = HashSet::new();
+            let mut merged = Vec::new();
             for (key, mut value) in std::mem::take(entries) {
                 path.push(Segment::Key(key.clone()));
                 merge_keys(&mut value, path, repeated);

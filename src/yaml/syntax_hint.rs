@@ -4,13 +4,14 @@
 pub fn message(error: &serde_yaml::Error) -> String {
     let text = error.to_string();
     let text = text.split(" at line ").next().unwrap_or(&text);
-    let has_path = text
-        .split_once(": ")
-        .filter(|(path, _)| !path.contains(' '));
-    has_path.map_or(text, |(_, rest)| rest).to_owned()
+    match text.split_once(": ") {
+        Some((path, rest)) if !path.contains(' ') => rest.to_owned(),
+        _ => text.to_owned(),
+    }
 }
 
-/// A plainer message, where the line or the one above it shows the cause, and the fix.
+/// Returns a message and a hint. The message is plainer than the parser's where the line, or the one above it, shows
+/// the cause.
 pub fn explain(
     message: String,
     above: &str,

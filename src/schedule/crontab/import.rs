@@ -172,7 +172,7 @@ fn zone_of_cron(workspace: &Workspace) -> Result<Option<Zone>> {
 }
 
 fn enable_trigger(workspace: &Workspace, imported: &ImportedJob) -> Result<()> {
-    let trigger = edit::Located::open(
+    let trigger = edit::LocatedDefinition::open(
         &workspace.root,
         Kind::Trigger,
         &imported.name,

@@ -1,4 +1,4 @@
-//! A task as the fields of a tool, which are then read like those of any document.
+//! Turns a listed task into the fields of a tool, which are then read like those of any document.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -13,7 +13,8 @@ use crate::domain::{Name, Object, Template, Tool};
 use crate::error::{Error, Result};
 use crate::workspace::read::{DefinitionReading, TaskFields};
 
-/// What a `*` in the name of one of Task's tasks may stand for. It can be no option, no `VAR=value` and no namespace.
+/// What a `*` in the name of a Taskfile's task may stand for. The pattern rules out an option, a `VAR=value` and a
+/// namespace.
 const WILDCARD: &str = "^[A-Za-z0-9_][A-Za-z0-9_.@+/-]*$";
 
 /// The tool for each task in a file's listing, or the reason why that task has none.
@@ -36,7 +37,7 @@ pub fn of_tasks(
                 .hint("start its name with a letter")
         })?;
         let mut aliases = Vec::new();
-        for alias in task.aliases.iter().filter_map(|it| short_name(it)) {
+        for alias in task.aliases.iter().filter_map(|alias| short_name(alias)) {
             if taken.insert(alias.clone()) {
                 aliases.push(file.member.qualified(&alias)?);
             }
@@ -52,7 +53,8 @@ pub fn of_tasks(
     tasks.iter().map(&mut define).collect()
 }
 
-/// Of tasks that would share a name, such as `build` and `_build`, the one that is spelt so keeps it. The others get a number.
+/// Gives each task a tool's name. Where tasks would share one, such as `build` and `_build`, the task that is spelt
+/// that way keeps it and the others get a number.
 fn short_names(tasks: &[ListedTask]) -> BTreeMap<&str, Name> {
     let mut claims: BTreeMap<Name, Vec<&str>> = BTreeMap::new();
     for task in tasks {
@@ -69,8 +71,9 @@ fn short_names(tasks: &[ListedTask]) -> BTreeMap<&str, Name> {
         let is_respelt = |task: &str| task.replace("::", ".").replace(':', ".") != name.as_str();
         claimants.sort_by_key(|task| (is_respelt(task), task.len(), *task));
         for task in &claimants[1..] {
-            let mut numbered = (2..).map_while(|it| Name::parse(&format!("{name}-{it}")).ok());
-            if let Some(free) = numbered.find(|it| !taken.contains(it)) {
+            let mut numbered =
+                (2..).map_while(|number| Name::parse(&format!("{name}-{number}")).ok());
+            if let Some(free) = numbered.find(|candidate| !taken.contains(candidate)) {
                 taken.insert(free.clone());
                 names.insert(*task, free);
             }
@@ -153,7 +156,8 @@ fn wildcard(task: &ListedTask, index: usize, all: &[ListedTask]) -> Value {
 }
 /// The names of the tasks whose place a document with `extends` takes.
 pub fn extended<'a>(readings: impl Iterator<Item = &'a DefinitionReading>) -> BTreeSet<Name> {
-    let extensions =
-        readings.filter(|it| it.notes.extends.is_some() && it.notes.extends == it.name);
-    extensions.filter_map(|it| it.name.clone()).collect()
+    readings
+        .filter(|reading| reading.notes.extends.is_some() && reading.notes.extends == reading.name)
+        .filter_map(|reading| reading.name.clone())
+        .collect()
 }

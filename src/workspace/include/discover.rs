@@ -13,8 +13,8 @@ use crate::workspace::{is_workspace, joined};
 /// How far below the root a monorepo keeps its packages.
 const DEPTH: usize = 2;
 
-/// These hold other people's projects, or none.
-const PASSED_OVER: [&str; 9] = [
+/// Folders that hold other people's projects, or no project.
+const SKIPPED_FOLDERS: [&str; 9] = [
     "build",
     "dist",
     "examples",
@@ -55,10 +55,11 @@ pub fn discover(
                 covered.extend(listing.sources_in(root, ""));
             }
             let tools = definition::of_tasks(file, &listing.tasks, &[]);
-            let names: Vec<Name> = tools.into_iter().flatten().map(|it| it.name).collect();
+            let names: Vec<Name> = tools.into_iter().flatten().map(|task| task.name).collect();
             if names.iter().any(|name| taken.contains(name)) {
                 let program = Name::from_parts([file.runner.program()]);
-                include.namespace = program.and_then(|it| file.member.qualified(&it).ok());
+                include.namespace =
+                    program.and_then(|program| file.member.qualified(&program).ok());
             } else {
                 taken.extend(names);
             }
@@ -68,7 +69,8 @@ pub fn discover(
     includes
 }
 
-/// Those of the root first. A folder that is no project may hold many, so it is not searched.
+/// The paths of the project's task files, those in the root first. A root that is not itself a project may hold many
+/// projects, so it is not searched.
 fn candidates(root: &Path) -> Vec<String> {
     let mut paths: Vec<String> = task_files_in(root).into_iter().map(String::from).collect();
     if paths.is_empty() && !root.join(".git").exists() {
@@ -78,7 +80,7 @@ fn candidates(root: &Path) -> Vec<String> {
         let name = entry.file_name().to_string_lossy();
         entry.file_type().is_dir()
             && !name.starts_with('.')
-            && !PASSED_OVER.contains(&&*name)
+            && !SKIPPED_FOLDERS.contains(&&*name)
             && !entry.path().join(".git").exists()
             && !is_workspace(entry.path())
     };

@@ -16,9 +16,9 @@ use crate::workspace::{Session, Workspace};
 #[derive(Default)]
 pub struct Included {
     pub layout: Layout,
-    /// By the task file's path. One that has none has not been asked.
+    /// The listings by the task file's path. A file that is absent has not been listed.
     pub listings: BTreeMap<String, TaskListing>,
-    /// The listings differ from those in the graph.
+    /// Whether the listings differ from those in the graph.
     pub listings_changed: bool,
 }
 
@@ -26,19 +26,19 @@ pub struct Included {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Relist {
     Changed,
-    /// Those that were refused too, since the cause may lie elsewhere, as with `mise trust`.
+    /// The changed files, and those that could not be listed, since the cause may lie elsewhere, as with `mise trust`.
     Failed,
     All,
 }
 
 impl Included {
-    /// Without starting any program.
+    /// Lists only the tasks that can be read without starting any program.
     pub fn unlisted(root: &Path, settings: &Settings) -> Self {
-        let no_programs = |runner| runner == Runner::Npm;
-        Self::listing(root, settings, &Surroundings::default(), no_programs)
+        let needs_no_program = |runner| runner == Runner::Npm;
+        Self::listing(root, settings, &Surroundings::default(), needs_no_program)
     }
 
-    /// Without running any of the project's code.
+    /// Lists only the tasks that can be listed without running any of the project's code.
     pub fn safely_listed(root: &Path, settings: &Settings, surroundings: &Surroundings) -> Self {
         // The settings' PATH may lead to a program of the project's own.
         let has_own_path = settings.env.contains_key("PATH");
@@ -62,27 +62,33 @@ impl Included {
             surroundings,
             environment: Vec::new(),
         };
-        let asked = layout.task_files.iter().filter(|file| may_ask(file.runner));
-        let listings = asked.map(|file| (file.path.clone(), lister.list(file, None)));
+        let listings = layout
+            .task_files
+            .iter()
+            .filter(|file| may_ask(file.runner))
+            .map(|file| (file.path.clone(), lister.list(file, None)))
+            .collect();
         Self {
-            listings: listings.collect(),
+            listings,
             layout,
             listings_changed: false,
         }
     }
 
-    /// Each task file that has not been asked, with its runner.
+    /// Each task file that has not been listed, with its runner's program.
     pub fn unasked(&self) -> impl Iterator<Item = (&str, &'static str)> {
-        let files = self.layout.task_files.iter();
-        let unasked = files.filter(|file| !self.listings.contains_key(&file.path));
-        unasked.map(|file| (file.path.as_str(), file.runner.program()))
+        self.layout
+            .task_files
+            .iter()
+            .filter(|file| !self.listings.contains_key(&file.path))
+            .map(|file| (file.path.as_str(), file.runner.program()))
     }
 
     pub fn tools_named(&self, names: BTreeSet<Name>) -> IncludedTools {
         let mut unlisted = Vec::new();
         for file in &self.layout.task_files {
             let listing = self.listings.get(&file.path);
-            if listing.is_none_or(|it| it.fault.is_some() && it.tasks.is_empty()) {
+            if listing.is_none_or(|listing| listing.fault.is_some() && listing.tasks.is_empty()) {
                 unlisted.push((file.path.clone(), file.member.namespace().cloned()));
             }
         }
@@ -94,18 +100,18 @@ impl Included {
     }
 }
 
-/// False for a task file whose runner `validate` does not ask.
+/// Whether `validate` checks this file. It skips a task file whose runner may run code to list it.
 pub fn is_checked_by_validate(file: &str) -> bool {
     !Runner::of_file(file).is_some_and(|(runner, _)| runner.may_run_code_to_list())
 }
 
 impl Session {
-    /// An unchanged task file costs no process. Nothing is written.
+    /// Everything that is included now. No process is started for an unchanged task file, and nothing is written.
     pub fn included(&self, relist: Relist) -> Result<Included> {
         self.with_listings(self.workspace.layout(), relist)
     }
 
-    /// Triggers need no tasks, unless an included folder has some.
+    /// What a sync of `kinds` needs. Triggers need no task files, unless an included folder has triggers of its own.
     pub(in crate::workspace) fn included_for(&self, kinds: &[Kind]) -> Result<Included> {
         let mut layout = self.workspace.layout();
         if !kinds.contains(&Kind::Tool) && !layout.has_triggers(&self.workspace.root) {
@@ -160,7 +166,7 @@ impl Workspace {
         }
     }
 
-    /// The runner is found and started as it will be for a task.
+    /// A lister that finds and starts the runner just as a run of one of its tasks will.
     fn lister(&self, file: &TaskFile) -> Lister<'_> {
         Lister {
             root: &self.root,

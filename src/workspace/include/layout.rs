@@ -23,7 +23,7 @@ pub struct Layout {
 
 #[derive(Debug, Clone)]
 pub struct TaskFile {
-    /// From the workspace's root.
+    /// The path from the workspace's root.
     pub path: String,
     pub runner: Runner,
     pub member: Arc<WorkspaceMember>,
@@ -39,7 +39,7 @@ impl Layout {
         layout
     }
 
-    /// By the settings as they are on the disk.
+    /// The layout that the settings on the disk describe.
     pub fn read(root: &Path) -> Self {
         Self::of(root, &read_settings(root).0.include)
     }
@@ -65,9 +65,10 @@ impl Layout {
 
     /// The innermost included folder that `place` is in.
     pub fn folder_at(&self, root: &Path, place: &Path) -> Option<&Arc<WorkspaceMember>> {
-        let members = self.folders.iter();
-        let around = members.filter(|it| place.starts_with(root.join(&it.inclusion.folder)));
-        around.max_by_key(|it| it.inclusion.folder.len())
+        self.folders
+            .iter()
+            .filter(|member| place.starts_with(root.join(&member.inclusion.folder)))
+            .max_by_key(|member| member.inclusion.folder.len())
     }
 
     /// The namespaces that a short name may be in for someone in `folder`, innermost first.
@@ -79,8 +80,11 @@ impl Layout {
             !own.is_empty() && folder.starts_with(root.join(own))
         });
         members.sort_by_key(|member| std::cmp::Reverse(member.inclusion.folder.len()));
-        let namespaces = members.iter().filter_map(|member| member.namespace());
-        namespaces.cloned().collect()
+        members
+            .iter()
+            .filter_map(|member| member.namespace())
+            .cloned()
+            .collect()
     }
 
     fn add_all(
@@ -130,7 +134,7 @@ impl Layout {
             let hint = "include a justfile, a Taskfile.yml, a mise.toml, a package.json, or a folder with a tools.d";
             return Err(Error::broken("it is included, but is no task file").hint(hint));
         };
-        let mut member = inner(parent, include, folder)?;
+        let mut member = nested_member(parent, include, folder)?;
         member.inclusion.task_file = Some(path.to_owned());
         self.task_files.push(TaskFile {
             path: path.to_owned(),
@@ -165,13 +169,13 @@ impl Layout {
             return Err(error);
         }
         self.warnings.extend(problems);
-        for name in unused(&settings) {
+        for name in ignored_settings(&settings) {
             let error = format!("`{name}` has no effect in an included folder");
             let hint = format!("put it in the workspace's own {SETTINGS_FILE}");
             self.warn(&settings_file, Error::broken(error).hint(hint));
         }
 
-        let mut member = inner(parent, include, &include.path)?;
+        let mut member = nested_member(parent, include, &include.path)?;
         if member.namespaces == parent.namespaces {
             return Err(no_namespace());
         }
@@ -188,8 +192,12 @@ impl Layout {
     }
 }
 
-/// For what `parent` includes from `folder`, which is written from the parent's own.
-fn inner(parent: &WorkspaceMember, include: &Include, folder: &str) -> Result<WorkspaceMember> {
+/// The member for what `parent` includes from `folder`, which is relative to the parent's own folder.
+fn nested_member(
+    parent: &WorkspaceMember,
+    include: &Include,
+    folder: &str,
+) -> Result<WorkspaceMember> {
     let mut member = parent.clone();
     member.inclusion.folder = joined(&parent.inclusion.folder, folder);
     let own = match &include.namespace {
@@ -207,7 +215,8 @@ fn no_namespace() -> Error {
     Error::broken("its path gives no namespace").hint("include it as {path: PATH, as: NAME}")
 }
 
-/// The folder's tools go on seeing what they saw while it was a workspace by itself.
+/// Adds an included folder's own settings to `inclusion`, so that its tools see what they saw while it was a workspace
+/// by itself.
 fn inherit(inclusion: &mut Inclusion, settings: &Settings, written: &str) {
     let folder = inclusion.folder.clone();
     inclusion.vars.extend(settings.vars.clone());
@@ -227,8 +236,9 @@ fn inherit(inclusion: &mut Inclusion, settings: &Settings, written: &str) {
     inclusion.env = env.then(&settings.env);
 }
 
-/// Those that its tools may count on, and that only the whole workspace can have.
-fn unused(settings: &Settings) -> impl Iterator<Item = &'static str> {
+/// The names of the settings that an included folder has and its tools may count on, but that only the whole workspace
+/// can have.
+fn ignored_settings(settings: &Settings) -> impl Iterator<Item = &'static str> {
     let is_set = [
         ("budget", !settings.budget.is_empty()),
         ("computed", !settings.computed.is_empty()),
@@ -239,6 +249,8 @@ fn unused(settings: &Settings) -> impl Iterator<Item = &'static str> {
         ("secrets", !settings.secrets.is_empty()),
         ("timezone", settings.timezone.is_some()),
     ];
-    let set = is_set.into_iter().filter(|(_, is_set)| *is_set);
-    set.map(|(name, _)| name)
+    is_set
+        .into_iter()
+        .filter(|(_, is_set)| *is_set)
+        .map(|(name, _)| name)
 }

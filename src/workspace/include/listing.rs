@@ -21,7 +21,7 @@ pub const LISTING_VARIABLE: &str = "TOOLS_LISTING";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TaskListing {
-    /// After a fault, the last that were listed.
+    /// The tasks. After a fault, these are the last that could be listed.
     pub tasks: Vec<ListedTask>,
     pub fault: Option<ListingFault>,
     /// What the tasks depend on, by path from the workspace's root.
@@ -38,11 +38,11 @@ pub struct ListingFault {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct TaskFileFingerprint {
     stamp: Option<i64>,
-    /// Empty for a file that is not there.
+    /// A digest of the mode and the content. It is empty for a file that does not exist.
     digest: String,
 }
 
-/// What a runner is started with.
+/// Asks a runner for its tasks, in this environment.
 pub struct Lister<'a> {
     pub root: &'a Path,
     pub surroundings: &'a Surroundings,
@@ -56,7 +56,8 @@ impl ListingFault {
 }
 
 impl TaskListing {
-    /// Costs one `stat` for each file. It takes the new stamp of one that was only touched.
+    /// Whether the files that the tasks depend on are unchanged. It costs one `stat` for each, and records the new
+    /// stamp of a file that was only touched.
     pub fn is_current(&mut self, root: &Path) -> bool {
         for (path, known) in &mut self.files {
             let now = TaskFileFingerprint::of(&root.join(path), known);
@@ -68,10 +69,14 @@ impl TaskListing {
         true
     }
 
-    /// Changes when the tools that are made of it may.
+    /// A digest that changes whenever the tools made from this listing may.
     pub fn digest(&self) -> String {
-        let files = self.files.iter().filter(|(_, it)| !it.digest.is_empty());
-        let files: Vec<_> = files.map(|(path, _)| path.to_string_lossy()).collect();
+        let files: Vec<_> = self
+            .files
+            .iter()
+            .filter(|(_, fingerprint)| !fingerprint.digest.is_empty())
+            .map(|(path, _)| path.to_string_lossy())
+            .collect();
         text::digest(&serde_json::json!([self.tasks, files]).to_string())
     }
 
@@ -119,7 +124,7 @@ impl TaskFileFingerprint {
 impl Lister<'_> {
     pub fn list(&self, file: &TaskFile, earlier: Option<TaskListing>) -> TaskListing {
         let mut listing = TaskListing {
-            tasks: earlier.map(|it| it.tasks).unwrap_or_default(),
+            tasks: earlier.map(|listing| listing.tasks).unwrap_or_default(),
             ..TaskListing::default()
         };
         let folder = self.folder_of(file);

@@ -24,7 +24,7 @@ impl Session {
         Ok(typed.clone())
     }
 
-    /// The same for a trigger.
+    /// Like `nearest_tool`, for a trigger.
     pub fn nearest_trigger(&self, typed: &Name, chosen: Option<&Path>) -> Result<Name> {
         let namespaces = self.workspace.namespaces_here(chosen);
         if !namespaces.is_empty() {
@@ -43,7 +43,7 @@ impl Session {
 }
 
 impl Workspace {
-    /// Those that a short name may be in, innermost first.
+    /// The namespaces that a short name may be in for someone in the `chosen` or the working folder, innermost first.
     pub fn namespaces_here(&self, chosen: Option<&Path>) -> Vec<Name> {
         if self.settings.include.is_empty() {
             return Vec::new();

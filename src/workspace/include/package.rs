@@ -12,7 +12,7 @@ const PACKAGE_FILE: &str = "package.json";
 const MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 
 /// The files that show which manager a project uses, where it names none.
-const SIGNS: [(&str, &str); 6] = [
+const MANAGER_FILES: [(&str, &str); 6] = [
     ("pnpm-lock.yaml", "pnpm"),
     ("pnpm-workspace.yaml", "pnpm"),
     ("yarn.lock", "yarn"),
@@ -29,15 +29,20 @@ pub fn list(folder: &Path) -> Result<TaskList> {
     for (name, script) in scripts.into_iter().flatten() {
         // JSON has no comments, so people write them as scripts.
         let is_comment = name.starts_with(['/', '#']) || name.starts_with("--");
-        let Some(script) = script.as_str().filter(|it| !it.is_empty() && !is_comment) else {
+        let script = script.as_str().unwrap_or_default();
+        if script.is_empty() || is_comment {
             continue;
-        };
+        }
         list.tasks.push(ListedTask {
             name: name.clone(),
             description: script.to_owned(),
             before: vec![manager.to_owned(), "run".to_owned()],
-            // The others give the script all that follows its name, `--` included.
-            after: Vec::from_iter((manager == "npm").then(|| "--".to_owned())),
+            // Only npm needs `--`. The others pass the script all that follows its name, `--` included.
+            after: if manager == "npm" {
+                vec!["--".to_owned()]
+            } else {
+                Vec::new()
+            },
             ..ListedTask::default()
         });
     }
@@ -49,7 +54,8 @@ fn read(folder: &Path) -> Result<Value> {
     serde_json::from_str(&text).map_err(|cause| Error::broken(format!("it is not JSON: {cause}")))
 }
 
-/// A package of a monorepo leaves this to the folders above it. `consulted` gets each file that could have decided.
+/// Finds the package manager, which a package of a monorepo leaves to the folders above it. Each file that could have
+/// decided is added to `consulted`.
 fn find_manager(start: &Path, consulted: &mut Vec<PathBuf>) -> Result<&'static str> {
     for folder in start.ancestors() {
         consulted.push(folder.join(PACKAGE_FILE));
@@ -60,7 +66,7 @@ fn find_manager(start: &Path, consulted: &mut Vec<PathBuf>) -> Result<&'static s
                     .hint(format!("these are: {}", MANAGERS.join(", ")))
             });
         }
-        for (file, manager) in SIGNS {
+        for (file, manager) in MANAGER_FILES {
             consulted.push(folder.join(file));
             if folder.join(file).exists() {
                 return Ok(manager);
@@ -79,6 +85,8 @@ fn named_manager(package: &Value) -> Option<&str> {
         "/devEngines/packageManager/name",
         "/devEngines/packageManager/0/name",
     ];
-    let named = pointers.iter().find_map(|it| package.pointer(it)?.as_str());
+    let named = pointers
+        .iter()
+        .find_map(|pointer| package.pointer(pointer)?.as_str());
     named?.split('@').next()
 }

@@ -1,6 +1,7 @@
-//! The files that may be part of a task file. Its runner names only those that hold a task, and just names no import.
+//! Finds the files that a task file may depend on. A runner names only the files that hold a task, and `just` names no
+//! import.
 //!
-//! This goes by the words that look like such a file's path. One too many costs a `stat`.
+//! The search goes by the words that look like such a file's path. A wrong guess costs only a `stat`.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,20 +20,24 @@ const MISE_TASK_FOLDERS: [&str; 6] = [
     ".config/mise/conf.d",
 ];
 
-/// `known` and what they lead to, whether or not that exists yet.
+/// The `known` files and all that they refer to, whether or not that exists yet.
 pub fn files(runner: Runner, folder: &Path, known: Vec<PathBuf>) -> BTreeSet<PathBuf> {
     let mut waiting = known;
     if runner == Runner::Mise {
         let usual = MISE_FILES.iter().chain(&MISE_LOCAL_FILES);
-        waiting.extend(usual.chain(&MISE_TASK_FOLDERS).map(|it| folder.join(it)));
+        waiting.extend(
+            usual
+                .chain(&MISE_TASK_FOLDERS)
+                .map(|name| folder.join(name)),
+        );
     }
     let mut found = BTreeSet::new();
-    while let Some(path) = waiting.pop() {
-        let path = path
-            .canonicalize()
-            .ok()
-            .filter(|_| goes_up(&path))
-            .unwrap_or(path);
+    while let Some(mut path) = waiting.pop() {
+        if goes_up(&path)
+            && let Ok(real) = path.canonicalize()
+        {
+            path = real;
+        }
         if found.len() >= limits::RELATED_FILES || !found.insert(path.clone()) {
             continue;
         }
@@ -55,9 +60,9 @@ pub fn files(runner: Runner, folder: &Path, known: Vec<PathBuf>) -> BTreeSet<Pat
     found
 }
 
-/// Files that name each other through `..` would have ever longer paths.
+/// Whether a path has a `..`. Such a path is canonicalized, or files that name each other would get ever longer paths.
 fn goes_up(path: &Path) -> bool {
-    path.components().any(|it| it.as_os_str() == "..")
+    path.components().any(|part| part.as_os_str() == "..")
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {

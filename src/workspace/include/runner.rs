@@ -25,8 +25,9 @@ pub struct ListedTask {
     pub aliases: Vec<String>,
     /// The names of the words that it takes, where the runner tells.
     pub parameters: Vec<String>,
-    /// The words before its name, and those between that and its arguments.
+    /// The words of its command line before its name.
     pub before: Vec<String>,
+    /// The words between its name and its arguments.
     pub after: Vec<String>,
 }
 
@@ -34,11 +35,11 @@ pub struct ListedTask {
 #[derive(Default)]
 pub struct TaskList {
     pub tasks: Vec<ListedTask>,
-    /// The files that they are written in.
+    /// The files that define the tasks.
     pub sources: Vec<PathBuf>,
 }
 
-/// In the order in which Task prefers them.
+/// The names of a Taskfile, in the order in which Task prefers them.
 pub const TASKFILES: [&str; 8] = [
     "Taskfile.yml",
     "taskfile.yml",
@@ -50,7 +51,7 @@ pub const TASKFILES: [&str; 8] = [
     "taskfile.dist.yaml",
 ];
 
-/// From the project's folder. One that ends in another comes before it.
+/// The paths of mise's file, from the project's folder. A path that ends in another one comes before it.
 pub const MISE_FILES: [&str; 6] = [
     ".config/mise/config.toml",
     ".config/mise.toml",
@@ -63,9 +64,12 @@ pub const MISE_FILES: [&str; 6] = [
 impl Runner {
     pub const ALL: [Self; 4] = [Self::Just, Self::Task, Self::Mise, Self::Npm];
 
-    /// With the folder that the file's tasks belong to.
+    /// The runner of the task file at `path`, and the folder that the file's tasks belong to.
     pub fn of_file(path: &str) -> Option<(Self, &str)> {
-        if let Some(file) = MISE_FILES.iter().find(|it| Path::new(path).ends_with(it)) {
+        if let Some(file) = MISE_FILES
+            .iter()
+            .find(|file| Path::new(path).ends_with(file))
+        {
             return Some((Self::Mise, &path[..path.len() - file.len()]));
         }
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
@@ -83,7 +87,7 @@ impl Runner {
         Some((runner, folder))
     }
 
-    /// The names under which it looks for its file by itself.
+    /// The file names that the runner looks for by itself.
     pub fn usual_files(self) -> &'static [&'static str] {
         match self {
             Self::Just => &["justfile", "Justfile", ".justfile", "JUSTFILE"],
@@ -107,7 +111,8 @@ impl Runner {
         matches!(self, Self::Task | Self::Mise)
     }
 
-    /// It runs in the file's folder. `None` where the file is read without a program.
+    /// The command that lists the tasks, to be run in the task file's folder. `None` for a file that is read without a
+    /// program.
     pub fn list_command(self, file: &str) -> Option<Vec<String>> {
         let file = &file_option(self, file);
         Some(words(match self {
@@ -145,7 +150,7 @@ impl Runner {
     }
 }
 
-/// One word, so that no name of a file is taken for an option.
+/// The option that names the task file. It is one word, so that a file's name is never taken for an option.
 fn file_option(runner: Runner, file: &str) -> String {
     let name = file.rsplit('/').next().unwrap_or(file);
     if runner == Runner::Just {
@@ -209,10 +214,14 @@ impl JustModule {
             if recipe.private {
                 continue;
             }
-            let aliases = self.aliases.iter();
-            let aliases = aliases.filter(|(alias, it)| it.target == name && it.is_public(alias));
+            let aliases = self
+                .aliases
+                .iter()
+                .filter(|(alias_name, alias)| alias.target == name && alias.is_public(alias_name));
             list.tasks.push(ListedTask {
-                aliases: aliases.map(|(it, _)| format!("{prefix}{it}")).collect(),
+                aliases: aliases
+                    .map(|(alias, _)| format!("{prefix}{alias}"))
+                    .collect(),
                 name: format!("{prefix}{name}"),
                 description: recipe.doc.unwrap_or_default(),
                 parameters: recipe.parameters.iter().map(JustParameter::usage).collect(),
@@ -264,7 +273,8 @@ struct TaskLocation {
 
 fn add_task_tasks(output: TaskOutput, list: &mut TaskList) {
     for task in output.tasks {
-        list.sources.extend(task.location.map(|it| it.taskfile));
+        list.sources
+            .extend(task.location.map(|location| location.taskfile));
         list.tasks.push(ListedTask {
             name: task.task.unwrap_or(task.name),
             description: if task.desc.is_empty() {
@@ -286,7 +296,7 @@ struct MiseTask {
     source: PathBuf,
 }
 
-/// mise also lists the tasks of the folders above, and the user's own.
+/// Adds the tasks that are defined inside `folder`. mise also lists those of the folders above, and the user's own.
 fn add_mise_tasks(tasks: Vec<MiseTask>, folder: &Path, list: &mut TaskList) {
     let real_folder = folder.canonicalize().unwrap_or(folder.to_owned());
     for task in tasks {

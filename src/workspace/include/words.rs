@@ -1,4 +1,4 @@
-//! The words that a runner would read itself, wherever they stand, in place of passing them on to the task.
+//! Refuses the arguments that a runner would interpret itself instead of passing them on to the task.
 
 use serde_json::Value;
 
@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 /// Yarn 1 looks for these in the whole command line, and the file that they lead to can name a program to run.
 const YARN_OPTIONS: [&str; 3] = ["--cwd", "--no-default-rc", "--use-yarnrc"];
 
-/// This is no part of the tool's schema, which a document with `extends` can replace.
+/// Checks the forwarded arguments of a task. This is kept out of the tool's schema, which a document with `extends`
+/// can replace.
 pub fn check_words(tool: &Tool, input: &Object) -> Result<()> {
     let Some(runner) = runner_of(tool) else {
         return Ok(());
@@ -44,7 +45,7 @@ fn is_expanded(word: &str) -> bool {
         || word
             .split('$')
             .skip(1)
-            .any(|it| it.starts_with(starts_name))
+            .any(|rest| rest.starts_with(starts_name))
 }
 
 fn runner_of(tool: &Tool) -> Option<&str> {

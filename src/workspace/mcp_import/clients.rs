@@ -1,4 +1,4 @@
-//! Other clients' files as they are saved, brought to the most common form.
+//! Reads the servers in other MCP clients' files, and converts each to the most common form.
 
 use std::path::{Path, PathBuf};
 
@@ -34,7 +34,7 @@ pub struct ClientServer {
     pub project: Option<PathBuf>,
 }
 
-/// `file` is absent for standard input.
+/// The servers that `text` defines. `file` is its path, and is `None` for standard input.
 pub fn servers_in(
     text: &str,
     file: Option<&Path>,
@@ -54,21 +54,19 @@ pub fn servers_in(
         .iter()
         .find_map(|place| document.pointer(place)?.as_object())
         .or(bare);
+    let mut groups: Vec<(&Object, Option<PathBuf>)> = Vec::new();
+    if let Some(servers) = own {
+        groups.push((
+            servers,
+            file.and_then(|file| project_of(file, surroundings)),
+        ));
+    }
     // Claude Code keeps each project's servers under its path.
-    let projects = document["projects"].as_object().into_iter().flatten();
-    let of_projects = projects.filter_map(|(folder, project)| {
-        Some((project["mcpServers"].as_object()?, Some(folder.into())))
-    });
-    let groups: Vec<(&Object, Option<PathBuf>)> = own
-        .map(|servers| {
-            (
-                servers,
-                file.and_then(|file| project_of(file, surroundings)),
-            )
-        })
-        .into_iter()
-        .chain(of_projects)
-        .collect();
+    for (folder, project) in document["projects"].as_object().into_iter().flatten() {
+        if let Some(servers) = project["mcpServers"].as_object() {
+            groups.push((servers, Some(folder.into())));
+        }
+    }
     if groups.is_empty() {
         return Err(Error::invalid_input("it has no `mcpServers`")
             .hint(r#"the form is {"mcpServers": {"NAME": {"command": "program", "args": []}}}"#));
@@ -84,7 +82,7 @@ pub fn servers_in(
     Ok(found)
 }
 
-/// JSON, perhaps with comments and trailing commas; or TOML.
+/// Parses JSON, which may have comments and trailing commas, or else TOML.
 fn parse(text: &str) -> Result<Value> {
     let options = jsonc_parser::ParseOptions {
         allow_missing_commas: false,
@@ -94,22 +92,23 @@ fn parse(text: &str) -> Result<Value> {
         Ok(document) => return Ok(document),
         Err(cause) => cause,
     };
-    toml::from_str(text).map_err(|toml_cause: toml::de::Error| {
-        Error::invalid_input(
-            match toml_cause.span().filter(|_| text.contains("[mcp_servers")) {
-                // Its own wording quotes the line, which may hold a secret.
-                Some(span) => {
-                    let line = 1 + text
-                        .bytes()
-                        .take(span.start)
-                        .filter(|byte| *byte == b'\n')
-                        .count();
-                    format!("it is not TOML: {} on line {line}", toml_cause.message())
-                }
-                None => format!("it is not JSON: {cause}"),
-            },
-        )
-    })
+    let toml_cause: toml::de::Error = match toml::from_str(text) {
+        Ok(document) => return Ok(document),
+        Err(cause) => cause,
+    };
+    if text.contains("[mcp_servers")
+        && let Some(span) = toml_cause.span()
+    {
+        // The TOML error's own `Display` quotes the line, which may hold a secret.
+        let line = 1 + text
+            .bytes()
+            .take(span.start)
+            .filter(|byte| *byte == b'\n')
+            .count();
+        let message = format!("it is not TOML: {} on line {line}", toml_cause.message());
+        return Err(Error::invalid_input(message));
+    }
+    Err(Error::invalid_input(format!("it is not JSON: {cause}")))
 }
 
 /// The folder that holds `.mcp.json`, `opencode.json` or a client's own folder, such as `.vscode`.

@@ -27,11 +27,11 @@ const SECRET_WORDS: &[&str] = &[
 ];
 const SHORTEST_TOKEN: usize = 20;
 
-/// The secrets of one server.
+/// Converts the values of one server, and collects the secrets in them.
 pub struct SecretExtractor<'a> {
     workspace: &'a Workspace,
     server: &'a str,
-    /// Taken from the servers before this one, and not written yet.
+    /// The secrets that were taken from earlier servers, and are not in `.env` yet.
     pending: &'a BTreeMap<String, String>,
     /// What the client calls its workspace folder, unless that is ours or is not known.
     pub project: Option<&'a Path>,
@@ -39,7 +39,7 @@ pub struct SecretExtractor<'a> {
     pub optional_names: BTreeSet<String>,
     /// Fields and variables that mean nothing here.
     pub lost: BTreeSet<String>,
-    /// What `.env` lacks.
+    /// The secrets that were found in this server's values, and must be added to `.env`.
     pub found: BTreeMap<String, String>,
 }
 
@@ -50,49 +50,49 @@ impl<'a> SecretExtractor<'a> {
         project: Option<&'a Path>,
         pending: &'a BTreeMap<String, String>,
     ) -> Self {
-        let (names, optional_names, lost, found) = Default::default();
         Self {
             workspace,
             server,
             pending,
             project,
-            names,
-            optional_names,
-            lost,
-            found,
+            names: BTreeSet::new(),
+            optional_names: BTreeSet::new(),
+            lost: BTreeSet::new(),
+            found: BTreeMap::new(),
         }
     }
 
-    /// A variable or a header. Some clients expand a bare `$NAME` there, which within other text may be a password.
+    /// Converts a variable or a header. Some clients expand a bare `$NAME` there, but within other text a `$` may be
+    /// part of a password.
     pub fn variable(&mut self, name: &str, value: &str) -> Result<String> {
         let is_name = |text: &str| !text.is_empty() && variable_name(text) == text;
         match value.split_once('$') {
             Some((lead @ ("" | "Bearer "), variable)) if is_name(variable) => {
-                self.named(name, &format!("{lead}${{{variable}}}"))
+                self.convert_named(name, &format!("{lead}${{{variable}}}"))
             }
-            _ => self.named(name, value),
+            _ => self.convert_named(name, value),
         }
     }
 
-    /// For `cwd` and `env_file`, which are not templates.
+    /// Converts a `cwd` or an `env_file`, which are not templates.
     pub fn path(&mut self, written: &str) -> String {
         let path = self.expanded(written, str::to_owned, |this, inside| {
             this.editor_variable(inside)
-                .unwrap_or_else(|| this.lose(inside))
+                .unwrap_or_else(|| this.note_unsupported(inside))
         });
-        match self.project.filter(|_| !path.starts_with('~')) {
-            Some(project) => project
+        match self.project {
+            Some(project) if !path.starts_with('~') => project
                 .join(&path)
                 .components()
                 .as_path()
                 .to_string_lossy()
                 .into_owned(),
-            None => path,
+            _ => path,
         }
     }
 
-    /// A variable, a header or an option.
-    fn named(&mut self, name: &str, value: &str) -> Result<String> {
+    /// Converts the value of a variable, a header or an option, whose name may show that it is a secret.
+    fn convert_named(&mut self, name: &str, value: &str) -> Result<String> {
         // opencode leaves out the `$`.
         let value: &str = &value
             .replace("${env:", "{env:")
@@ -107,12 +107,12 @@ impl<'a> SecretExtractor<'a> {
         match value.split_once(' ') {
             Some((scheme @ ("Bearer" | "Basic" | "Token"), token)) if !is_plain => Ok(format!(
                 "{scheme} {}",
-                self.take(&format!("{}_token", self.server), token)?
+                self.store_secret(&format!("{}_token", self.server), token)?
             )),
             _ if !is_plain && (sounds_secret(name) || looks_random(value)) => {
-                self.take(name, value)
+                self.store_secret(name, value)
             }
-            _ if !is_plain && has_credentials(value) => self.take(name, value),
+            _ if !is_plain && has_credentials(value) => self.store_secret(name, value),
             _ => Ok(self.with_references(value)),
         }
     }
@@ -127,20 +127,24 @@ impl<'a> SecretExtractor<'a> {
                 let space = &value[..value.len() - value.trim_start().len()];
                 Ok(format!(
                     "{lead}{space}{}",
-                    self.named(&lead[..lead.len() - 1], value.trim_start())?
+                    self.convert_named(&lead[..lead.len() - 1], value.trim_start())?
                 ))
             }
             _ if word.starts_with('-') => Ok(self.with_references(word)),
-            _ if previous.starts_with("--") && is_name(previous) => self.named(previous, word),
-            _ => self.named(&format!("{}_argument", self.server), word),
+            _ if previous.starts_with("--") && is_name(previous) => {
+                self.convert_named(previous, word)
+            }
+            _ => self.convert_named(&format!("{}_argument", self.server), word),
         }
     }
 
-    /// The whole address is the secret: some services put theirs in the path.
+    /// Converts an address. If any part looks secret the whole address is, since some services put their secret in the
+    /// path.
     pub fn url(&mut self, url: &str) -> Result<String> {
-        self.named(&format!("{}_url", self.server), url)
+        self.convert_named(&format!("{}_url", self.server), url)
     }
 
+    /// The note for the user on what was moved, what is still to be set, and what was dropped.
     pub fn summary(&self) -> String {
         let is_unset = |name: &&String| {
             !self.pending.contains_key(*name)
@@ -173,15 +177,16 @@ impl<'a> SecretExtractor<'a> {
                 self.lost.iter().cloned().collect(),
             ),
         ];
-        let notes = notes.iter().filter(|(_, names)| !names.is_empty());
         notes
+            .iter()
+            .filter(|(_, names)| !names.is_empty())
             .map(|(what, names)| format!("{what}: {}", names.join(", ")))
             .collect::<Vec<_>>()
             .join("; ")
     }
 
-    /// Gives the value a variable that holds nothing else, and gives the template that reads it.
-    fn take(&mut self, label: &str, value: &str) -> Result<String> {
+    /// Picks a variable for the value, one that holds no other value, and returns the template that reads it.
+    fn store_secret(&mut self, label: &str, value: &str) -> Result<String> {
         let own = variable_name(label);
         let prefixed = variable_name(&format!("{}_{own}", self.server));
         let is_variable_already = own == label || own.starts_with(&variable_name(self.server));
@@ -250,7 +255,7 @@ impl<'a> SecretExtractor<'a> {
     fn template_for(&mut self, inside: &str) -> String {
         let (name, default) = inside
             .split_once(":-")
-            .map_or((inside, None), |(name, it)| (name, Some(it)));
+            .map_or((inside, None), |(name, default)| (name, Some(default)));
         let name = name.trim_start_matches("env:");
         let is_variable = name.starts_with(|first: char| !first.is_ascii_digit())
             && name
@@ -264,7 +269,7 @@ impl<'a> SecretExtractor<'a> {
             default.map(|text| serde_json::json!(text)),
         ) {
             (Some(input), _) => self.reference(variable_name(input)),
-            _ if !is_variable => as_text(&self.lose(inside)),
+            _ if !is_variable => as_text(&self.note_unsupported(inside)),
             (None, None) => self.reference(name.to_owned()),
             (None, Some(default)) => {
                 let is_in_dotenv = self
@@ -272,12 +277,11 @@ impl<'a> SecretExtractor<'a> {
                     .dotenv()
                     .is_ok_and(|values| values.contains_key(name));
                 let source = if sounds_secret(name) || is_in_dotenv {
+                    self.optional_names.insert(name.to_owned());
                     "secrets"
                 } else {
                     "env"
                 };
-                self.optional_names
-                    .extend((source == "secrets").then(|| name.to_owned()));
                 format!("{{{{ {source}.{name} | default({default}, true) }}}}")
             }
         }
@@ -302,8 +306,8 @@ impl<'a> SecretExtractor<'a> {
         })
     }
 
-    /// Gives it back as it was written.
-    fn lose(&mut self, inside: &str) -> String {
+    /// Notes a reference that means nothing here, and returns it as it was written.
+    fn note_unsupported(&mut self, inside: &str) -> String {
         let written = format!("${{{inside}}}");
         self.lost.insert(written.clone());
         written

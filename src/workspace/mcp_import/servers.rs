@@ -27,7 +27,8 @@ const UNDERSTOOD: &[&str] = &[
 const OF_A_PROGRAM: &[&str] = &["command", "args", "env", "envFile", "cwd"];
 const OF_AN_ADDRESS: &[&str] = &["url", "headers"];
 
-/// Starts nothing, and leaves alone a server that is in the settings already.
+/// Adds the servers in another client's `text` to the settings. It starts no server, and leaves alone one that is in
+/// the settings already.
 pub fn import_servers(
     workspace: &Workspace,
     text: &str,
@@ -36,7 +37,9 @@ pub fn import_servers(
 ) -> Result<Vec<McpImportEntry>> {
     let path = workspace.root.join(SETTINGS_FILE);
     let before = settings_file::text_to_edit(&path)?;
-    let (mut settings, mut moved, mut report) = (before.clone(), BTreeMap::new(), Vec::new());
+    let mut settings = before.clone();
+    let mut moved = BTreeMap::new();
+    let mut report: Vec<McpImportEntry> = Vec::new();
     for ClientServer {
         name,
         fields,
@@ -45,35 +48,30 @@ pub fn import_servers(
     {
         let project = project.filter(|folder| *folder != workspace.root);
         let mut secrets = SecretExtractor::new(workspace, &name, project.as_deref(), &moved);
-        let mut add = || {
-            if report
-                .iter()
-                .any(|it: &McpImportEntry| it.name == name && it.effect == ImportEffect::Added)
-            {
-                return Err(Error::invalid_input("an earlier one has this name"));
-            }
-            let entry = convert(&Value::Object(fields.clone()), &mut secrets)?;
-            let edited = yaml::edit::with_field(&settings, &["mcp_servers", &name], Some(&entry))?;
-            let problem = read_settings(SETTINGS_FILE, &edited)
-                .1
-                .into_iter()
-                .find(|problem| problem.is_error());
-            problem.map_or(Ok(edited), |problem| Err(Error::broken(problem.message)))
-        };
-        let (effect, note) =
-            match (!workspace.settings.mcp_servers.contains_key(&name)).then(&mut add) {
-                None => (
-                    ImportEffect::Unchanged,
-                    format!("{SETTINGS_FILE} has it already"),
-                ),
-                Some(Err(error)) => (ImportEffect::Skipped, error.message),
-                Some(Ok(edited)) => {
+        let is_added =
+            |entry: &McpImportEntry| entry.name == name && entry.effect == ImportEffect::Added;
+        let (effect, note) = if workspace.settings.mcp_servers.contains_key(&name) {
+            (
+                ImportEffect::Unchanged,
+                format!("{SETTINGS_FILE} has it already"),
+            )
+        } else if report.iter().any(is_added) {
+            (
+                ImportEffect::Skipped,
+                "an earlier one has this name".to_owned(),
+            )
+        } else {
+            match with_server(&settings, &name, &Value::Object(fields), &mut secrets) {
+                Ok(edited) => {
                     settings = edited;
-                    let (note, found) = (secrets.summary(), secrets.found);
+                    let note = secrets.summary();
+                    let found = secrets.found;
                     moved.extend(found);
                     (ImportEffect::Added, note)
                 }
-            };
+                Err(error) => (ImportEffect::Skipped, error.message),
+            }
+        };
         report.push(McpImportEntry {
             name,
             effect,
@@ -91,14 +89,29 @@ pub fn import_servers(
     Ok(report)
 }
 
+/// Returns the text of the settings with one more server, unless that would break them.
+fn with_server(
+    settings: &str,
+    name: &str,
+    server: &Value,
+    secrets: &mut SecretExtractor,
+) -> Result<String> {
+    let entry = convert(server, secrets)?;
+    let edited = yaml::edit::with_field(settings, &["mcp_servers", name], Some(&entry))?;
+    let (_, problems) = read_settings(SETTINGS_FILE, &edited);
+    match problems.into_iter().find(|problem| problem.is_error()) {
+        Some(problem) => Err(Error::broken(problem.message)),
+        None => Ok(edited),
+    }
+}
+
+/// Converts another client's server into an entry of `mcp_servers`.
 fn convert(server: &Value, secrets: &mut SecretExtractor) -> Result<Value> {
     if server["disabled"] == true || server["enabled"] == false {
         return Err(Error::invalid_input("it is disabled there"));
     }
-    let (url, transport) = (
-        server["url"].as_str(),
-        server["type"].as_str().unwrap_or_default().to_lowercase(),
-    );
+    let url = server["url"].as_str();
+    let transport = server["type"].as_str().unwrap_or_default().to_lowercase();
     // Several clients go by the address alone.
     let looks_old = url.is_some_and(|url| url.trim_end_matches('/').ends_with("/sse"));
     if transport == "sse" || (looks_old && !transport.contains("http")) {
@@ -106,6 +119,7 @@ fn convert(server: &Value, secrets: &mut SecretExtractor) -> Result<Value> {
             "it uses the older SSE transport; give it its streamable HTTP address",
         ));
     }
+
     let (mut entry, map_key) = match (server["command"].as_str(), url) {
         (Some(program), _) => (
             json!({"command": command(program, &server["args"], secrets)?}),
@@ -119,9 +133,10 @@ fn convert(server: &Value, secrets: &mut SecretExtractor) -> Result<Value> {
         entry[map_key][name] = secrets.variable(name, &plain_text(value))?.into();
     }
     if map_key == "env" {
-        let folder = server["cwd"]
-            .as_str()
-            .or(secrets.project.map(|_| "${workspaceFolder}"));
+        let mut folder = server["cwd"].as_str();
+        if folder.is_none() && secrets.project.is_some() {
+            folder = Some("${workspaceFolder}");
+        }
         for (field, path) in [("cwd", folder), ("env_file", server["envFile"].as_str())] {
             if let Some(path) = path {
                 entry[field] = secrets.path(path).into();
@@ -137,6 +152,7 @@ fn convert(server: &Value, secrets: &mut SecretExtractor) -> Result<Value> {
             entry[field] = json!(names);
         }
     }
+
     let own = if map_key == "env" {
         OF_A_PROGRAM
     } else {

@@ -24,7 +24,7 @@ const FOLLOWED: &[&str] = &[
 pub struct Merged {
     pub text: String,
     pub updated: Vec<&'static str>,
-    /// Changed by both the user and the server. The user's stands.
+    /// The fields that both the user and the server have changed. They keep the user's value.
     pub kept: Vec<&'static str>,
 }
 
@@ -40,7 +40,8 @@ pub fn new_file(fields: &Object) -> Result<String> {
     ))
 }
 
-/// `current` is what `text` parses to, and `fresh` is what the server gives now.
+/// Updates the fields of `text` that the user has not changed. `current` is what `text` parses to, and `fresh` is what
+/// the server gives now.
 pub fn merge(text: &str, current: &Value, fresh: &Object) -> Result<Merged> {
     let old_stamp = text
         .lines()
@@ -57,10 +58,8 @@ pub fn merge(text: &str, current: &Value, fresh: &Object) -> Result<Merged> {
         kept: Vec::new(),
     };
     for &key in FOLLOWED {
-        let (ours, theirs) = (
-            current.get(key).map(fingerprint),
-            fresh.get(key).map(fingerprint),
-        );
+        let ours = current.get(key).map(fingerprint);
+        let theirs = fresh.get(key).map(fingerprint);
         if theirs == ours || theirs.as_deref() == as_imported(key) {
             continue;
         }
@@ -81,7 +80,7 @@ fn stamp(fields: &Object) -> String {
     MARKER.to_owned() + &prints.collect::<String>()
 }
 
-/// Some servers give a map's keys in a new order each time.
+/// A short digest of a value. Keys are sorted first, since some servers give them in a new order each time.
 fn fingerprint(value: &Value) -> String {
     let mut sorted = value.clone();
     sorted.sort_all_objects();

@@ -1,4 +1,4 @@
-//! One file for each tool of a server. The server's texts go only into fields that are never templates.
+//! Writes one file for each tool of a server. The server's texts go only into fields that are never templates.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -48,14 +48,15 @@ pub fn import_tools(
         let usual_name = importer.usual_name(tool);
         let calls_it =
             |reading: &&DefinitionReading| remote_name(reading, server) == Some(&tool.name);
-        let holder = readings.iter().find(|it| {
-            it.name
+        let holder = readings.iter().find(|reading| {
+            reading
+                .name
                 .as_ref()
                 .is_some_and(|name| name.as_str() == usual_name)
         });
         let outcome = match (readings.iter().filter(calls_it).find(is_imported), holder) {
             (Some(earlier), _) => importer.update(earlier, tool),
-            (None, Some(holder)) if calls_it(&holder) => Ok(about(
+            (None, Some(holder)) if calls_it(&holder) => Ok(entry_for(
                 holder,
                 ImportEffect::Unchanged,
                 "you wrote it".into(),
@@ -82,7 +83,7 @@ pub fn import_tools(
             .iter()
             .filter(is_imported)
             .filter(is_gone)
-            .map(|it| about(it, ImportEffect::Gone, advice.into())),
+            .map(|reading| entry_for(reading, ImportEffect::Gone, advice.into())),
     );
     report
 }
@@ -106,7 +107,8 @@ impl Importer<'_> {
                 break name;
             }
         };
-        let (file, fields) = (file_of(&name), fields(&name, self.server, tool));
+        let file = file_of(&name);
+        let fields = fields(&name, self.server, tool);
         let content = stamp::new_file(&fields)?;
         check(&file, &content)?;
         if !self.dry_run {
@@ -126,8 +128,11 @@ impl Importer<'_> {
     }
 
     fn update(&self, earlier: &DefinitionReading, tool: &RemoteTool) -> Result<McpImportEntry> {
-        let (file, name) = (&earlier.document.file, earlier.name.as_ref());
-        let name = name.ok_or_else(|| Error::broken(format!("{file} has no valid name")))?;
+        let file = &earlier.document.file;
+        let name = earlier
+            .name
+            .as_ref()
+            .ok_or_else(|| Error::broken(format!("{file} has no valid name")))?;
         let merged = stamp::merge(
             &earlier.document.text,
             &earlier.root.to_json(),
@@ -137,23 +142,19 @@ impl Importer<'_> {
         if !self.dry_run && merged.text != earlier.document.text {
             LocatedDefinition::open(self.root, Kind::Tool, name, file)?.replace(&merged.text)?;
         }
-        let listed = |label: &str, keys: &[&str]| {
-            (!keys.is_empty()).then(|| format!("{label} {}", keys.join(", ")))
-        };
-        let notes = [
-            listed("new", &merged.updated),
-            listed("kept your own", &merged.kept),
-        ];
+        let mut notes = Vec::new();
+        if !merged.updated.is_empty() {
+            notes.push(format!("new {}", merged.updated.join(", ")));
+        }
+        if !merged.kept.is_empty() {
+            notes.push(format!("kept your own {}", merged.kept.join(", ")));
+        }
         let effect = if merged.updated.is_empty() {
             ImportEffect::Unchanged
         } else {
             ImportEffect::Updated
         };
-        Ok(about(
-            earlier,
-            effect,
-            notes.into_iter().flatten().collect::<Vec<_>>().join("; "),
-        ))
+        Ok(entry_for(earlier, effect, notes.join("; ")))
     }
 }
 
@@ -177,7 +178,7 @@ fn fields(name: &Name, server: &str, tool: &RemoteTool) -> Object {
     fields
 }
 
-/// A file that would not load is not written.
+/// Fails if `content` would not load, so that such a file is never written.
 fn check(file: &str, content: &str) -> Result<()> {
     if content.len() > limits::FILE_BYTES {
         let limit = limits::in_words(limits::FILE_BYTES);
@@ -187,10 +188,11 @@ fn check(file: &str, content: &str) -> Result<()> {
     }
     let mut problems = read::read_definitions(Kind::Tool, file, content)
         .into_iter()
-        .flat_map(|it| it.problems);
-    problems
-        .find(|problem| problem.is_error())
-        .map_or(Ok(()), |problem| Err(Error::broken(problem.message)))
+        .flat_map(|reading| reading.problems);
+    match problems.find(|problem| problem.is_error()) {
+        Some(problem) => Err(Error::broken(problem.message)),
+        None => Ok(()),
+    }
 }
 
 fn name_part(text: &str, otherwise: &str) -> String {
@@ -207,14 +209,13 @@ fn is_imported(reading: &&DefinitionReading) -> bool {
 }
 
 fn remote_name<'a>(reading: &'a DefinitionReading, server: &str) -> Option<&'a str> {
-    reading
-        .root
-        .get("server_name")
-        .filter(|name| name.text() == Some(server))?;
+    if reading.root.get("server_name")?.text() != Some(server) {
+        return None;
+    }
     reading.root.get("remote_tool")?.text()
 }
 
-fn about(reading: &DefinitionReading, effect: ImportEffect, note: String) -> McpImportEntry {
+fn entry_for(reading: &DefinitionReading, effect: ImportEffect, note: String) -> McpImportEntry {
     let name = reading
         .name
         .as_ref()

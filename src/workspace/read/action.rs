@@ -13,8 +13,8 @@ use crate::yaml::Node;
 const DEFAULT_MAX_TURNS: u32 = 12;
 const DEFAULT_TOKEN_BUDGET: u64 = 500_000;
 
-/// The fields that give a mode away, most telling first: a transform may have a `query` too.
-const SIGNS: &[(Mode, &[&str])] = &[
+/// The fields that imply each mode, in order of precedence: a transform may have a `query` too.
+const MODE_FIELDS: &[(Mode, &[&str])] = &[
     (Mode::Transform, &["transform_prompt", "write_query"]),
     (Mode::Agent, &["prompt", "system_prompt", "can_call"]),
     (Mode::Steps, &["steps"]),
@@ -25,6 +25,7 @@ const SIGNS: &[(Mode, &[&str])] = &[
     (Mode::Ops, &["operation"]),
 ];
 
+/// The declared mode, or else the one that the tool's fields imply, even if they are misspelt.
 pub fn read_mode(tool: &Field) -> Option<Mode> {
     if let Some(field) = tool.get("mode") {
         return field.parse(Mode::parse);
@@ -37,34 +38,35 @@ pub fn read_mode(tool: &Field) -> Option<Mode> {
             .iter()
             .any(|(key, _)| suggest::closest(key, signs.iter().copied()).is_some())
     };
-    let shown = SIGNS
+    let implied = MODE_FIELDS
         .iter()
-        .find(|(_, signs)| signs.iter().any(|sign| tool.has(sign)));
-    let mode = shown
-        .or_else(|| SIGNS.iter().find(|(_, signs)| is_misspelt(signs)))
-        .map(|(mode, _)| *mode);
-    let mode = mode.or(tool.has("deps").then_some(Mode::Steps));
-    if mode.is_none() {
-        let hint = "add one of `command`, `script`, `query`, `steps`, `prompt`, `transform_prompt`, `url` or `server_name`";
-        tool.fail(Error::broken("this tool does not say what it does").hint(hint));
+        .find(|(_, signs)| signs.iter().any(|sign| tool.has(sign)))
+        .or_else(|| MODE_FIELDS.iter().find(|(_, signs)| is_misspelt(signs)));
+    if let Some((mode, _)) = implied {
+        return Some(*mode);
     }
-    mode
+    if tool.has("deps") {
+        return Some(Mode::Steps);
+    }
+    let hint = "add one of `command`, `script`, `query`, `steps`, `prompt`, `transform_prompt`, `url` or `server_name`";
+    tool.fail(Error::broken("this tool does not say what it does").hint(hint));
+    None
 }
 
 /// Refuses unknown fields, and tells a field of another mode apart from a misspelt one.
 pub fn check_fields(tool: &Field, mode: Option<Mode>) {
     let mut known = fields::names(fields::TOOL);
-    known.extend(
-        mode.into_iter()
-            .flat_map(|mode| fields::names(fields::of_mode(mode))),
-    );
+    if let Some(mode) = mode {
+        known.extend(fields::names(fields::of_mode(mode)));
+    }
     for (key, field) in tool.entries() {
-        let owner = || {
-            Mode::ALL
-                .iter()
-                .find(|other| fields::of_mode(**other).iter().any(|info| info.name == key))
-        };
-        let Some(owner) = (!known.contains(&key)).then(owner).flatten() else {
+        if known.contains(&key) {
+            continue;
+        }
+        let owner = Mode::ALL
+            .iter()
+            .find(|other| fields::of_mode(**other).iter().any(|info| info.name == key));
+        let Some(owner) = owner else {
             continue;
         };
         if let Some(mode) = mode {
@@ -78,7 +80,8 @@ pub fn check_fields(tool: &Field, mode: Option<Mode>) {
     tool.allow_only(&known);
 }
 
-/// `names` are what every template of the tool sees; only commands and requests see `secrets` too.
+/// Reads the fields of `mode`. `names` are what every template of the tool sees; only commands and requests see
+/// `secrets` too.
 pub fn read(tool: &Field, mode: Mode, names: &Names, risk: Option<Risk>) -> Option<Action> {
     let with_secrets = || names.with_secrets();
     match mode {
@@ -139,17 +142,19 @@ fn may_write(risk: Option<Risk>) -> bool {
 }
 
 fn read_query(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<QueryAction> {
-    let (database, returns) = (names.template_of(tool, "database"), tool.word_of("returns"));
-    let (unwanted, why) = match tool.has("query_from") {
-        true => ("query", "a tool has `query` or `query_from`, not both"),
-        false => (
+    let database = names.template_of(tool, "database");
+    let returns = tool.word_of("returns");
+    let (unwanted, why) = if tool.has("query_from") {
+        ("query", "a tool has `query` or `query_from`, not both")
+    } else {
+        (
             "values_from",
             "`values_from` applies only with `query_from`",
-        ),
+        )
     };
-    tool.get(unwanted)
-        .into_iter()
-        .for_each(|field| field.reject(Error::broken(why).hint("remove it")));
+    if let Some(field) = tool.get(unwanted) {
+        field.reject(Error::broken(why).hint("remove it"));
+    }
     let sql = match tool.get("query_from") {
         Some(field) => Sql::Given {
             values_from: tool
@@ -174,11 +179,8 @@ fn read_query(tool: &Field, names: &Names, risk: Option<Risk>) -> Option<QueryAc
 }
 
 fn read_steps(tool: &Field, names: &Names) -> Option<StepsAction> {
-    let with_secrets = &names.with_secrets();
-    let (env, cwd) = (
-        command::read_environment(tool, with_secrets),
-        names.template_of(tool, "cwd"),
-    );
+    let env = command::read_environment(tool, &names.with_secrets());
+    let cwd = names.template_of(tool, "cwd");
     let runs_on = super::runs_on::read(tool, names);
     if tool.has("deps") && !tool.has("steps") && !tool.has("result") {
         return Some(StepsAction {
@@ -277,11 +279,10 @@ fn read_model(tool: &Field, key: &str) -> Option<String> {
 }
 
 fn read_mcp(tool: &Field) -> Option<McpAction> {
-    let (server, remote) = (
-        tool.require("server_name", "filesystem"),
-        tool.require("remote_tool", "read_file"),
-    );
-    let (server, remote_tool) = (server?, remote.and_then(|field| field.text()));
+    let server = tool.require("server_name", "filesystem");
+    let remote = tool.require("remote_tool", "read_file");
+    let server = server?;
+    let remote_tool = remote.and_then(|field| field.text());
     let server_name = server.text()?;
     tool.notes().server = Some((server_name.clone(), server.place));
     Some(McpAction {

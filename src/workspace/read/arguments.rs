@@ -9,11 +9,12 @@ use crate::error::Error;
 
 const PREFIX: &str = "ARG_";
 
-/// `code` is a script or an argument of the command that `command` defines.
+/// Warns of each such variable in `code`, which is a script or an argument of the tool or step `command`.
 pub fn check(code: &Field, command: &Field, names: &Names) {
-    let Some(text) = code.node.text().filter(|text| text.contains(PREFIX)) else {
+    let text = code.node.text().unwrap_or_default();
+    if !text.contains(PREFIX) {
         return;
-    };
+    }
     let Some(set) = names.argument_variables() else {
         return;
     };
@@ -25,23 +26,23 @@ pub fn check(code: &Field, command: &Field, names: &Names) {
         let line = before.rsplit('\n').next().unwrap_or(before);
         let is_expanded = ["$", "${", "${#"].iter().any(|sign| before.ends_with(sign));
         let is_quoted = before.ends_with(['"', '\'', '.']);
-        // Any other mention, such as `ARG_X=1` or `read ARG_X`, may be what sets it.
-        if line.trim_start().starts_with('#')
-            || before.ends_with(in_name)
-            || ["\\$", "\\${"]
-                .iter()
-                .any(|escaped| before.ends_with(escaped))
-            || !seen.insert(variable)
-            || !(is_expanded || is_quoted)
-            || set.iter().any(|known| known == variable)
-            || names.has_variable(variable)
-            || command
-                .node
-                .get("env")
-                .is_some_and(|env| env.get(variable).is_some())
-        {
+        let is_comment = line.trim_start().starts_with('#');
+        let is_escaped = before.ends_with("\\$") || before.ends_with("\\${");
+        if is_comment || is_escaped || before.ends_with(in_name) {
             continue;
         }
+        // Only the first mention counts. One such as `ARG_X=1` or `read ARG_X` may be what sets the variable.
+        if !seen.insert(variable) || !(is_expanded || is_quoted) {
+            continue;
+        }
+        let is_in_env = command
+            .node
+            .get("env")
+            .is_some_and(|env| env.get(variable).is_some());
+        if set.iter().any(|known| known == variable) || names.has_variable(variable) || is_in_env {
+            continue;
+        }
+
         // In quotes it may be only text, and with a fallback it may be meant to come from outside.
         let has_fallback = before.ends_with("${")
             && rest[variable.len()..]

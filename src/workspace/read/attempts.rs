@@ -5,7 +5,7 @@ use super::fields;
 use crate::domain::{Retry, Span};
 use crate::error::Error;
 
-/// `None` for no limit.
+/// Reads a `timeout`. Returns `None` for no limit.
 pub fn read_timeout(field: &Field) -> Option<Span> {
     if field
         .node
@@ -22,7 +22,7 @@ pub fn read_timeout(field: &Field) -> Option<Span> {
     })
 }
 
-/// `retry: 3` is short for three attempts.
+/// Reads a `retry`, where `retry: 3` is short for three attempts.
 pub fn read_retry(field: &Field) -> Option<Retry> {
     let attempts = field.short_for("attempts", fields::RETRY, "3")?;
     Some(Retry {

@@ -33,11 +33,11 @@ pub fn read(tool: &Field, names: &Names) -> Option<CommandAction> {
         ("output", action.output == OutputFormat::Json),
         ("output_schema", true),
     ];
-    for (key, _) in needs_streams
-        .into_iter()
-        .filter(|(_, needs)| *needs && action.interactive)
-    {
-        if let Some(field) = tool.get(key) {
+    for (key, needs_stream) in needs_streams {
+        if action.interactive
+            && needs_stream
+            && let Some(field) = tool.get(key)
+        {
             field.reject(
                 Error::broken(format!("`{key}` cannot apply to an interactive command"))
                     .hint("remove one of the two"),
@@ -49,9 +49,10 @@ pub fn read(tool: &Field, names: &Names) -> Option<CommandAction> {
 
 pub fn read_environment(parent: &Field, names: &Names) -> EnvEntries {
     let read = |name: &str, value: &Field| {
-        check_identifier(name)
-            .map_err(|error| value.reject(error))
-            .ok()?;
+        if let Err(error) = check_identifier(name) {
+            value.reject(error);
+            return None;
+        }
         if let Some(variable) = value
             .node
             .text()
@@ -68,14 +69,15 @@ pub fn read_environment(parent: &Field, names: &Names) -> EnvEntries {
             names.template(value)
         }
     };
-    let entries = parent.get("env").map(|env| env.entries());
-    let entries = entries.unwrap_or_default().into_iter();
-    entries
+    parent
+        .entries_of("env")
+        .into_iter()
         .filter_map(|(name, value)| Some((name.to_owned(), read(name, &value)?)))
         .collect()
 }
 
-/// Only the names that are surely meant, since a password or a prompt may hold a `$`.
+/// Finds a `$NAME` in `text` that was surely meant to be expanded. Other names are ignored, since a password or a
+/// prompt may hold a `$`.
 fn shell_variable_in<'a>(text: &'a str, own_name: &str) -> Option<&'a str> {
     let name_at = |after: &'a str| {
         let after = after.strip_prefix('{').unwrap_or(after);
@@ -89,29 +91,37 @@ fn shell_variable_in<'a>(text: &'a str, own_name: &str) -> Option<&'a str> {
 }
 
 fn read_program(tool: &Field, names: &Names) -> Option<Program> {
-    if let Some(script) = tool.get("script") {
-        if let Some(command) = tool.get("command") {
-            command.reject(
-                Error::broken("a tool has `command` or `script`, not both")
-                    .hint("remove one of the two"),
-            );
-        }
-        let shell = read_shell(tool, &script, names);
-        if shell == DEFAULT_SHELL {
-            check_negations(&script);
-        }
-        if shell
-            .last()
-            .is_some_and(|option| option.starts_with('-') && option.ends_with('c'))
-        {
-            note_script(&script, &shell[0]);
-        }
-        arguments::check(&script, tool, names);
-        return Some(Program::Script {
-            shell,
-            script: read_script(&script, names)?,
-        });
+    match tool.get("script") {
+        Some(script) => read_script_program(tool, &script, names),
+        None => read_argv_program(tool, names),
     }
+}
+
+fn read_script_program(tool: &Field, script: &Field, names: &Names) -> Option<Program> {
+    if let Some(command) = tool.get("command") {
+        command.reject(
+            Error::broken("a tool has `command` or `script`, not both")
+                .hint("remove one of the two"),
+        );
+    }
+    let shell = read_shell(tool, script, names);
+    if shell == DEFAULT_SHELL {
+        check_negations(script);
+    }
+    if shell
+        .last()
+        .is_some_and(|option| option.starts_with('-') && option.ends_with('c'))
+    {
+        note_script(script, &shell[0]);
+    }
+    arguments::check(script, tool, names);
+    Some(Program::Script {
+        shell,
+        script: read_script(script, names)?,
+    })
+}
+
+fn read_argv_program(tool: &Field, names: &Names) -> Option<Program> {
     if let Some(shell) = tool.get("shell") {
         shell.reject(
             Error::broken("`shell` applies only to a `script`")
@@ -131,21 +141,25 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
         )
         .hint(hint)));
     }
+
+    // Every item is read before the first error ends this, so that all are reported.
     let items = field.items();
-    let command = items
-        .iter()
-        .map(|item| names.template(item))
-        .collect::<Vec<_>>()
-        .into_iter()
-        .collect::<Option<Vec<_>>>()?;
-    items
-        .iter()
-        .for_each(|item| arguments::check(item, tool, names));
+    let templates: Vec<Option<Template>> = items.iter().map(|item| names.template(item)).collect();
+    let command: Vec<Template> = templates.into_iter().collect::<Option<_>>()?;
+    for item in &items {
+        arguments::check(item, tool, names);
+    }
     if command.len() > 2 && command[1].source() == "-c" && command[2].is_plain() {
         note_script(&items[2], command[0].source());
     }
+    check_templates_in_code(&command, &items);
+    Some(Program::Argv { command })
+}
+
+/// Reports a template in an argument that a shell or an interpreter runs as code. `items` are the fields of `command`.
+fn check_templates_in_code(command: &[Template], items: &[Field]) {
     for index in
-        interpreter::shell_text_positions(&command).filter(|index| !command[*index].is_plain())
+        interpreter::shell_text_positions(command).filter(|index| !command[*index].is_plain())
     {
         let error = Error::broken(
             "a template in the text after a shell's -c would let a value run as code",
@@ -154,7 +168,7 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
             "use `script` and read \"$ARG_NAME\", or pass the value as a later argument and read \"$1\"",
         ));
     }
-    for (index, program) in interpreter::code_positions(&command) {
+    for (index, program) in interpreter::code_positions(command) {
         // A value that is the whole program is meant to be code.
         if !command[index].is_plain() && !command[index].is_one_expression() {
             let error = Error::broken(format!(
@@ -165,10 +179,9 @@ fn read_program(tool: &Field, names: &Names) -> Option<Program> {
             ));
         }
     }
-    Some(Program::Argv { command })
 }
 
-/// One of a tool's `preconditions` or `up_to_date`.
+/// Reads one of a tool's `preconditions` or `up_to_date`.
 pub fn read_shell_test(field: &Field, tool: &Field, names: &Names) -> Option<String> {
     note_script(field, DEFAULT_SHELL[0]);
     arguments::check(field, tool, names);
@@ -176,15 +189,16 @@ pub fn read_shell_test(field: &Field, tool: &Field, names: &Names) -> Option<Str
 }
 
 fn note_script(field: &Field, program: &str) {
-    let script = |text: &str| ScriptToCheck {
-        program: program.into(),
-        text: text.into(),
-        place: field.place.clone(),
-    };
-    field.notes().scripts.extend(field.node.text().map(script));
+    if let Some(text) = field.node.text() {
+        field.notes().scripts.push(ScriptToCheck {
+            program: program.into(),
+            text: text.into(),
+            place: field.place.clone(),
+        });
+    }
 }
 
-/// A workflow's `shell`, for its inline steps. That of a command is for its own script alone.
+/// Reads a workflow's `shell`, which its inline steps inherit. A command's `shell` is for its own script alone.
 pub fn read_shared_shell(tool: &Field, mode: Option<Mode>) -> Option<Vec<String>> {
     if mode != Some(Mode::Steps) {
         return None;
@@ -296,17 +310,20 @@ fn read_script(field: &Field, names: &Names) -> Option<String> {
     Some(script)
 }
 
-/// Where each line has a shell of its own, as in make and just, `! command` is a guard. Under `bash -e` it is
-/// none. An indented one may end a function, and so be its result.
+/// Warns of a line that starts with `!`. Where each line has a shell of its own, as in make and just, `! command`
+/// stops the script on failure. Under `bash -e` it does not. An indented line is let through, since it may end a
+/// function and so be its result.
 fn check_negations(field: &Field) {
-    let Some(script) = field.node.text().filter(|script| !script.contains("<<")) else {
+    let script = field.node.text().unwrap_or_default();
+    if script.contains("<<") {
         return;
-    };
+    }
     let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
     let lines: Vec<&str> = script.lines().filter(is_code).map(str::trim_end).collect();
     let goes_on = |line: &str| line.ends_with(['\\', '&', '|']);
     for (index, pair) in lines.windows(2).enumerate() {
-        let (line, next) = (pair[0], pair[1]);
+        let line = pair[0];
+        let next = pair[1];
         let is_tested = ["||", "&&", ";"].iter().any(|mark| line.contains(mark))
             || next.contains("$?")
             || next == "}";

@@ -12,11 +12,12 @@ use crate::workspace::joined;
 /// An included folder or task file. The default is the workspace's own folder.
 #[derive(Debug, Clone, Default)]
 pub struct WorkspaceMember {
-    /// Its own, and then those of the folders that include it.
+    /// The member's own namespace, followed by those of the folders that include it.
     pub namespaces: Vec<Name>,
     pub inclusion: Inclusion,
 }
 
+/// The tools that the included folders and task files define.
 #[derive(Debug, Default)]
 pub struct IncludedTools {
     pub names: BTreeSet<Name>,
@@ -25,6 +26,7 @@ pub struct IncludedTools {
     pub unlisted: Vec<(String, Option<Name>)>,
 }
 
+/// Where a document is, and what it can name.
 #[derive(Debug, Clone, Default)]
 pub struct ReadingContext {
     /// `None` in the workspace's own folder.
@@ -48,9 +50,14 @@ impl WorkspaceMember {
         joined(&self.inclusion.folder, kind.folder())
     }
 
-    /// Changes when its files would be read in another way, with these `names` to look short ones up in.
+    /// A digest that changes whenever the member's files would be read differently. `names` are the tools that short
+    /// names are looked up in.
     pub fn digest(&self, names: &BTreeSet<Name>) -> String {
-        let is_near = |name: &&Name| self.namespaces.iter().any(|it| name.is_within(it));
+        let is_near = |name: &&Name| {
+            self.namespaces
+                .iter()
+                .any(|namespace| name.is_within(namespace))
+        };
         let near: Vec<&Name> = names.iter().filter(is_near).collect();
         text::digest(&serde_json::json!([self.namespaces, self.inclusion, near]).to_string())
     }
@@ -59,24 +66,31 @@ impl WorkspaceMember {
 impl IncludedTools {
     /// Whether a task file whose tasks are not known could have this one.
     pub fn may_be_unlisted(&self, name: &Name) -> bool {
-        let mut namespaces = self.unlisted.iter().map(|(_, namespace)| namespace);
-        namespaces.any(|it| it.as_ref().is_none_or(|it| name.is_within(it)))
+        self.unlisted.iter().any(|(_, namespace)| {
+            namespace
+                .as_ref()
+                .is_none_or(|namespace| name.is_within(namespace))
+        })
     }
 
-    /// The first such file that could have a task which `glob` matches.
+    /// The first unlisted task file that could have a task which `glob` matches.
     pub fn unlisted_for(&self, glob: &NameGlob) -> Option<&str> {
         let may_match = |namespace: &Option<Name>| {
             namespace
                 .as_ref()
-                .is_none_or(|it| glob.may_match_within(it))
+                .is_none_or(|namespace| glob.may_match_within(namespace))
         };
-        let (file, _) = self.unlisted.iter().find(|(_, it)| may_match(it))?;
+        let (file, _) = self
+            .unlisted
+            .iter()
+            .find(|(_, namespace)| may_match(namespace))?;
         Some(file)
     }
 
     fn has_unlisted_at(&self, namespace: &Name) -> bool {
-        let mut namespaces = self.unlisted.iter().map(|(_, namespace)| namespace);
-        namespaces.any(|it| it.as_ref() == Some(namespace))
+        self.unlisted
+            .iter()
+            .any(|(_, other)| other.as_ref() == Some(namespace))
     }
 }
 
@@ -132,6 +146,8 @@ impl ReadingContext {
     }
 
     fn namespaces(&self) -> &[Name] {
-        self.member.as_ref().map_or(&[], |it| &it.namespaces)
+        self.member
+            .as_ref()
+            .map_or(&[], |member| &member.namespaces)
     }
 }

@@ -1,23 +1,27 @@
-//! Warns of a trigger that waits for something that a built-in event never is or has.
+//! Warns of a trigger that misspells a built-in event, or reads a key that the event's payload lacks.
 
 use super::field::Field;
 use crate::domain::builtin_events::{BUILT_IN, BuiltIn, FILE_CREATED};
 use crate::domain::{Severity, suggest};
 use crate::error::Error;
 
-/// Call it once the `scope` has been read.
+/// Checks a trigger's event. Call it after reading `scope`, which notes the keys that its templates read.
 pub fn check(trigger: &Field) {
-    let field = trigger.get("event");
-    let written = field.as_ref().and_then(|field| field.node.text());
     // A webhook's sender decides the name and the payload.
-    let name = written
-        .or(trigger.has("watch").then_some(FILE_CREATED))
-        .filter(|_| !trigger.has("webhook"));
-    let Some(name) = name else { return };
+    if trigger.has("webhook") {
+        return;
+    }
+    let field = trigger.get("event");
+    let name = match field.as_ref().and_then(|field| field.node.text()) {
+        Some(written) => written,
+        None if trigger.has("watch") => FILE_CREATED,
+        None => return,
+    };
     if let Some(event) = BUILT_IN.iter().find(|event| event.name == name) {
         check_keys(trigger, event);
-    } else if let Some((field, meant)) =
-        field.zip(near_miss(name)).filter(|_| !trigger.has("watch"))
+    } else if !trigger.has("watch")
+        && let Some(field) = field
+        && let Some(meant) = near_miss(name)
     {
         let error = Error::broken(format!(
             "`{name}` is not a built-in event, so only `tools emit` would send it"
@@ -26,7 +30,8 @@ pub fn check(trigger: &Field) {
     }
 }
 
-/// Stricter than for other typos, since `job.failed` and `user.created` are fair names for one's own events.
+/// The built-in event that `name` is probably a misspelling of. This is stricter than for other typos, since
+/// `job.failed` and `user.created` are fair names for one's own events.
 fn near_miss(name: &str) -> Option<&'static str> {
     let plain = |name: &str| name.to_lowercase().replace(['_', '-'], ".");
     let name = plain(name);
@@ -56,20 +61,20 @@ fn check_keys(trigger: &Field, event: &BuiltIn) {
             .iter()
             .filter(|(key, _)| !key.starts_with("headers."))
         {
-            if let Some(error) = lack(event, key.split('.').next().unwrap_or(key)) {
+            if let Some(error) = missing_key_error(event, key.split('.').next().unwrap_or(key)) {
                 filter.note(filter.place.key(key).at_key(), Severity::Warning, error);
             }
         }
     }
     let read = std::mem::take(&mut trigger.notes().event_keys);
     for (key, place) in read.into_iter().filter(|(key, _)| key != "held_back") {
-        lack(event, &key)
-            .into_iter()
-            .for_each(|error| trigger.note(place.clone(), Severity::Warning, error));
+        if let Some(error) = missing_key_error(event, &key) {
+            trigger.note(place, Severity::Warning, error);
+        }
     }
 }
 
-fn lack(event: &BuiltIn, key: &str) -> Option<Error> {
+fn missing_key_error(event: &BuiltIn, key: &str) -> Option<Error> {
     let keys = || event.payload.iter().copied();
     if keys().any(|known| known == key) {
         return None;

@@ -1,4 +1,5 @@
-//! A cursor into a document. Reading a wrong value notes a finding and gives `None`, so reading goes on.
+//! A cursor into a document. Reading a wrong value notes a problem and returns `None`, so that reading goes on and
+//! finds the rest.
 
 use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
@@ -79,19 +80,17 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Returns the value, or notes the error here and returns `None`.
     pub fn report<T>(&self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.fail(error)).ok()
     }
 
-    fn mismatch<T>(&self, wanted: &str, hint: &str) -> Option<T> {
-        self.report(Err(Error::broken(format!(
-            "expected {wanted}, found {}",
-            self.node.kind()
-        ))
-        .hint(hint)))
+    fn fail_type(&self, wanted: &str, hint: &str) {
+        let message = format!("expected {wanted}, found {}", self.node.kind());
+        self.fail(Error::broken(message).hint(hint));
     }
 
-    /// A key that is present with no value counts as absent.
+    /// The value under `key`. A key that is present with no value counts as absent.
     pub fn get(&self, key: &str) -> Option<Self> {
         let node = self.node.get(key).filter(|node| **node != Node::Null)?;
         Some(Self {
@@ -105,6 +104,7 @@ impl<'a> Field<'a> {
         self.node.get(key).is_some_and(|node| *node != Node::Null)
     }
 
+    /// Like `get`, but notes an error if the key is absent. The hint shows `example` as its value.
     pub fn require(&self, key: &str, example: &str) -> Option<Self> {
         let Node::Map(entries) = self.node else {
             return None;
@@ -125,7 +125,7 @@ impl<'a> Field<'a> {
         field
     }
 
-    /// For a map that may be written as just the value of its main field. Gives that value.
+    /// Returns the main field `key` of a map that may also be written as just that field's value.
     pub fn short_for(&self, key: &str, known: &[FieldInfo], example: &str) -> Option<Self> {
         if self.node.text().is_some() {
             return Some(self.clone());
@@ -134,15 +134,19 @@ impl<'a> Field<'a> {
         self.require(key, example)
     }
 
+    /// Whether this is a map. Notes an error if it is not.
     pub fn is_map(&self) -> bool {
-        matches!(self.node, Node::Map(_))
-            || self
-                .mismatch("a map", "write `key: value` lines")
-                .unwrap_or(false)
+        let is_map = matches!(self.node, Node::Map(_));
+        if !is_map {
+            self.fail_type("a map", "write `key: value` lines");
+        }
+        is_map
     }
 
+    /// The entries of a map. Notes an error if this is not a map.
     pub fn entries(&self) -> Vec<(&'a str, Self)> {
-        let (true, Node::Map(entries)) = (self.is_map(), self.node) else {
+        let Node::Map(entries) = self.node else {
+            self.fail_type("a map", "write `key: value` lines");
             return Vec::new();
         };
         let entry = |(key, node): &'a (String, Node)| {
@@ -158,13 +162,20 @@ impl<'a> Field<'a> {
         entries.iter().map(entry).collect()
     }
 
+    /// The entries of the map under `key`. There are none if the key is absent.
+    pub fn entries_of(&self, key: &str) -> Vec<(&'a str, Self)> {
+        match self.get(key) {
+            Some(field) => field.entries(),
+            None => Vec::new(),
+        }
+    }
+
     /// Refuses any other key. Keys that start with `x-` are free, as a home for anchors.
     pub fn allow_only(&self, known: &[&str]) {
-        for (key, field) in self
-            .entries()
-            .into_iter()
-            .filter(|(key, _)| !known.contains(key) && !key.starts_with("x-"))
-        {
+        for (key, field) in self.entries() {
+            if known.contains(&key) || key.starts_with("x-") {
+                continue;
+            }
             let meant = OTHER_NAMES
                 .iter()
                 .find(|(other, ours)| *other == key && known.contains(ours));
@@ -181,17 +192,13 @@ impl<'a> Field<'a> {
         key: &str,
         read: impl Fn(&str, &Self) -> Option<T>,
     ) -> BTreeMap<String, T> {
-        let entries = self
-            .get(key)
-            .map(|field| field.entries())
-            .unwrap_or_default();
-        entries
+        self.entries_of(key)
             .iter()
             .filter_map(|(name, field)| Some(((*name).to_owned(), read(name, field)?)))
             .collect()
     }
 
-    /// A lone value is a list of one.
+    /// The items of a list. A lone value counts as a list of one.
     pub fn items(&self) -> Vec<Self> {
         let Node::List(items) = self.node else {
             return vec![self.clone()];
@@ -218,10 +225,11 @@ impl<'a> Field<'a> {
     }
 
     pub fn text(&self) -> Option<String> {
-        self.node
-            .text()
-            .map(str::to_owned)
-            .or_else(|| self.mismatch("text", "put quotes round the value"))
+        let text = self.node.text();
+        if text.is_none() {
+            self.fail_type("text", "put quotes round the value");
+        }
+        text.map(str::to_owned)
     }
 
     pub fn text_of(&self, key: &str) -> Option<String> {
@@ -254,31 +262,32 @@ impl<'a> Field<'a> {
     where
         T: std::str::FromStr + PartialOrd + std::fmt::Display,
     {
-        self.parse(|text| {
-            text.trim()
-                .replace('_', "")
-                .parse()
-                .ok()
-                .filter(|number| range.contains(number))
-                .ok_or_else(|| {
-                    let hint = format!(
-                        "write a whole number from {} to {}",
-                        range.start(),
-                        range.end()
-                    );
-                    Error::broken(format!("`{text}` is not allowed here")).hint(hint)
-                })
+        self.parse(|text| match text.trim().replace('_', "").parse::<T>() {
+            Ok(number) if range.contains(&number) => Ok(number),
+            _ => {
+                let hint = format!(
+                    "write a whole number from {} to {}",
+                    range.start(),
+                    range.end()
+                );
+                Err(Error::broken(format!("`{text}` is not allowed here")).hint(hint))
+            }
         })
     }
 
     pub fn variable_name(&self) -> Option<String> {
-        self.parse(|name| check_identifier(name).map(|()| name.to_owned()))
+        self.parse(|name| {
+            check_identifier(name)?;
+            Ok(name.to_owned())
+        })
     }
 }
 
-/// For names that must work in the environment, in SQL and in templates.
+/// Checks a name that must work in the environment, in SQL and in templates.
 pub fn check_identifier(name: &str) -> Result<()> {
-    let is_identifier = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+    let is_identifier = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         && name
             .bytes()
             .next()

@@ -8,7 +8,7 @@ use crate::domain::{
 };
 use crate::error::Error;
 
-/// `bare` are the names before any step has run, and `names` those after the `context`.
+/// Reads a tool's flow. `bare` are the names in reach before any step has run, and `names` those after the `context`.
 pub fn read(tool: &Field, bare: &Names, names: &Names, steps: &[Step]) -> Flow {
     let ids: Vec<String> = steps
         .iter()
@@ -38,22 +38,23 @@ pub fn read(tool: &Field, bare: &Names, names: &Names, steps: &[Step]) -> Flow {
     }
 }
 
-/// Before they are passed down to its inline steps.
+/// Refuses an `env`, `cwd` or `runs_on` that nothing would use. Call it before these are passed down to the inline
+/// steps.
 pub fn check_cwd_and_env(root: &Field, tool: &Tool) {
     let flow = &tool.flow;
-    let mut heirs = tool
+    let mut inheriting_lists = tool
         .step_lists()
         .into_iter()
         .filter(|(list, _)| matches!(list, StepList::Steps | StepList::Finally));
     let has_command = tool.mode() != Mode::Steps
         || flow.has_shell_tests()
-        || heirs.any(|(_, steps)| steps.iter().any(|step| step.inline().is_some()));
+        || inheriting_lists.any(|(_, steps)| steps.iter().any(|step| step.inline().is_some()));
     for (key, is_used) in [
         ("env", has_command),
         ("cwd", has_command || flow.has_files()),
         ("runs_on", has_command),
     ] {
-        if let Some(field) = root.get(key).filter(|_| !is_used) {
+        if !is_used && let Some(field) = root.get(key) {
             let error = format!(
                 "`{key}` applies only to steps with a `script` or a `command`, and there is none"
             );
@@ -71,30 +72,28 @@ pub fn check_cwd_and_env(root: &Field, tool: &Tool) {
     if !tool.context.is_empty()
         && tool.cwd().is_some_and(reads_context)
         && flow.finally.iter().any(inherits)
+        && let Some(finally) = root.get("finally")
     {
         let error = Error::broken(
             "it runs also when the `context` has failed, so it cannot share a `cwd` that reads that",
         );
-        root.get("finally")
-            .into_iter()
-            .for_each(|it| it.fail(error.clone().hint("give each of its commands a `cwd`")));
+        finally.fail(error.hint("give each of its commands a `cwd`"));
     }
 }
 
 fn read_lock(field: &Field, names: &Names) -> Option<Lock> {
-    let (name, otherwise) = (
-        field.short_for("name", fields::LOCK, "deploy")?,
-        field.word_of("otherwise"),
-    );
+    let name = field.short_for("name", fields::LOCK, "deploy")?;
+    let otherwise = field.word_of("otherwise");
     if otherwise == Otherwise::Fail && field.has("otherwise") && !field.has("wait") {
         field.fail(
             Error::broken("it would wait for ever, and never fail")
                 .hint("add `wait: 0s`, or a longer time"),
         );
     }
-    let wait = field
-        .parsed_of("wait")
-        .or((otherwise == Otherwise::Skip).then_some(Span::seconds(0)));
+    let mut wait = field.parsed_of("wait");
+    if wait.is_none() && otherwise == Otherwise::Skip {
+        wait = Some(Span::seconds(0));
+    }
     Some(Lock {
         name: names.template(&name)?,
         wait,

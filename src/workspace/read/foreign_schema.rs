@@ -7,7 +7,7 @@ use super::schema::{NAMED, NESTED, keywords};
 use crate::domain::schema::{is_known_format, violations};
 use crate::domain::{ValueKind, date};
 
-/// A keyword, format or default that means nothing here is kept as a note, under `x-`.
+/// Returns the schema with each keyword, format or default that means nothing here renamed to start with `x-`.
 pub fn adopt_schema(schema: &Value) -> Value {
     let keyword = |(key, value): (&String, &Value)| match (key.as_str(), value) {
         // Draft 4 has a flag beside the bound, where later drafts have the bound itself.

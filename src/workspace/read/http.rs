@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::http_client;
 
 const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
-/// `form` and `files` make one multipart body.
+/// The pairs of fields that cannot stand together. `form` and `files` can, and make one multipart body.
 const EXCLUSIVE: &[(&str, &str)] = &[
     ("json", "form"),
     ("json", "files"),
@@ -16,16 +16,19 @@ const EXCLUSIVE: &[(&str, &str)] = &[
     ("files", "body"),
 ];
 
-/// `names` are seen everywhere. `with_secrets` are for what is sent, and not for what stays here.
+/// Reads a request. Only the fields that are sent see `with_secrets`; paths and `result` see just `names`.
 pub fn read(tool: &Field, names: &Names, with_secrets: &Names) -> Option<HttpAction> {
-    for (one, other) in EXCLUSIVE.iter().filter(|(one, _)| tool.has(one)) {
-        let error =
-            Error::broken("a request has one body").hint(format!("remove `{one}` or `{other}`"));
-        tool.get(other)
-            .into_iter()
-            .for_each(|field| field.reject(error.clone()));
+    for (one, other) in EXCLUSIVE {
+        if tool.has(one)
+            && let Some(field) = tool.get(other)
+        {
+            let hint = format!("remove `{one}` or `{other}`");
+            field.reject(Error::broken("a request has one body").hint(hint));
+        }
     }
-    if let Some(field) = tool.get("output").filter(|_| tool.has("save_to")) {
+    if tool.has("save_to")
+        && let Some(field) = tool.get("output")
+    {
         field.reject(
             Error::broken("a download is saved as it is").hint("remove `output` or `save_to`"),
         );
@@ -44,9 +47,10 @@ pub fn read(tool: &Field, names: &Names, with_secrets: &Names) -> Option<HttpAct
     Some(HttpAction {
         method: method.unwrap_or_else(|| if has_body { "POST" } else { "GET" }.into()),
         headers: tool.map_of("headers", |name, value| {
-            http_client::header(name, "")
-                .map_err(|error| value.reject(error))
-                .ok()?;
+            if let Err(error) = http_client::header(name, "") {
+                value.reject(error);
+                return None;
+            }
             with_secrets.template(value)
         }),
         params: pairs("params"),
@@ -64,8 +68,6 @@ pub fn read(tool: &Field, names: &Names, with_secrets: &Names) -> Option<HttpAct
         result: tool
             .get("result")
             .map(|result| names.with("response").value(&result)),
-        url: tool
-            .require("url", "https://example.com/")
-            .and_then(|_| with_secrets.url_of(tool))?,
+        url: with_secrets.url(&tool.require("url", "https://example.com/")?)?,
     })
 }

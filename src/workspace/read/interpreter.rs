@@ -7,7 +7,7 @@ const SHELLS: &[&str] = &[
 ];
 
 pub struct Interpreter {
-    /// Without a version, as in `python3.12`.
+    /// The program's names, without the version that `python3.12` has.
     names: &'static [&'static str],
     /// The options that take code, the usual one first. With none, the code is the first operand.
     code_options: &'static [&'static str],
@@ -17,7 +17,7 @@ pub struct Interpreter {
     operands: usize,
 }
 
-const fn known(
+const fn interpreter(
     names: &'static [&'static str],
     code_options: &'static [&'static str],
     value_options: &'static [&'static str],
@@ -32,43 +32,43 @@ const fn known(
 }
 
 const INTERPRETERS: &[Interpreter] = &[
-    known(&["python", "pypy"], &["-c"], &["-X", "-W"], 0),
-    known(&["perl"], &["-e", "-E"], &["-I"], 0),
-    known(&["ruby"], &["-e"], &["-I", "-r", "-C"], 0),
-    known(
+    interpreter(&["python", "pypy"], &["-c"], &["-X", "-W"], 0),
+    interpreter(&["perl"], &["-e", "-E"], &["-I"], 0),
+    interpreter(&["ruby"], &["-e"], &["-I", "-r", "-C"], 0),
+    interpreter(
         &["node", "nodejs", "bun"],
         &["-e", "-p", "--eval", "--print"],
         &["-r", "--require", "--import"],
         0,
     ),
-    known(&["php"], &["-r"], &["-d", "-c"], 0),
-    known(
+    interpreter(&["php"], &["-r"], &["-d", "-c"], 0),
+    interpreter(
         &["lua", "luajit", "Rscript", "julia", "osascript"],
         &["-e"],
         &["-l"],
         0,
     ),
-    known(&["pwsh"], &["-c", "-Command"], &[], 0),
-    known(&["awk", "gawk", "mawk"], &[], &["-F", "-v"], 0),
-    known(
+    interpreter(&["pwsh"], &["-c", "-Command"], &[], 0),
+    interpreter(&["awk", "gawk", "mawk"], &[], &["-F", "-v"], 0),
+    interpreter(
         &["flock"],
         &["-c", "--command"],
         &["-w", "--wait", "--timeout", "-E"],
         1,
     ),
-    known(
+    interpreter(
         &["su", "runuser", "script"],
         &["-c", "--command"],
         &["-s", "-g", "-G"],
         1,
     ),
-    known(
+    interpreter(
         &["psql"],
         &["-c", "--command"],
         &["-h", "-p", "-U", "-d", "-v"],
         1,
     ),
-    known(
+    interpreter(
         &["mysql", "mariadb"],
         &["-e", "--execute"],
         &["-h", "-P", "-u", "-D"],
@@ -76,9 +76,10 @@ const INTERPRETERS: &[Interpreter] = &[
     ),
 ];
 
-/// Those that pass over a `#!` line in code from their command line.
+/// The interpreters that ignore a `#!` line in code from their command line.
 const TAKE_SHEBANG: &[&str] = &["python", "pypy", "perl", "ruby", "node", "nodejs"];
 
+/// A program's name, without its folder and its version.
 pub fn name_of(program: &str) -> &str {
     let file = program.rsplit('/').next().unwrap_or(program);
     file.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.')
@@ -98,9 +99,10 @@ pub fn code_option(program: &str) -> Option<&'static str> {
 
 /// What to put after a lone program so that the next argument is code.
 pub fn default_option(program: &str) -> Option<&'static str> {
-    find(program).map_or(Some("-c"), |interpreter| {
-        interpreter.code_options.first().copied()
-    })
+    match find(program) {
+        Some(interpreter) => interpreter.code_options.first().copied(),
+        None => Some("-c"),
+    }
 }
 
 fn find(program: &str) -> Option<&'static Interpreter> {
@@ -113,20 +115,19 @@ fn find(program: &str) -> Option<&'static Interpreter> {
 pub fn code_positions(argv: &[Template]) -> Vec<(usize, &str)> {
     let mut positions = Vec::new();
     for (start, program) in argv.iter().map(Template::source).enumerate() {
-        let found = find(program).map(|interpreter| interpreter.code_in(&argv[start + 1..]));
-        positions.extend(
-            found
-                .into_iter()
-                .flatten()
-                .map(|index| (start + 1 + index, name_of(program))),
-        );
+        if let Some(interpreter) = find(program) {
+            for index in interpreter.code_in(&argv[start + 1..]) {
+                positions.push((start + 1 + index, name_of(program)));
+            }
+        }
     }
     positions
 }
 
 impl Interpreter {
     fn code_in(&self, arguments: &[Template]) -> Vec<usize> {
-        let (mut positions, mut operands) = (Vec::new(), 0);
+        let mut positions = Vec::new();
+        let mut operands = 0;
         let mut arguments = arguments.iter().map(Template::source).enumerate();
         while let Some((index, text)) = arguments.next() {
             if self.code_options.iter().any(|option| ends_in(text, option)) {
@@ -142,7 +143,9 @@ impl Interpreter {
             } else if self.code_options.is_empty() && text.starts_with("-f") {
                 break;
             } else if !text.starts_with('-') || text == "-" {
-                positions.extend(self.code_options.is_empty().then_some(index));
+                if self.code_options.is_empty() {
+                    positions.push(index);
+                }
                 operands += 1;
                 if operands > self.operands {
                     break;
@@ -174,7 +177,8 @@ pub fn shell_text_positions(argv: &[Template]) -> impl Iterator<Item = usize> {
             .is_some_and(|name| SHELLS.contains(&name))
     };
     (0..argv.len()).filter(is_shell).filter_map(|shell| {
-        let (mut takes_text, mut is_option_value) = (false, false);
+        let mut takes_text = false;
+        let mut is_option_value = false;
         for (index, argument) in argv.iter().enumerate().skip(shell + 1) {
             let text = argument.source();
             if std::mem::take(&mut is_option_value) {

@@ -16,7 +16,7 @@ pub fn read_positional(tool: &Field, parameters: &[Parameter]) -> Vec<String> {
     let is_list = |name: &String| {
         parameters
             .iter()
-            .any(|it| it.name == *name && it.kind() == ValueKind::List)
+            .any(|parameter| parameter.name == *name && parameter.kind() == ValueKind::List)
     };
     let mut earlier: Vec<String> = Vec::new();
     tool.list_of("positional", |item| {

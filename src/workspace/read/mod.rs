@@ -1,4 +1,4 @@
-//! From YAML documents to checked definitions and settings, finding every problem on the way.
+//! Reads YAML documents into checked definitions and settings, finding every problem on the way.
 
 mod action;
 mod arguments;
@@ -48,21 +48,22 @@ pub struct ReadingNotes {
     pub context: ReadingContext,
     /// The task that the document adds its fields to.
     pub extends: Option<Name>,
-    /// That task's file has not been listed.
+    /// Whether the task in `extends` is unknown because its file has not been listed.
     pub lacks_base: bool,
-    /// It is a task as its own file has it, and there is no document.
+    /// Whether this is a task just as its own file has it, with no document.
     pub is_task: bool,
     pub references: Vec<Reference>,
-    /// Those in `can_call` and in steps.
+    /// The globs in `can_call` and in steps.
     pub globs: Vec<(NameGlob, YamlPlace)>,
     pub queries: Vec<QueryToCheck>,
     pub scripts: Vec<ScriptToCheck>,
-    /// The names that templates read of `vars`, and of `event`.
+    /// The members of `vars` that templates read.
     pub vars: Vec<(String, YamlPlace)>,
+    /// The members of `event` that templates read.
     event_keys: Vec<(String, YamlPlace)>,
     /// `server_name`, to be looked up in the settings.
     pub server: Option<(String, YamlPlace)>,
-    /// `model` or `transform_model`, likewise.
+    /// `model` or `transform_model`, to be looked up in the settings.
     pub model: Option<(String, YamlPlace)>,
 }
 
@@ -109,7 +110,7 @@ pub struct DefinitionReading {
     pub kind: Kind,
     pub document: Document,
     pub root: Node,
-    /// Known even for most broken documents, so that running one can show its problem.
+    /// The definition's name. It is known even for most broken documents, so that running one can show its problem.
     pub name: Option<Name>,
     /// Present only when there are no errors.
     pub definition: Option<Definition>,
@@ -131,8 +132,10 @@ pub fn file_stem(file: &str) -> &str {
 
 impl ReadingContext {
     pub fn read_file(&self, kind: Kind, file: &str, text: &str) -> Vec<DefinitionReading> {
-        let documents = Document::split(file, text).into_iter();
-        documents.map(|it| self.read_document(kind, it)).collect()
+        Document::split(file, text)
+            .into_iter()
+            .map(|document| self.read_document(kind, document))
+            .collect()
     }
 
     pub fn read_document(&self, kind: Kind, document: Document) -> DefinitionReading {
@@ -163,8 +166,10 @@ impl ReadingContext {
         };
         let notes = RefCell::new(notes);
         let field = Field::root(&root, &notes);
-        let extends = field.get("extends").filter(|_| kind == Kind::Tool);
-        let base = extends.and_then(|extends| task::read_base(&field, &extends));
+        let base = match field.get("extends") {
+            Some(extends) if kind == Kind::Tool => task::read_base(&field, &extends),
+            _ => None,
+        };
         let name = match &base {
             Some(base) if !field.has("name") => Some(base.name.clone()),
             _ => read_name(&field, stem).and_then(|short| field.report(self.qualified(&short))),
@@ -172,16 +177,15 @@ impl ReadingContext {
         let definition = match (kind, &base) {
             (Kind::Tool, Some(base)) => read_on_task(base, &root, name.clone(), &notes),
             (Kind::Tool, None) => tool::read(&field, name.clone(), self.inclusion())
-                .map(|it| Definition::Tool(it.into())),
-            (Kind::Trigger, _) => {
-                trigger::read(&field, name.clone()).map(|it| Definition::Trigger(it.into()))
-            }
+                .map(|tool| Definition::Tool(tool.into())),
+            (Kind::Trigger, _) => trigger::read(&field, name.clone())
+                .map(|trigger| Definition::Trigger(trigger.into())),
         };
         DefinitionReading::new(kind, document, root, name, definition, notes.into_inner())
     }
 }
 
-/// A task of `file`, with nothing added.
+/// Reads a task of `file` that no document extends.
 pub fn read_task(file: &str, task: &TaskFields) -> DefinitionReading {
     let notes = RefCell::new(ReadingNotes {
         is_task: true,
@@ -200,7 +204,7 @@ fn read_on_task(
     name: Option<Name>,
     notes: &RefCell<ReadingNotes>,
 ) -> Option<Definition> {
-    let fields = task.under(document);
+    let fields = task.merged_with(document);
     let mut tool = tool::read(&Field::root(&fields, notes), name, Some(&task.inclusion))?;
     if tool.name == task.name {
         tool.aliases.extend(task.aliases.iter().cloned());
@@ -248,7 +252,7 @@ impl DefinitionReading {
         }
     }
 
-    /// Places an error that a later check found.
+    /// Gives a line and a column to an error that a later check has found.
     pub fn problem(&self, place: &YamlPlace, severity: Severity, error: Error) -> Vec<Problem> {
         self.document.problems(
             &self.root,

@@ -1,4 +1,4 @@
-//! `model_options`, `prices` and `budget`.
+//! Reads `model_options`, `prices` and `budget`.
 
 use super::field::Field;
 use super::fields;
@@ -9,10 +9,7 @@ use crate::error::Error;
 const CACHE_WRITE_FACTOR: f64 = 1.25;
 
 pub fn read_options(parent: &Field) -> Object {
-    let entries = parent
-        .get("model_options")
-        .map(|field| field.entries())
-        .unwrap_or_default();
+    let entries = parent.entries_of("model_options");
     for (name, field) in entries
         .iter()
         .filter(|(name, _)| CONVERSATION_FIELDS.contains(name))
@@ -29,9 +26,12 @@ pub fn read_options(parent: &Field) -> Object {
 
 pub fn read_price(field: &Field) -> Option<Price> {
     field.allow_only(&fields::names(fields::PRICE));
-    let [input, output] = ["input", "output"].map(|key| amount(&field.require(key, "2.50")?));
-    let [cached_input, cache_write] =
-        ["cached_input", "cache_write"].map(|key| amount(&field.get(key)?));
+    let required = |key| amount(&field.require(key, "2.50")?);
+    let optional = |key| amount(&field.get(key)?);
+    let input = required("input");
+    let output = required("output");
+    let cached_input = optional("cached_input");
+    let cache_write = optional("cache_write");
     Some(Price {
         input: input?,
         output: output?,
@@ -50,14 +50,9 @@ pub fn read_budget(settings: &Field) -> Budget {
 }
 
 fn amount(field: &Field) -> Option<f64> {
-    field.parse(|text| {
-        text.trim()
-            .parse()
-            .ok()
-            .filter(|amount: &f64| (0.0..1e12).contains(amount))
-            .ok_or_else(|| {
-                Error::broken(format!("`{text}` is not an amount"))
-                    .hint("write a plain number, such as 2.50")
-            })
+    field.parse(|text| match text.trim().parse::<f64>() {
+        Ok(amount) if (0.0..1e12).contains(&amount) => Ok(amount),
+        _ => Err(Error::broken(format!("`{text}` is not an amount"))
+            .hint("write a plain number, such as 2.50")),
     })
 }

@@ -104,15 +104,21 @@ impl Names {
         self.providing(name, Some(members.into()))
     }
 
-    /// For a name that a parameter may have had first.
+    /// Like `with_members`, unless a parameter has that name, which then wins.
     pub fn unless_parameter(&self, name: &'static str, members: impl Into<Members>) -> Self {
         if self.declares(name) {
             self.clone()
         } else {
-            self.providing(name, (!self.is_open).then(|| members.into()))
+            let members = if self.is_open {
+                None
+            } else {
+                Some(members.into())
+            };
+            self.providing(name, members)
         }
     }
 
+    /// Records the tool's secrets, which stay out of reach until `with_secrets` is called.
     pub fn hiding_secrets(&self, secrets: Vec<String>) -> Self {
         Self {
             secrets,
@@ -156,10 +162,9 @@ impl Names {
         self.template(&parent.get(key)?)
     }
 
-    /// The field `url`. A template may give the scheme, so only what is written out can be checked here.
-    pub fn url_of(&self, parent: &Field) -> Option<Template> {
-        let field = parent.get("url")?;
-        let url = self.template(&field)?;
+    /// Reads a web address. A template may give the scheme, so only what is written out can be checked here.
+    pub fn url(&self, field: &Field) -> Option<Template> {
+        let url = self.template(field)?;
         if url.is_plain() {
             field.report(url.render_url(&Variables::default()));
         } else if !["http", "{"]
@@ -181,10 +186,9 @@ impl Names {
     pub fn expression(&self, field: &Field) -> Option<Expression> {
         let expression = Expression::new(&field.text()?);
         self.check(field, expression.names());
-        expression
-            .unknown_filters()
-            .into_iter()
-            .for_each(|(_, error)| field.warn(error));
+        for (_, error) in expression.unknown_filters() {
+            field.warn(error);
+        }
         Some(expression)
     }
 
@@ -199,33 +203,34 @@ impl Names {
         TemplateValue::new(field.node.to_json_as_typed())
     }
 
-    /// A map of another tool's parameters, whose schema will decide what is a number.
+    /// Reads a map of another tool's parameters, whose schema will decide what is a number.
     pub fn arguments_of(&self, parent: &Field, key: &str) -> TemplateValue {
-        let field = parent
-            .get(key)
-            .filter(Field::is_map)
-            .inspect(|field| self.check_strings(field));
-        TemplateValue::new(field.map_or_else(
-            || serde_json::json!({}),
-            |field| field.node.to_json_as_typed(),
-        ))
+        match parent.get(key) {
+            Some(field) if field.is_map() => self.value_as_typed(&field),
+            _ => TemplateValue::new(serde_json::json!({})),
+        }
     }
 
     fn check_strings(&self, field: &Field) {
         match field.node {
-            Node::Text(_) => drop(self.template(field)),
-            Node::List(_) => field
-                .items()
-                .iter()
-                .for_each(|item| self.check_strings(item)),
-            Node::Map(_) => field
-                .entries()
-                .iter()
-                .for_each(|(_, entry)| self.check_strings(entry)),
+            Node::Text(_) => {
+                self.template(field);
+            }
+            Node::List(_) => {
+                for item in field.items() {
+                    self.check_strings(&item);
+                }
+            }
+            Node::Map(_) => {
+                for (_, entry) in field.entries() {
+                    self.check_strings(&entry);
+                }
+            }
             Node::Null | Node::Typed(..) => {}
         }
     }
 
+    /// Reports each path in `used` that is not in reach, and notes the members of `vars` and `event` that are read.
     fn check(&self, field: &Field, used: Result<BTreeSet<String>>) {
         let hint =
             "fix the template; to keep braces as text, put {% raw %} and {% endraw %} round them";
@@ -257,7 +262,8 @@ impl Names {
 
     fn check_path(&self, path: &str) -> Result<()> {
         let mut parts = path.split('.');
-        let (name, member) = (parts.next().unwrap_or(path), parts.next());
+        let name = parts.next().unwrap_or(path);
+        let member = parts.next();
         match (self.provided.get(name), member) {
             (Some(Some(members)), Some(member)) if !members.contains(member) => {
                 if self.unawaited.contains(member) {
@@ -302,11 +308,12 @@ impl Names {
 
     /// Whether this is a path such as `vars.stage` into what the engine provides here.
     pub fn provides(&self, path: &str) -> bool {
-        let name = path
-            .split_once('.')
-            .map(|(name, _)| name)
-            .or((path == "item").then_some(path));
-        name.is_some_and(|name| self.provided.contains_key(name))
+        let name = match path.split_once('.') {
+            Some((name, _)) => name,
+            None if path == "item" => path,
+            None => return false,
+        };
+        self.provided.contains_key(name)
             && path
                 .chars()
                 .all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '.'))
@@ -315,20 +322,31 @@ impl Names {
 
     /// The `ARG_` variables that a command here may get. `None` when there can be any.
     pub fn argument_variables(&self) -> Option<Vec<String>> {
-        let item = self.provided.contains_key("item").then_some("item");
-        let names = self.parameters.iter().map(String::as_str).chain(item);
-        (!self.is_open).then(|| names.map(argument::variable).collect())
+        if self.is_open {
+            return None;
+        }
+        let mut variables: Vec<String> = self
+            .parameters
+            .iter()
+            .map(|name| argument::variable(name))
+            .collect();
+        if self.provided.contains_key("item") {
+            variables.push(argument::variable("item"));
+        }
+        Some(variables)
     }
 
-    /// The name of one of the tool's parameters.
+    /// Reads the name of one of the tool's parameters.
     pub fn parameter(&self, field: &Field) -> Option<String> {
-        field.parse(|name| match self.declares(name) {
-            true => Ok(name.to_owned()),
-            false => Err(undefined(
+        field.parse(|name| {
+            if self.declares(name) {
+                return Ok(name.to_owned());
+            }
+            Err(undefined(
                 name,
                 name,
                 self.parameters.iter().map(String::as_str),
-            )),
+            ))
         })
     }
 
@@ -375,8 +393,8 @@ fn undefined<'a>(shown: &str, typed: &str, known: impl Iterator<Item = &'a str> 
     Error::broken(format!("`{shown}` is not defined")).hint(hint)
 }
 
-/// What is wrong with reading `vars.NAME` in `document`. One that allows for its absence, as with `| default`,
-/// is faulted only when it is all but a name that is set.
+/// The warning, if any, for reading `vars.NAME` in `document`. A document that allows for the name's absence, as with
+/// `| default`, gets one only if the name is one typo away from one that is set.
 pub fn unknown_var<'a>(
     name: &str,
     known: impl Iterator<Item = &'a str> + Clone,
@@ -409,9 +427,10 @@ pub fn unknown_var<'a>(
             .iter()
             .any(|quote| document.contains(&format!("{name}{quote} in vars")));
     let near = known.filter(|known| !is_optional || strsim::osa_distance(name, known) <= 1);
-    let hint = suggest::did_you_mean(name, near).or_else(|| {
-        (!is_optional)
-            .then(|| format!("set `{name}` under `vars` in tools.yaml, or add `| default(…)`"))
-    })?;
+    let hint = match suggest::did_you_mean(name, near) {
+        Some(hint) => hint,
+        None if is_optional => return None,
+        None => format!("set `{name}` under `vars` in tools.yaml, or add `| default(…)`"),
+    };
     Some(Error::broken(format!("`vars.{name}` is not set")).hint(hint))
 }

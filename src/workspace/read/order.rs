@@ -17,7 +17,8 @@ pub struct WrittenStepOrder {
 }
 
 pub fn read(list: StepList, steps: &[Field]) -> WrittenStepOrder {
-    let (mut ids, mut indexes) = (Vec::new(), HashMap::new());
+    let mut ids = Vec::new();
+    let mut indexes = HashMap::new();
     let written: HashSet<String> = steps
         .iter()
         .filter_map(|step| Some(normalized(step.node.get("id")?.text()?)))
@@ -41,6 +42,7 @@ pub fn read(list: StepList, steps: &[Field]) -> WrittenStepOrder {
         }
         ids.push(id);
     }
+
     let index_of = |need: &Field| {
         need.parse(|id| {
             let hint = || suggest::did_you_mean(id, ids.iter().map(String::as_str));
@@ -51,7 +53,7 @@ pub fn read(list: StepList, steps: &[Field]) -> WrittenStepOrder {
         })
     };
     let needs_of = |step: &Field| step.has("needs").then(|| step.list_of("needs", index_of));
-    let mut needs: Vec<Option<Vec<usize>>> = steps.iter().map(needs_of).collect();
+    let needs: Vec<Option<Vec<usize>>> = steps.iter().map(needs_of).collect();
     if steps.len() > limits::GRAPH_STEPS
         && (list == StepList::Deps || needs.iter().any(Option::is_some))
     {
@@ -62,10 +64,7 @@ pub fn read(list: StepList, steps: &[Field]) -> WrittenStepOrder {
         steps[limits::GRAPH_STEPS].fail(error.hint("use `for_each` with `parallel`"));
         return WrittenStepOrder {
             ids,
-            graph: StepGraph::new(
-                StepList::Steps,
-                vec![None; std::mem::take(&mut needs).len()],
-            ),
+            graph: StepGraph::new(StepList::Steps, vec![None; steps.len()]),
         };
     }
     let order = WrittenStepOrder {
@@ -85,7 +84,8 @@ pub fn normalized(id: &str) -> String {
     id.replace(['-', '.', ':'], "_")
 }
 
-/// Its own; else its tool's name; else the start of its command, which stays the same when steps are added above it.
+/// A step's id: the one that it declares, else its tool's name, else the start of its command. Unlike a number, that
+/// stays the same when steps are added above it.
 pub fn id_of(step: &Field) -> String {
     if let Some(written) = step.get("id") {
         let id = normalized(&written.text().unwrap_or_default());
@@ -112,15 +112,16 @@ pub fn id_of(step: &Field) -> String {
     let line = text
         .lines()
         .find(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
-    let words = line
+    let words: Vec<&str> = line
         .unwrap_or_default()
-        .split(|letter: char| !letter.is_ascii_alphanumeric());
-    let words = words
+        .split(|letter: char| !letter.is_ascii_alphanumeric())
         .filter(|word| word.starts_with(char::is_alphabetic) && word.len() <= 20)
-        .take(WORDS_IN_ID);
-    Some(words.collect::<Vec<_>>().join("_").to_lowercase())
-        .filter(|id| !id.is_empty())
-        .unwrap_or("step".into())
+        .take(WORDS_IN_ID)
+        .collect();
+    if words.is_empty() {
+        return "step".into();
+    }
+    words.join("_").to_lowercase()
 }
 
 impl WrittenStepOrder {
@@ -145,10 +146,8 @@ impl WrittenStepOrder {
             names.join(" -> ")
         ))
         .hint(hint);
-        cycle
-            .iter()
-            .find_map(|step| steps[*step].get("needs"))
-            .into_iter()
-            .for_each(|needs| needs.fail(error.clone()));
+        if let Some(needs) = cycle.iter().find_map(|step| steps[*step].get("needs")) {
+            needs.fail(error);
+        }
     }
 }

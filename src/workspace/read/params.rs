@@ -16,7 +16,7 @@ pub fn declarations<'a>(tool: &Field<'a>, mode: Option<Mode>) -> Option<Field<'a
     }
 }
 
-/// A request's `params` are its query.
+/// The field `params`, except in mode http, where that is the request's query.
 fn short_form<'a>(tool: &Field<'a>, mode: Option<Mode>) -> Option<Field<'a>> {
     if mode == Some(Mode::Http) {
         return None;
@@ -62,7 +62,8 @@ fn expand(params: &Field) -> Value {
     schema
 }
 
-/// A number that JSON would spell in another way, such as `1.10`, is text.
+/// The schema of a parameter that is declared by its default. A number that JSON would spell differently, such as
+/// `1.10`, is text.
 fn with_default(value: &Node) -> Value {
     let default = value.to_json_as_typed();
     let Node::List(items) = value else {

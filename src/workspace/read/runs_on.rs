@@ -1,4 +1,4 @@
-//! The field `runs_on`.
+//! Reads and checks the field `runs_on`.
 
 use super::field::Field;
 use super::fields;
@@ -79,7 +79,8 @@ fn read_template(field: &Field, names: &Names) -> Option<Template> {
     Some(template)
 }
 
-/// Once the tool's own has been passed down to its inline steps.
+/// Refuses `runs_on` for a sandboxed or an interactive command. Call it after the tool's own has been passed down to
+/// its inline steps.
 pub fn check(root: &Field, tool: &Tool) {
     let field = root.get("runs_on").unwrap_or_else(|| root.clone());
     for command in tool.commands() {

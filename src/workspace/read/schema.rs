@@ -85,7 +85,10 @@ const TYPES: &[&str] = &[
 ];
 
 pub fn read(field: &Field) -> Option<Value> {
-    let value = field.is_map().then(|| convert(field))?;
+    if !field.is_map() {
+        return None;
+    }
+    let value = convert(field);
     if let Some(violation) = schema::fault(&value) {
         let culprit = violation.path.iter().fold(field.clone(), |field, part| {
             let item = part
@@ -101,7 +104,9 @@ pub fn read(field: &Field) -> Option<Value> {
 
 pub fn read_input(field: &Field) -> Option<Value> {
     let value = read(field)?;
-    if let Some(kind) = field.get("type").filter(|_| value["type"] != "object") {
+    if value["type"] != "object"
+        && let Some(kind) = field.get("type")
+    {
         kind.fail(
             Error::broken("the input is always an object")
                 .hint("write `type: object` and list parameters under `properties`"),
@@ -110,7 +115,7 @@ pub fn read_input(field: &Field) -> Option<Value> {
     Some(value)
 }
 
-/// `declarations` is the map from each parameter's name to its schema.
+/// Checks each default against its own schema. `declarations` is the map from each parameter's name to its schema.
 pub fn check_defaults(declarations: &Field, input_schema: &Value, scope_keys: &[String]) {
     for parameter in declared_parameters(Some(input_schema), scope_keys) {
         let written = declarations
@@ -154,7 +159,8 @@ fn explain(culprit: &Field, message: String) -> Error {
     }
 }
 
-/// To JSON, with each scalar read as the type that its place calls for: `default: 1.10` stays text in a string.
+/// Converts a schema to JSON, reading each scalar as the type that its place calls for: `default: 1.10` stays text in
+/// a string.
 fn convert(field: &Field) -> Value {
     match field.node {
         Node::List(_) => return field.items().iter().map(convert).collect(),
@@ -213,6 +219,25 @@ fn names_of_types(node: &Node) -> Value {
     }
 }
 
+fn lint_format(entry: &Field) {
+    if let Some(format) = entry.node.text()
+        && !schema::is_known_format(format)
+    {
+        let common = [
+            "date",
+            "date-time",
+            "time",
+            "email",
+            "uri",
+            "uuid",
+            "hostname",
+            "regex",
+        ];
+        let message = format!("`{format}` is not a known format, so it is not checked");
+        entry.warn(Error::broken(message).maybe_hint(suggest::did_you_mean(format, common)));
+    }
+}
+
 pub fn keywords() -> impl Iterator<Item = &'static str> + Clone {
     [NESTED, NAMED, TEXT, FLAGS, INSTANCES, OTHER]
         .into_iter()
@@ -222,31 +247,7 @@ pub fn keywords() -> impl Iterator<Item = &'static str> + Clone {
 
 fn lint(key: &str, entry: &Field) {
     if key == "format" {
-        if let Some(format) = entry
-            .node
-            .text()
-            .filter(|format| !schema::is_known_format(format))
-        {
-            let hint = suggest::did_you_mean(
-                format,
-                [
-                    "date",
-                    "date-time",
-                    "time",
-                    "email",
-                    "uri",
-                    "uuid",
-                    "hostname",
-                    "regex",
-                ],
-            );
-            entry.warn(
-                Error::broken(format!(
-                    "`{format}` is not a known format, so it is not checked"
-                ))
-                .maybe_hint(hint),
-            );
-        }
+        lint_format(entry);
     } else if !key.starts_with("x-") && !keywords().any(|keyword| keyword == key) {
         let meant = suggest::did_you_mean(key, keywords());
         let looks_like_property = entry.node.get("type").is_some();

@@ -1,4 +1,4 @@
-//! `tools.yaml`.
+//! Reads the text of `tools.yaml` into `Settings`.
 
 use std::cell::RefCell;
 
@@ -15,7 +15,8 @@ use crate::{clock, llm};
 
 /// The settings that could be read, and the problems with the rest.
 pub fn read_settings(file: &str, text: &str) -> (Settings, Vec<Problem>) {
-    let (mut settings, mut problems) = (Settings::default(), Vec::new());
+    let mut settings = Settings::default();
+    let mut problems = Vec::new();
     for (index, document) in Document::split(file, text).into_iter().enumerate() {
         let (root, findings) = match document.parse() {
             Ok(parsed) => parsed,
@@ -55,12 +56,7 @@ fn read(root: &Field) -> Settings {
             .ok();
         risk.zip(field.parse(Approval::parse))
     };
-    let entries_of = |key| {
-        root.get(key)
-            .map(|field| field.entries())
-            .unwrap_or_default()
-            .into_iter()
-    };
+
     Settings {
         timezone: root
             .get("timezone")
@@ -77,7 +73,9 @@ fn read(root: &Field) -> Settings {
         prices: root.map_of("prices", |_, price| models::read_price(price)),
         budget: models::read_budget(root),
         mcp_servers: root.map_of("mcp_servers", |_, server| Some(read_server(server))),
-        approval_defaults: entries_of("approval_defaults")
+        approval_defaults: root
+            .entries_of("approval_defaults")
+            .into_iter()
             .filter_map(approval_default)
             .collect(),
         approval_expiry: root.parsed_of("approval_expiry"),
@@ -95,7 +93,9 @@ fn read(root: &Field) -> Settings {
         max_parallel: root
             .get("max_parallel")
             .and_then(|count| count.number(1..=1024)),
-        vars: entries_of("vars")
+        vars: root
+            .entries_of("vars")
+            .into_iter()
             .map(|(name, value)| (name.to_owned(), value.node.to_json_as_typed()))
             .collect(),
         env: command::read_environment(root, &Names::new(Vec::new(), false).with("env")),
@@ -136,14 +136,15 @@ fn read_secret_source(name: &str, field: &Field) -> Option<SecretSource> {
         return field.text_of("file").map(SecretSource::File);
     };
     let argv = field.list_of("command", Field::text);
-    if argv.is_empty() || command.node.text().is_some_and(|it| it.contains(' ')) {
+    if argv.is_empty() || command.node.text().is_some_and(|text| text.contains(' ')) {
         let error = Error::broken("expected the program and its arguments as a list");
         command.fail(error.hint("write a list such as [pass, show, db]"));
     }
     Some(SecretSource::Command(argv))
 }
 
-/// In YAML an unquoted `#tag` is a comment, which would leave the notes public without a word.
+/// Reads `notes_exclude`, and refuses an empty entry. In YAML an unquoted `#tag` is a comment, which would silently
+/// leave the notes public.
 fn read_exclusions(root: &Field) -> Vec<String> {
     let lost_tag = || {
         Error::broken("this is empty: without quotes, a #tag is a comment")
@@ -171,14 +172,17 @@ fn read_exclusions(root: &Field) -> Vec<String> {
     root.list_of("notes_exclude", |entry| entry.parse(check))
 }
 
-/// A warning, because an error in the settings would stop the tools that use no model too.
+/// Warns of a model that cannot be resolved. An error in the settings would stop the tools that use no model too.
 fn check_model(root: &Field, settings: &Settings) {
-    if let (Some(field), Some(name)) = (root.get("embedding_model"), &settings.embedding_model)
+    if let Some(field) = root.get("embedding_model")
+        && let Some(name) = &settings.embedding_model
         && let Err(error) = llm::Encoder::new(settings, name, |_| Ok(None))
     {
         field.warn(error);
     }
-    if let (Some(field), Some(name)) = (root.get("model"), &settings.model) {
+    if let Some(field) = root.get("model")
+        && let Some(name) = &settings.model
+    {
         match llm::resolve(settings, name) {
             Ok(model) if model.price.is_none() && !settings.budget.is_empty() => {
                 field.warn(model.lacks_price())
@@ -188,10 +192,10 @@ fn check_model(root: &Field, settings: &Settings) {
         }
     }
     for name in settings.prices.keys() {
-        if let (Some(field), Err(error)) = (
-            root.get("prices").and_then(|it| it.get(name)),
-            llm::resolve(settings, name),
-        ) {
+        if let Some(prices) = root.get("prices")
+            && let Some(field) = prices.get(name)
+            && let Err(error) = llm::resolve(settings, name)
+        {
             field.warn(error);
         }
     }
@@ -206,7 +210,7 @@ fn check_vars(root: &Field, settings: &Settings, text: &str) {
     }
 }
 
-/// `retention: 30` must not quietly mean thirty seconds.
+/// Parses `retention`, which needs a unit: `retention: 30` must not quietly mean thirty seconds.
 fn retention(text: &str) -> Result<crate::domain::Span> {
     if text.trim().parse::<f64>().is_ok() {
         return Err(
@@ -216,7 +220,7 @@ fn retention(text: &str) -> Result<crate::domain::Span> {
     text.parse()
 }
 
-/// `max_log_size: 100` must not quietly mean a hundred bytes.
+/// Parses the size of a log, which is at least 1KB: `max_log_size: 100` must not quietly mean a hundred bytes.
 fn log_size(text: &str) -> Result<crate::domain::Size> {
     let size: crate::domain::Size = text.parse()?;
     if size.bytes() < 1000 {
@@ -267,7 +271,9 @@ fn read_server(field: &Field) -> McpServer {
         ("cwd", "command"),
         ("headers", "url"),
     ] {
-        if let Some(unused) = field.get(key).filter(|_| !field.has(needs)) {
+        if !field.has(needs)
+            && let Some(unused) = field.get(key)
+        {
             unused.reject(
                 Error::broken(format!("`{key}` applies only to a server with `{needs}`"))
                     .hint("remove it"),
@@ -278,7 +284,7 @@ fn read_server(field: &Field) -> McpServer {
         command,
         env: command::read_environment(field, &names),
         cwd: field.text_of("cwd"),
-        url: names.url_of(field),
+        url: field.get("url").and_then(|url| names.url(&url)),
         headers: field.map_of("headers", |_, value| names.template(value)),
         env_file: field.text_of("env_file"),
         secrets,

@@ -1,3 +1,5 @@
+//! Reads steps, and the other places where a definition names a tool.
+
 use std::collections::BTreeMap;
 
 use super::field::Field;
@@ -12,8 +14,8 @@ use crate::error::Error;
 use crate::limits;
 use crate::yaml::Node;
 
-/// Reads a list of steps, each of which sees those that it waits for as `LIST.ID` and `status.ID`; `ended` are
-/// other steps that have a status. Gives the names after the last.
+/// Reads a list of steps, each of which sees those that it waits for as `LIST.ID` and `status.ID`. `ended` are the ids
+/// of other steps that have a status. Also returns the names in reach after the last step.
 pub fn read_list(
     parent: &Field,
     list: StepList,
@@ -61,30 +63,29 @@ pub fn read_list(
     let read = |(index, field): (usize, &Field)| {
         let step = read(field, ids[index].clone(), &names_at(index))?;
         let is_alone = step.for_each.is_none() && !graph.has_peer(index) && index + 1 < ids.len();
-        if step.on_failure == Some(OnFailure::Continue) && is_alone && list != StepList::Finally {
+        if step.on_failure == Some(OnFailure::Continue)
+            && is_alone
+            && list != StepList::Finally
+            && let Some(on_failure) = field.get("on_failure")
+        {
             let error = Error::broken(
                 "nothing can go on after this step fails, since all later ones wait for it",
             );
             let hint = "write `ignore` to go on regardless, or give a later step `needs` that leave this one out";
-            field
-                .get("on_failure")
-                .into_iter()
-                .for_each(|field| field.warn(error.clone().hint(hint)));
+            on_failure.warn(error.hint(hint));
         }
         Some(step)
     };
     let steps = fields.iter().enumerate().filter_map(read).collect();
-    (
-        steps,
-        if list == StepList::Context {
-            names.with_members(list.as_str(), ids)
-        } else {
-            seeing(ids)
-        },
-    )
+    let names_after = if list == StepList::Context {
+        names.with_members(list.as_str(), ids)
+    } else {
+        seeing(ids)
+    };
+    (steps, names_after)
 }
 
-/// A step by itself, which must name a tool.
+/// Reads a step that is not in a list, and must name a tool.
 pub fn read_call_step(field: &Field, names: &Names) -> Option<Step> {
     for unfit in ["script", "command", "needs"]
         .into_iter()
@@ -107,7 +108,7 @@ fn glob_out_of_place() -> Error {
     Error::broken("a glob can stand only in `deps`, `steps` and `finally`").hint("name one tool")
 }
 
-/// A step is a map, or just a tool's name.
+/// Reads one step, which is a map or just a tool's name.
 fn read(field: &Field, id: String, names: &Names) -> Option<Step> {
     let tool = (!order::is_inline(field)).then(|| read_tool_field(field));
     let for_each = field
@@ -118,10 +119,8 @@ fn read(field: &Field, id: String, names: &Names) -> Option<Step> {
     } else {
         names.clone()
     };
-    let (with, condition) = (
-        names.arguments_of(field, "with"),
-        names.expression_of(field, "if"),
-    );
+    let with = names.arguments_of(field, "with");
+    let condition = names.expression_of(field, "if");
     let parallel = field.get("parallel").and_then(|count| {
         if for_each.is_none() {
             let error = Error::broken("`parallel` applies only beside `for_each`");
@@ -158,13 +157,13 @@ fn read(field: &Field, id: String, names: &Names) -> Option<Step> {
 
 fn read_tool_field<'a>(step: &Field<'a>) -> Option<Field<'a>> {
     for info in fields::STEP.iter().skip(fields::CALL_FIELDS) {
-        let error = Error::broken(format!(
-            "`{}` belongs to a step with a `script` or a `command`",
-            info.name
-        ));
-        step.get(info.name).into_iter().for_each(|field| {
-            field.reject(error.clone().hint("put it in the tool that is called"))
-        });
+        if let Some(field) = step.get(info.name) {
+            let message = format!(
+                "`{}` belongs to a step with a `script` or a `command`",
+                info.name
+            );
+            field.reject(Error::broken(message).hint("put it in the tool that is called"));
+        }
     }
     step.short_for("tool", fields::STEP, "some-tool")
 }
@@ -177,11 +176,10 @@ fn read_inline(step: &Field, names: &Names) -> Option<Inline> {
                 .hint("remove one of the two"),
         );
     }
-    let given = step
-        .get("with")
-        .filter(|with| matches!(with.node, Node::Map(_)))
-        .map(|with| with.entries())
-        .unwrap_or_default();
+    let given = match step.get("with") {
+        Some(with) if matches!(with.node, Node::Map(_)) => with.entries(),
+        _ => Vec::new(),
+    };
     let names = names
         .with_secrets()
         .with_parameters(given.iter().map(|(name, _)| (*name).to_owned()));
@@ -294,11 +292,11 @@ pub fn read_fixed_arguments(
         });
         Some((tool, arguments))
     };
-    let entries = agent
-        .get("fixed_arguments")
-        .map(|field| field.entries())
-        .unwrap_or_default();
-    entries.iter().filter_map(read).collect()
+    agent
+        .entries_of("fixed_arguments")
+        .iter()
+        .filter_map(read)
+        .collect()
 }
 
 pub fn read_reference(field: &Field, role: ReferenceRole) -> Option<Name> {

@@ -7,7 +7,7 @@ use crate::domain::{Inclusion, Name, Template, suggest};
 use crate::error::Error;
 use crate::yaml::Node;
 
-/// These say what runs, which is the task file's to say.
+/// The fields that decide what runs. Only the task file may set them.
 const FIXED: [&str; 7] = [
     "command",
     "cwd",
@@ -18,21 +18,22 @@ const FIXED: [&str; 7] = [
     "shell",
 ];
 
-/// Only the document knows where the project is on another host.
+/// Whether a document may not set `key`. With `runs_on` it may set `cwd`, since only the document knows where the
+/// project is on the other host.
 fn is_fixed(key: &str, document: &Node) -> bool {
     FIXED.contains(&key) && !(key == "cwd" && runs_elsewhere(document))
 }
 
 fn runs_elsewhere(document: &Node) -> bool {
     let runs_on = document.get("runs_on");
-    runs_on.is_some_and(|it| matches!(it, Node::Map(_)))
+    runs_on.is_some_and(|node| matches!(node, Node::Map(_)))
 }
 
 /// A task, as the tool that it becomes.
 #[derive(Debug, Clone)]
 pub struct TaskFields {
     pub name: Name,
-    /// As a document would have them.
+    /// The tool's fields, as a document would have them.
     pub fields: Value,
     pub aliases: Vec<Name>,
     /// The files that define it, from its folder.
@@ -72,14 +73,15 @@ pub fn read_base(root: &Field, field: &Field) -> Option<TaskFields> {
 }
 
 impl TaskFields {
-    /// The document's fields over the task's. What the document wrote keeps its place, so that a problem finds its line.
-    pub fn under(&self, document: &Node) -> Node {
+    /// Merges the document's fields over the task's. What the document wrote keeps its place, so that a problem's line
+    /// can be found.
+    pub fn merged_with(&self, document: &Node) -> Node {
         let mut entries = match document {
             Node::Map(entries) => entries.clone(),
             _ => Vec::new(),
         };
         entries.retain(|(key, node)| *node != Node::Null && !is_fixed(key, document));
-        let has = |key: &str| document.get(key).is_some_and(|it| *it != Node::Null);
+        let has = |key: &str| document.get(key).is_some_and(|node| *node != Node::Null);
         let mut own = self.fields.clone();
         if has("input_schema") {
             own["params"] = Value::Null;
@@ -104,6 +106,7 @@ impl TaskFields {
     }
 }
 
+/// Adds the task's own items or entries to those that the document has written.
 fn add_to(written: &mut Node, own: Node) {
     match (&mut *written, own) {
         (Node::List(items), Node::List(more)) => items.extend(more),

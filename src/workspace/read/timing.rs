@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::yaml::Node;
 use crate::{clock, limits};
 
-/// A schedule has one of these.
+/// The fields that give a schedule. A trigger has only one of them.
 pub const FIELDS: [&str; 3] = ["schedule_time", "cron", "every"];
 
 pub fn read(root: &Field) -> Option<Timing> {
@@ -70,7 +70,10 @@ pub fn check_expectations(root: &Field, trigger: &Trigger) {
     };
     if let Some(field) = root.get("expect_success_every")
         && let Some(every) = trigger.expect_success_every
-        && let Some(gap) = timing.schedule().ok().and_then(|it| it.longest_gap())
+        && let Some(gap) = timing
+            .schedule()
+            .ok()
+            .and_then(|schedule| schedule.longest_gap())
         && every <= gap
     {
         let message = format!(

@@ -18,6 +18,7 @@ pub fn read(root: &Field, name: Option<Name>, inclusion: Option<&Inclusion>) -> 
     }
     let mode = action::read_mode(root);
     action::check_fields(root, mode);
+
     let scope_keys = root.list_of("scope_keys", Field::variable_name);
     let mut input_schema = params::read_input_schema(root, mode, &scope_keys);
     let forward_args = root.boolean_of("forward_args").unwrap_or(false);
@@ -27,25 +28,26 @@ pub fn read(root: &Field, name: Option<Name>, inclusion: Option<&Inclusion>) -> 
     let parameters = declared_parameters(input_schema.as_ref(), &scope_keys);
     check_parameter_names(root, mode, &parameters);
     let positional = invocation::read_positional(root, &parameters);
-    let env = root
-        .get("env")
-        .filter(|env| matches!(env.node, Node::Map(_)));
+
+    let variables = match root.node.get("env") {
+        Some(Node::Map(entries)) => entries.iter().map(|(name, _)| name.clone()).collect(),
+        _ => Vec::new(),
+    };
     let names = Names::new(
-        parameters.into_iter().map(|p| p.name).collect(),
+        parameters
+            .into_iter()
+            .map(|parameter| parameter.name)
+            .collect(),
         takes_other_parameters(input_schema.as_ref()),
     )
     .with("env")
-    .with_variables(
-        env.iter()
-            .flat_map(Field::entries)
-            .map(|(name, _)| name.to_owned())
-            .collect(),
-    )
+    .with_variables(variables)
     .with_shell(command::read_shared_shell(root, mode));
     let secrets = root.list_of("secrets", Field::variable_name);
     let optional_secrets = root.list_of("optional_secrets", Field::variable_name);
     let all_secrets = [&secrets[..], &optional_secrets].concat();
     let bare = names.with_clock().hiding_secrets(all_secrets);
+
     let (context, names) = step::read_list(root, StepList::Context, &bare, &[]);
     let risk = root
         .get("risk")
@@ -58,6 +60,7 @@ pub fn read(root: &Field, name: Option<Name>, inclusion: Option<&Inclusion>) -> 
     };
     let flow = flow::read(root, &bare, &names, steps);
     let trust_level = root.word_of("trust_level");
+
     // Every field is read before a missing name or action ends it, so that all problems are found.
     let description = root
         .text_of("description")
@@ -88,9 +91,10 @@ pub fn read(root: &Field, name: Option<Name>, inclusion: Option<&Inclusion>) -> 
         inclusion: inclusion.cloned(),
         requires: root.list_of("requires", Field::text),
         requires_vars: root.map_of("requires_vars", |name, about| {
-            check_identifier(name)
-                .map_err(|error| about.reject(error))
-                .ok()?;
+            if let Err(error) = check_identifier(name) {
+                about.reject(error);
+                return None;
+            }
             about.text().map(|text| text.trim().to_owned())
         }),
         skip_if: names.expression_of(root, "skip_if"),
@@ -116,6 +120,7 @@ pub fn read(root: &Field, name: Option<Name>, inclusion: Option<&Inclusion>) -> 
         context,
         flow,
     };
+
     let globs = tool.written_steps().filter_map(Step::glob).cloned();
     tool.flow.globs = globs.collect();
     flow::check_cwd_and_env(root, &tool);
@@ -124,7 +129,7 @@ pub fn read(root: &Field, name: Option<Name>, inclusion: Option<&Inclusion>) -> 
     Some(tool)
 }
 
-/// Two parameters must not share a flag, and none may hide what the tool's own fields provide.
+/// Refuses two parameters that share a flag, and one that would hide what the tool's own fields provide.
 fn check_parameter_names(root: &Field, mode: Option<Mode>, parameters: &[Parameter]) {
     let schema = params::declarations(root, mode);
     let mut flags = std::collections::HashMap::new();

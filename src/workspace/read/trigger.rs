@@ -1,3 +1,5 @@
+//! Reads a trigger: its type, what fires it, and what it starts.
+
 use serde_json::Value;
 
 use super::field::Field;
@@ -5,12 +7,12 @@ use super::names::Names;
 use super::timing::{self, read_length};
 use super::{ReferenceRole, event, fields, step};
 use crate::domain::{Cause, CheckIn, Name, Object, Trigger, Webhook, Word, input, suggest, words};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::limits;
 use crate::yaml::Node;
 
 words! {
-    enum Type {
+    enum TriggerType {
         Schedule = "schedule",
         Event = "event",
         CheckIn = "check_in",
@@ -18,7 +20,7 @@ words! {
 }
 
 /// The fields that say how to start a run, which a check-in never does.
-const ABOUT_STARTING: [&str; 7] = [
+const RUN_FIELDS: [&str; 7] = [
     "invokes",
     "scope",
     "approve",
@@ -36,9 +38,9 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
     check_fields(root, kind);
     let names = Names::new(Vec::new(), false);
     let (cause, names) = match kind {
-        Some(Type::Schedule) => (timing::read(root).map(Cause::Schedule), names),
-        Some(Type::Event) => (read_event(root), names.with("event").with("headers")),
-        Some(Type::CheckIn) => (Some(Cause::CheckIn), names),
+        Some(TriggerType::Schedule) => (timing::read(root).map(Cause::Schedule), names),
+        Some(TriggerType::Event) => (read_event(root), names.with("event").with("headers")),
+        Some(TriggerType::CheckIn) => (Some(Cause::CheckIn), names),
         None => (None, names.with("event").with("headers")),
     };
     let scope = names.arguments_of(root, "scope");
@@ -71,7 +73,7 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
             .get("webhook")
             .and_then(|webhook| read_webhook(&webhook)),
         check_in: read_check_in(root, kind),
-        invokes: if root.has("check_in") || kind == Some(Type::CheckIn) {
+        invokes: if root.has("check_in") || kind == Some(TriggerType::CheckIn) {
             name.clone()?
         } else {
             step::read_call(&root.require("invokes", "some-tool")?, root, "scope")?
@@ -90,16 +92,16 @@ pub fn read(root: &Field, name: Option<Name>) -> Option<Trigger> {
     Some(trigger)
 }
 
-fn read_check_in(root: &Field, kind: Option<Type>) -> Option<CheckIn> {
+fn read_check_in(root: &Field, kind: Option<TriggerType>) -> Option<CheckIn> {
     let field = match kind {
-        Some(Type::CheckIn) => root.require("check_in", "PING_KEY")?,
+        Some(TriggerType::CheckIn) => root.require("check_in", "PING_KEY")?,
         _ => root.get("check_in")?,
     };
-    if kind == Some(Type::Event) {
+    if kind == Some(TriggerType::Event) {
         let error = Error::broken("a check-in waits for no event, file or webhook");
         field.reject(error.hint("make two triggers"));
     }
-    for key in ABOUT_STARTING {
+    for key in RUN_FIELDS {
         if let Some(unfit) = root.get(key) {
             let error = format!("`{key}` does not apply beside `check_in`, which starts no run");
             unfit.reject(Error::broken(error).hint("remove one of the two"));
@@ -130,12 +132,14 @@ fn read_webhook(field: &Field) -> Option<Webhook> {
     })
 }
 
-fn read_type(root: &Field) -> Option<Type> {
+fn read_type(root: &Field) -> Option<TriggerType> {
     match root.get("type") {
-        Some(field) => field.parse(Type::parse),
-        None if timing::FIELDS.iter().any(|key| root.has(key)) => Some(Type::Schedule),
-        None if root.has("event") || root.has("watch") || root.has("webhook") => Some(Type::Event),
-        None if root.has("check_in") => Some(Type::CheckIn),
+        Some(field) => field.parse(TriggerType::parse),
+        None if timing::FIELDS.iter().any(|key| root.has(key)) => Some(TriggerType::Schedule),
+        None if root.has("event") || root.has("watch") || root.has("webhook") => {
+            Some(TriggerType::Event)
+        }
+        None if root.has("check_in") => Some(TriggerType::CheckIn),
         None => {
             let signs = [
                 "cron",
@@ -159,16 +163,16 @@ fn read_type(root: &Field) -> Option<Type> {
     }
 }
 
-fn check_fields(root: &Field, kind: Option<Type>) {
+fn check_fields(root: &Field, kind: Option<TriggerType>) {
     root.allow_only(
         &[fields::TRIGGER, fields::SCHEDULE, fields::EVENT]
             .map(fields::names)
             .concat(),
     );
     let (kind, foreign) = match kind {
-        Some(kind @ Type::Schedule) => (kind, fields::EVENT.to_vec()),
-        Some(kind @ Type::Event) => (kind, fields::SCHEDULE.to_vec()),
-        Some(kind @ Type::CheckIn) => (kind, [fields::SCHEDULE, fields::EVENT].concat()),
+        Some(kind @ TriggerType::Schedule) => (kind, fields::EVENT.to_vec()),
+        Some(kind @ TriggerType::Event) => (kind, fields::SCHEDULE.to_vec()),
+        Some(kind @ TriggerType::CheckIn) => (kind, [fields::SCHEDULE, fields::EVENT].concat()),
         None => return,
     };
     for (info, field) in foreign
@@ -188,7 +192,9 @@ fn read_event(root: &Field) -> Option<Cause> {
         .get("event_filter")
         .map(|filter| read_filter(&filter))
         .unwrap_or_default();
-    if let Some(webhook) = root.get("webhook").filter(|_| root.has("watch")) {
+    if root.has("watch")
+        && let Some(webhook) = root.get("webhook")
+    {
         webhook.reject(
             Error::broken("a trigger has `watch` or `webhook`, not both").hint("make two triggers"),
         );
@@ -204,22 +210,7 @@ fn read_event(root: &Field) -> Option<Cause> {
     } else {
         Some(root.require("event", "note.created")?)
     };
-    let event = field.and_then(|field| {
-        field.parse(|event| match (event, root.has("watch")) {
-            ("file.created" | "file.changed", _) => Ok(event.to_owned()),
-            (_, true) => Err(Error::broken(format!("`watch` never fires `{event}`"))
-                .hint("use file.created or file.changed")),
-            _ if event.is_empty()
-                || !event
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) =>
-            {
-                Err(Error::broken(format!("`{event}` is not an event's name"))
-                    .hint("use letters, digits, `.`, `_` and `-`"))
-            }
-            _ => Ok(event.to_owned()),
-        })
-    });
+    let event = field.and_then(|field| field.parse(|name| event_name(name, root.has("watch"))));
     Some(Cause::Event {
         event,
         event_filter,
@@ -227,7 +218,20 @@ fn read_event(root: &Field) -> Option<Cause> {
     })
 }
 
-/// A glob that is written in an included folder starts there.
+fn event_name(event: &str, has_watch: bool) -> Result<String> {
+    if has_watch && !matches!(event, "file.created" | "file.changed") {
+        return Err(Error::broken(format!("`watch` never fires `{event}`"))
+            .hint("use file.created or file.changed"));
+    }
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
+    if event.is_empty() || !event.chars().all(is_allowed) {
+        return Err(Error::broken(format!("`{event}` is not an event's name"))
+            .hint("use letters, digits, `.`, `_` and `-`"));
+    }
+    Ok(event.to_owned())
+}
+
+/// Makes a glob relative to the workspace's root. In an included folder, it is written relative to that folder.
 fn from_root(trigger: &Field, glob: &str) -> String {
     match trigger.notes().context.inclusion() {
         Some(inclusion) if !glob.starts_with(['/', '~']) => {
@@ -240,7 +244,9 @@ fn from_root(trigger: &Field, glob: &str) -> String {
 /// In an included folder, a filter on `tool_name` means that folder's tool first.
 fn resolve_names(filter: &Field, value: &mut Value) {
     if let Value::Array(items) = value {
-        items.iter_mut().for_each(|it| resolve_names(filter, it));
+        for item in items {
+            resolve_names(filter, item);
+        }
     } else if let Some(Ok(written)) = value.as_str().map(Name::parse) {
         let resolved = filter.notes().context.resolve(written.clone());
         if resolved != written {

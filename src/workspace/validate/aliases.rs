@@ -13,26 +13,24 @@ pub fn check(readings: &[&DefinitionReading]) -> Vec<Problem> {
         readings().filter_map(|reading| Some((reading, reading.definition.as_ref()?.as_tool()?)))
     };
     let homes: BTreeMap<&Name, &str> = readings()
-        .filter_map(|it| Some((it.name.as_ref()?, it.document.file.as_str())))
+        .filter_map(|reading| Some((reading.name.as_ref()?, reading.document.file.as_str())))
         .collect();
     let mut owners: BTreeMap<&Name, Vec<&Tool>> = BTreeMap::new();
     for (_, tool) in tools() {
-        tool.aliases
-            .iter()
-            .for_each(|alias| owners.entry(alias).or_default().push(tool));
+        for alias in &tool.aliases {
+            owners.entry(alias).or_default().push(tool);
+        }
     }
     let mut problems = Vec::new();
     for (reading, tool) in tools() {
         for (index, alias) in tool.aliases.iter().enumerate() {
-            let clash = match (
-                homes.get(alias),
-                owners[alias].iter().find(|other| other.name != tool.name),
-            ) {
-                (Some(file), _) => format!("the name of a tool, in {file}"),
-                (None, Some(other)) => {
-                    format!("an alias of {} too, in {}", other.name, homes[&other.name])
-                }
-                (None, None) => continue,
+            let other_owner = owners[alias].iter().find(|other| other.name != tool.name);
+            let clash = if let Some(file) = homes.get(alias) {
+                format!("the name of a tool, in {file}")
+            } else if let Some(other) = other_owner {
+                format!("an alias of {} too, in {}", other.name, homes[&other.name])
+            } else {
+                continue;
             };
             let error =
                 Error::broken(format!("the alias {alias} is {clash}")).hint("choose another alias");

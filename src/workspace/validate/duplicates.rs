@@ -24,12 +24,17 @@ pub fn duplicates(readings: &[&DefinitionReading]) -> Vec<(Name, Problem)> {
         .filter(|(_, claimants)| claimants.len() > 1)
     {
         for (index, reading) in claimants.iter().enumerate() {
-            let other = &claimants[usize::from(index == 0)].document.file;
+            let other = if index == 0 {
+                claimants[1]
+            } else {
+                claimants[0]
+            };
+            let other = &other.document.file;
             let error = Error::broken(format!(
                 "the {kind} {name} is defined twice: in {} and in {other}",
                 reading.document.file
             ));
-            let hint = if claimants.iter().any(|it| it.notes.is_task) {
+            let hint = if claimants.iter().any(|reading| reading.notes.is_task) {
                 "give the task file a namespace with `as` under `include`, or add fields to a task with `extends`"
             } else {
                 "give one of them another `name`"

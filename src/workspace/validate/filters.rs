@@ -35,8 +35,9 @@ pub fn check(readings: &[&DefinitionReading]) -> Vec<Problem> {
 }
 
 fn unknown_names(readings: &[&DefinitionReading], kind: Kind, wanted: &Value) -> Vec<Error> {
-    let of_kind = readings.iter().filter(|reading| reading.kind == kind);
-    let mut known: Vec<&str> = of_kind
+    let mut known: Vec<&str> = readings
+        .iter()
+        .filter(|reading| reading.kind == kind)
         .filter_map(|reading| Some(reading.name.as_ref()?.as_str()))
         .collect();
     if kind == Kind::Trigger {

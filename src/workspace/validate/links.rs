@@ -15,40 +15,39 @@ use crate::yaml::YamlPlace;
 /// Looking for a near name compares it with every other, so only the first few get a suggestion.
 const MOST_SUGGESTIONS: usize = 50;
 
-struct Links<'a> {
+struct LinkChecker<'a> {
     tools: BTreeMap<&'a Name, &'a DefinitionReading>,
     settings: &'a Settings,
     problems: Vec<Problem>,
 }
 
 pub fn check(readings: &[&DefinitionReading], settings: &Settings) -> Vec<Problem> {
-    let tools = readings.iter().filter(|reading| reading.kind == Kind::Tool);
-    let tools = tools
+    let tools = readings
+        .iter()
+        .filter(|reading| reading.kind == Kind::Tool)
         .filter_map(|reading| Some((reading.name.as_ref()?, *reading)))
         .collect();
-    let mut links = Links {
+    let mut checker = LinkChecker {
         tools,
         settings,
         problems: Vec::new(),
     };
     for reading in readings {
-        reading
-            .notes
-            .references
-            .iter()
-            .for_each(|reference| links.check_reference(reading, reference));
-        links.check_globs(reading);
-        links.check_server(reading);
-        links.check_model(reading);
+        for reference in &reading.notes.references {
+            checker.check_reference(reading, reference);
+        }
+        checker.check_globs(reading);
+        checker.check_server(reading);
+        checker.check_model(reading);
         if let Some(Definition::Trigger(trigger)) = &reading.definition {
-            links.check_unattended(reading, trigger);
+            checker.check_unattended(reading, trigger);
         }
     }
-    links.check_cycles();
-    links.problems
+    checker.check_cycles();
+    checker.problems
 }
 
-impl<'a> Links<'a> {
+impl<'a> LinkChecker<'a> {
     fn add(
         &mut self,
         reading: &DefinitionReading,
@@ -65,10 +64,10 @@ impl<'a> Links<'a> {
     }
 
     fn full_name_hint(&self, alias: &Name) -> Option<String> {
-        let owner = self
-            .tools
-            .keys()
-            .find(|name| self.tool(name).is_some_and(|it| it.aliases.contains(alias)));
+        let owner = self.tools.keys().find(|name| {
+            self.tool(name)
+                .is_some_and(|tool| tool.aliases.contains(alias))
+        });
         owner.map(|owner| format!("it is an alias: use the name {owner} here"))
     }
 
@@ -88,23 +87,30 @@ impl<'a> Links<'a> {
         let name = &reference.tool;
         let approves_step =
             || matches!(reference.role, ReferenceRole::Approval) && self.is_inline_step(name);
-        if !self.tools.contains_key(name) && !approves_step() {
-            if reading.notes.context.tools.may_be_unlisted(name) {
-                return;
-            }
-            let known = self.tools.keys().map(|name| name.as_str());
-            let hint = (self.problems.len() < MOST_SUGGESTIONS)
-                .then(|| {
-                    self.full_name_hint(name)
-                        .or_else(|| suggest::did_you_mean(name.as_str(), known))
-                })
-                .flatten();
-            let error = Error::broken(format!("there is no tool named {name}"));
-            let hint = hint.unwrap_or_else(|| {
-                format!("define it in tools.d/{name}.yaml, or remove this mention")
-            });
-            return self.add(reading, &reference.place, Severity::Error, error.hint(hint));
+        if self.tools.contains_key(name) || approves_step() {
+            self.check_call(reading, reference);
+            return;
         }
+        if reading.notes.context.tools.may_be_unlisted(name) {
+            return;
+        }
+
+        let mut hint = None;
+        if self.problems.len() < MOST_SUGGESTIONS {
+            let known = self.tools.keys().map(|name| name.as_str());
+            hint = self
+                .full_name_hint(name)
+                .or_else(|| suggest::did_you_mean(name.as_str(), known));
+        }
+        let hint = hint
+            .unwrap_or_else(|| format!("define it in tools.d/{name}.yaml, or remove this mention"));
+        let error = Error::broken(format!("there is no tool named {name}"));
+        self.add(reading, &reference.place, Severity::Error, error.hint(hint));
+    }
+
+    /// Checks that a call may start its tool, and passes the parameters that the tool takes and requires.
+    fn check_call(&mut self, reading: &DefinitionReading, reference: &Reference) {
+        let name = &reference.tool;
         let (
             Some(callee),
             ReferenceRole::Call { passes, at } | ReferenceRole::Fixed { passes, at },
@@ -123,7 +129,7 @@ impl<'a> Links<'a> {
         let parameters = callee.parameters();
         let is_known = |key: &&String| {
             takes_other_parameters(callee.input_schema.as_ref())
-                || parameters.iter().any(|p| p.name == **key)
+                || parameters.iter().any(|parameter| parameter.name == **key)
         };
         for key in passes.iter().filter(|key| !is_known(key)) {
             self.add(
@@ -207,7 +213,7 @@ impl<'a> Links<'a> {
             .notes
             .references
             .iter()
-            .map(|it| (&it.tool, &it.place))
+            .map(|reference| (&reference.tool, &reference.place))
             .collect();
         for (glob, place) in &reading.notes.globs {
             mentions.extend(
@@ -221,11 +227,8 @@ impl<'a> Links<'a> {
 
     fn check_server(&mut self, reading: &DefinitionReading) {
         let servers = &self.settings.mcp_servers;
-        if let Some((name, place)) = reading
-            .notes
-            .server
-            .as_ref()
-            .filter(|(name, _)| !servers.contains_key(name))
+        if let Some((name, place)) = &reading.notes.server
+            && !servers.contains_key(name)
         {
             let hint = suggest::did_you_mean(name, servers.keys().map(String::as_str));
             let hint = hint.unwrap_or_else(|| "add it under `mcp_servers` in tools.yaml".into());
@@ -238,7 +241,8 @@ impl<'a> Links<'a> {
         }
     }
 
-    /// Only a warning, and only once a model is chosen: shared tools are checked against everyone's own settings.
+    /// Warns of a model that cannot be resolved, but only once the user has chosen one: shared tools are checked
+    /// against everyone's own settings.
     fn check_model(&mut self, reading: &DefinitionReading) {
         if let Some((name, place)) = &reading.notes.model
             && llm::choose(self.settings, None).is_ok()
@@ -250,30 +254,32 @@ impl<'a> Links<'a> {
 
     /// Warns when a trigger is sure to reach a call that cannot go ahead with nobody there.
     fn check_unattended(&mut self, reading: &DefinitionReading, trigger: &Trigger) {
-        if trigger.is_check_in() {
+        if trigger.is_check_in() || !trigger.enabled {
             return;
         }
-        let (mut waiting, mut seen) = (vec![&trigger.invokes], BTreeSet::new());
+        let mut waiting = vec![&trigger.invokes];
+        let mut seen = BTreeSet::new();
         while let Some(name) = waiting.pop() {
-            let Some(tool) = self
-                .tool(name)
-                .filter(|_| trigger.enabled && seen.insert(name))
-            else {
+            let Some(tool) = self.tool(name) else {
                 continue;
             };
-            let certain = tool
+            if !seen.insert(name) {
+                continue;
+            }
+            let certain: Vec<&Step> = tool
                 .written_steps()
-                .filter(|step| step.condition.is_none() && step.for_each.is_none());
-            let certain: Vec<&Step> = certain.collect();
+                .filter(|step| step.condition.is_none() && step.for_each.is_none())
+                .collect();
             waiting.extend(certain.iter().filter_map(|step| step.callee()));
             self.check_unattended_call(reading, trigger, tool);
             for step in certain {
-                let inline = step
-                    .inline()
-                    .map(|inline| tool.inline_tool(&step.id, inline));
-                inline
-                    .iter()
-                    .for_each(|inline| self.check_unattended_call(reading, trigger, inline));
+                if let Some(inline) = step.inline() {
+                    self.check_unattended_call(
+                        reading,
+                        trigger,
+                        &tool.inline_tool(&step.id, inline),
+                    );
+                }
             }
         }
     }
@@ -325,16 +331,22 @@ impl<'a> Links<'a> {
         );
     }
 
-    /// A depth-first search with its own stack, since a chain of calls may be as long as the workspace.
+    /// Reports cycles of calls. The depth-first search has its own stack, since a chain of calls may be as long as the
+    /// workspace.
     fn check_cycles(&mut self) {
         let mut finished: BTreeSet<&Name> = BTreeSet::new();
         for (start, reading) in self.tools.clone() {
             let mut path = vec![(start, reading, self.mentions(reading))];
             let mut on_path = BTreeMap::from([(start, 0)]);
             while let Some((name, reading, references)) = path.last_mut() {
-                let (name, reading) = (*name, *reading);
-                let Some((callee, place)) = references.next().filter(|_| !finished.contains(name))
-                else {
+                let name = *name;
+                let reading = *reading;
+                let next = if finished.contains(name) {
+                    None
+                } else {
+                    references.next()
+                };
+                let Some((callee, place)) = next else {
                     finished.insert(name);
                     on_path.remove(name);
                     path.pop();

@@ -31,7 +31,7 @@ const FILES_PER_THREAD: usize = 200;
 
 #[derive(Default)]
 pub struct ValidationReport {
-    /// In the order of files and lines.
+    /// Sorted by file and line.
     pub problems: Vec<Problem>,
     pub files: usize,
     pub tools: usize,
@@ -50,6 +50,7 @@ impl ValidationReport {
     }
 }
 
+/// A name that a file defines.
 #[derive(Clone)]
 pub struct Defined {
     pub kind: Kind,
@@ -71,12 +72,12 @@ pub struct Files {
 }
 
 impl Files {
-    /// It starts no program, so it knows only the tasks of a `package.json`.
+    /// Reads the files without starting any program, so the only tasks known are those of a `package.json`.
     pub fn read(root: &Path) -> Self {
         Self::listing(root, |settings| Included::unlisted(root, settings))
     }
 
-    /// With the tasks that can be listed without running any of the project's code.
+    /// Like `read`, but also lists the tasks that can be listed without running any of the project's code.
     pub fn read_safely(root: &Path, surroundings: &Surroundings) -> Self {
         Self::listing(root, |settings| {
             Included::safely_listed(root, settings, surroundings)
@@ -87,7 +88,7 @@ impl Files {
         Self::listing(root, |_| included)
     }
 
-    /// With every task.
+    /// Like `read`, but with every task, as the session lists them.
     pub fn of(session: &Session) -> Result<Self> {
         let included = session.included(session.relist_failed())?;
         Ok(Self::with(&session.workspace.root, included))
@@ -114,13 +115,20 @@ impl Files {
         files
     }
 
-    /// All but the tasks whose place a document with `extends` takes.
+    /// Every reading but the tasks whose place a document with `extends` takes.
     fn in_force(&self) -> Vec<&DefinitionReading> {
         let extended = extended(self.readings.iter());
-        let is_replaced = |it: &DefinitionReading| {
-            it.notes.is_task && it.name.as_ref().is_some_and(|it| extended.contains(it))
+        let is_replaced = |reading: &DefinitionReading| {
+            reading.notes.is_task
+                && reading
+                    .name
+                    .as_ref()
+                    .is_some_and(|name| extended.contains(name))
         };
-        self.readings.iter().filter(|it| !is_replaced(it)).collect()
+        self.readings
+            .iter()
+            .filter(|reading| !is_replaced(reading))
+            .collect()
     }
 
     /// Every name in the files, broken definitions included.
@@ -137,8 +145,9 @@ impl Files {
 
     /// Whether this is a task that no document extends in place.
     pub fn is_bare_task(&self, kind: Kind, name: &Name) -> bool {
-        let mut readings = self.in_force().into_iter();
-        readings.any(|it| it.notes.is_task && it.kind == kind && it.name.as_ref() == Some(name))
+        self.in_force().into_iter().any(|reading| {
+            reading.notes.is_task && reading.kind == kind && reading.name.as_ref() == Some(name)
+        })
     }
 
     /// Whether a task file that has not been listed could have this task.
@@ -165,7 +174,7 @@ impl Files {
         }
     }
 
-    /// Those of the included folders too.
+    /// Reads the tests of the workspace and of its included folders.
     pub fn tests(&self) -> TestFiles {
         let mut tests = TestFiles::default();
         let members = self.included.layout.folders.iter().cloned().map(Some);
@@ -176,7 +185,7 @@ impl Files {
         tests
     }
 
-    /// As warnings, since a broken test keeps no tool from running.
+    /// The problems of the tests. They are warnings, since a broken test keeps no tool from running.
     fn test_problems(&self) -> Vec<Problem> {
         let mut tests = self.tests();
         if !tests.readings.is_empty() {
@@ -216,7 +225,7 @@ impl Files {
         names
     }
 
-    /// Takes `text` for the content of `file`, as if it had been saved.
+    /// Treats `text` as the content of `file`, as if it had been saved. Nothing is written.
     pub fn replace_file_text(&mut self, kind: Kind, file: &str, text: &str) {
         self.readings
             .retain(|reading| reading.document.file != file);
@@ -270,6 +279,7 @@ impl Files {
                 .iter()
                 .flat_map(|reading| reading.problems.iter().cloned()),
         );
+
         std::thread::scope(|scope| {
             // Interpreters parse the scripts while the other checks are made.
             let thread = std::thread::Builder::new().stack_size(crate::limits::RUN_STACK_BYTES);
@@ -284,7 +294,10 @@ impl Files {
             problems.extend(links::check(&readings, &self.settings));
             problems.extend(variables::check(&wanted, &self.settings));
             problems.extend(self.test_problems());
-            problems.extend(parsing.map_or_else(|_| scripts::check(&wanted, surroundings), joined));
+            problems.extend(match parsing {
+                Ok(thread) => join_thread(thread),
+                Err(_) => scripts::check(&wanted, surroundings),
+            });
         });
         problems.extend(queries::check(
             &wanted,
@@ -296,13 +309,18 @@ impl Files {
         problems.retain(|problem| is_wanted(&problem.file));
         problems.sort();
         problems.dedup();
+
         let count = |kind| wanted.iter().filter(|reading| reading.kind == kind).count();
         let files = self.names.iter().filter(|name| is_wanted(name)).count();
         let lacks_base = wanted.iter().any(|reading| reading.notes.lacks_base);
-        let unasked = self.included.unasked();
-        let unasked = unasked.filter(|(file, _)| lacks_base || is_wanted(file));
+        let unasked = self
+            .included
+            .unasked()
+            .filter(|(file, _)| lacks_base || is_wanted(file));
         Ok(ValidationReport {
-            not_checked: unasked.map(|(file, by)| (file.to_owned(), by)).collect(),
+            not_checked: unasked
+                .map(|(file, runner)| (file.to_owned(), runner))
+                .collect(),
             problems,
             files,
             tools: count(Kind::Tool),
@@ -333,18 +351,21 @@ fn read_all(kind: Kind, files: &[DefinitionFile], tools: &Arc<IncludedTools>) ->
         let workers: Vec<_> = shares.map(start).collect();
         workers
             .into_iter()
-            .flat_map(|worker| worker.map_or_else(read, joined))
+            .flat_map(|worker| match worker {
+                Ok(thread) => join_thread(thread),
+                Err(share) => read(share),
+            })
             .collect()
     })
 }
 
-fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
+fn join_thread<T>(thread: ScopedJoinHandle<T>) -> T {
     thread
         .join()
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// For a file outside the workspace's two folders.
+/// Guesses from its path or its fields whether a file outside the workspace's two folders holds tools or triggers.
 fn guess_kind(file: &DefinitionFile) -> Kind {
     let in_folder = Kind::ALL
         .iter()

@@ -38,7 +38,7 @@ pub fn check(
             .notes
             .context
             .inclusion()
-            .map_or("", |it| &it.folder);
+            .map_or("", |inclusion| &inclusion.folder);
         let file = query
             .database
             .as_ref()

@@ -8,11 +8,11 @@ use crate::process::syntax::Parser;
 use crate::surroundings::Surroundings;
 use crate::workspace::read::{DefinitionReading, ScriptToCheck};
 
-/// Where each text is written.
-type Users<'a> = BTreeMap<&'a str, Vec<(&'a DefinitionReading, &'a ScriptToCheck)>>;
+/// The places where each script's text is written, so that a repeated script is parsed once.
+type ScriptUses<'a> = BTreeMap<&'a str, Vec<(&'a DefinitionReading, &'a ScriptToCheck)>>;
 
 pub fn check(readings: &[&DefinitionReading], surroundings: &Surroundings) -> Vec<Problem> {
-    let mut by_parser: BTreeMap<Parser, Users> = BTreeMap::new();
+    let mut by_parser: BTreeMap<Parser, ScriptUses> = BTreeMap::new();
     for reading in readings {
         for script in &reading.notes.scripts {
             if let Some(parser) = Parser::of(&script.program, &script.text) {
@@ -26,14 +26,14 @@ pub fn check(readings: &[&DefinitionReading], surroundings: &Surroundings) -> Ve
         }
     }
     let mut problems = Vec::new();
-    for (parser, users) in by_parser {
-        let texts: Vec<&str> = users.keys().copied().collect();
+    for (parser, uses) in by_parser {
+        let texts: Vec<&str> = uses.keys().copied().collect();
         for fault in parser.faults(&texts, surroundings) {
             let lines = fault.script.split_inclusive('\n');
             // A shell finds that something was left open only after the last line.
             let above = fault.line.min(lines.clone().count()).saturating_sub(1);
             let offset = lines.take(above).map(str::len).sum();
-            for (reading, script) in &users[fault.script] {
+            for (reading, script) in &uses[fault.script] {
                 let error = Error::broken(format!(
                     "{} cannot parse this script: {}",
                     script.program, fault.message

@@ -1,4 +1,4 @@
-//! A test's `expect`.
+//! Reads a test's `expect`.
 
 use serde_json::{Value, json};
 
@@ -24,19 +24,16 @@ pub fn read(root: &Field, start: Option<&TestStart>) -> Expectations {
     field.allow_only(&names(fields::EXPECT));
     check_regexes(&field);
     let own = read_aspects(&field);
-    for misplaced in own
-        .keys()
-        .filter(|_| is_of_triggers)
-        .filter_map(|aspect| field.get(aspect.as_str()))
-    {
-        misplaced.reject(
-            Error::broken("triggers may start several tools")
-                .hint("put this in an entry of `runs`"),
-        );
+    if is_of_triggers {
+        for misplaced in own.keys().filter_map(|aspect| field.get(aspect.as_str())) {
+            misplaced.reject(
+                Error::broken("triggers may start several tools")
+                    .hint("put this in an entry of `runs`"),
+            );
+        }
     }
-    if let Some(runs) = field
-        .get("runs")
-        .filter(|_| matches!(start, Some(TestStart::Tool { .. })))
+    if matches!(start, Some(TestStart::Tool { .. }))
+        && let Some(runs) = field.get("runs")
     {
         runs.reject(
             Error::broken("`runs` is for a test of triggers")
@@ -44,13 +41,17 @@ pub fn read(root: &Field, start: Option<&TestStart>) -> Expectations {
         );
     }
     let calls = |key| field.list_of(key, read_call);
+    let calls_if_written = |key| {
+        field.node.get(key)?;
+        Some(calls(key))
+    };
     Expectations {
         own,
         runs: calls("runs"),
-        calls: field.node.get("calls").map(|_| calls("calls")),
+        calls: calls_if_written("calls"),
         called: calls("called"),
         never: calls("never"),
-        parked: field.node.get("parked").map(|_| calls("parked")),
+        parked: calls_if_written("parked"),
         notes: field
             .get("notes")
             .map(|notes| notes.node.to_json_as_typed()),
@@ -69,10 +70,11 @@ fn read_call(field: &Field) -> Option<ExpectedCall> {
     })
 }
 
-/// Here a key with no value expects that there is none.
+/// Reads what is expected of one run. Here a key with no value is not absent: it expects that there is no such value.
 fn read_aspects(field: &Field) -> Aspects {
     let read = |aspect: &Aspect| {
-        let (key, node) = (aspect.as_str(), field.node.get(aspect.as_str())?);
+        let key = aspect.as_str();
+        let node = field.node.get(key)?;
         let value = match aspect {
             Aspect::Status => json!(field.parsed_of::<Status>(key)?),
             Aspect::Trigger => json!(field.parsed_of::<crate::domain::Name>(key)?),
@@ -84,7 +86,7 @@ fn read_aspects(field: &Field) -> Aspects {
     Aspect::ALL.iter().filter_map(read).collect()
 }
 
-/// One that does not compile would match nothing, and so let a `never` pass.
+/// Refuses each `matches` below `field` that does not compile. It would match nothing, and so let a `never` pass.
 pub fn check_regexes(field: &Field) {
     match field.node {
         Node::List(_) => field.items().iter().for_each(check_regexes),
@@ -93,7 +95,8 @@ pub fn check_regexes(field: &Field) {
                 .iter()
                 .map(|(key, _)| (key.clone(), Value::Null))
                 .collect();
-            if let Some(regex) = field.get("matches").filter(|_| pattern::is_test(&keys))
+            if let Some(regex) = field.get("matches")
+                && pattern::is_test(&keys)
                 && let Some(Err(cause)) = regex.node.text().map(regex::Regex::new)
             {
                 let why = cause.to_string();
@@ -106,10 +109,9 @@ pub fn check_regexes(field: &Field) {
                     "this is no regular expression: {why}"
                 )));
             }
-            field
-                .entries()
-                .iter()
-                .for_each(|(_, entry)| check_regexes(entry));
+            for (_, entry) in field.entries() {
+                check_regexes(&entry);
+            }
         }
         _ => {}
     }

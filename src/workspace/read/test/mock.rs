@@ -1,4 +1,4 @@
-//! A test's `mocks`.
+//! Reads a test's `mocks`.
 
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use crate::workspace::read::fields::names;
 use crate::workspace::test_case::{Mock, MockAction, MockReply, ToolMention};
 use crate::yaml::Node;
 
-/// Fields of different groups cannot stand together.
+/// The fields that say what a mock does. Fields of different groups cannot stand together.
 const ACTS: [&[&str]; 5] = [
     &["output", "error", "exit_code"],
     &["timeout"],
@@ -21,13 +21,13 @@ const ACTS: [&[&str]; 5] = [
 
 pub fn read_all(root: &Field) -> Vec<Mock> {
     let mut mocks = Vec::new();
-    for (written, field) in root
-        .get("mocks")
-        .map(|mocks| mocks.entries())
-        .unwrap_or_default()
-    {
-        let Ok(name) = Name::parse(written).map_err(|error| field.reject(error)) else {
-            continue;
+    for (written, field) in root.entries_of("mocks") {
+        let name = match Name::parse(written) {
+            Ok(name) => name,
+            Err(error) => {
+                field.reject(error);
+                continue;
+            }
         };
         let name = super::mentioned(root, name);
         for item in field.items() {
@@ -88,7 +88,7 @@ fn read(field: &Field, tool: ToolMention) -> Option<Mock> {
             Some(
                 row.entries()
                     .iter()
-                    .map(|(key, it)| (key.to_string(), it.node.to_json()))
+                    .map(|(key, value)| (key.to_string(), value.node.to_json()))
                     .collect(),
             )
         };
@@ -101,12 +101,14 @@ fn read(field: &Field, tool: ToolMention) -> Option<Mock> {
         MockAction::End {
             output: field
                 .get("output")
-                .map(|it| (it.node.to_json(), it.node.text().map(str::to_owned))),
+                .map(|output| (output.node.to_json(), output.node.text().map(str::to_owned))),
             error: field.text_of("error"),
             exit_code: field.get("exit_code").and_then(|code| code.number(0..=255)),
         }
     };
-    field.get("with").iter().for_each(expect::check_regexes);
+    if let Some(with) = field.get("with") {
+        expect::check_regexes(&with);
+    }
     let is_own_work = field.boolean_of("own_work").unwrap_or(false);
     Some(Mock {
         tool,

@@ -1,4 +1,4 @@
-//! The documents of `tests.d/`.
+//! Reads the documents of `tests.d/`.
 
 mod expect;
 pub mod fields;
@@ -21,7 +21,7 @@ use crate::{clock, limits};
 pub struct TestReading {
     pub document: Document,
     root: Node,
-    /// As written.
+    /// The test's `name` as it is written.
     pub name: Option<String>,
     /// Present only when there are no errors.
     pub test: Option<Test>,
@@ -44,9 +44,12 @@ pub fn read_tests(file: &str, text: &str, context: &ReadingContext) -> Vec<TestR
                 ..ReadingNotes::default()
             });
             let field = Field::root(&root, &notes);
-            let (name, test) = (field.text_of("name"), read(&field));
+            let name = field.text_of("name");
+            let mut test = read(&field);
             let problems = document.problems(&root, notes.into_inner().findings);
-            let test = test.filter(|_| !problems.iter().any(Problem::is_error));
+            if problems.iter().any(Problem::is_error) {
+                test = None;
+            }
             TestReading {
                 document,
                 root,
@@ -60,7 +63,7 @@ pub fn read_tests(file: &str, text: &str, context: &ReadingContext) -> Vec<TestR
 }
 
 impl TestReading {
-    /// Places what a later check, or running the test, has found.
+    /// Gives a line and a column to what a later check, or running the test, has found.
     pub fn problem(&self, place: &YamlPlace, severity: Severity, error: Error) -> Problem {
         self.document
             .problems(
@@ -80,14 +83,12 @@ fn read(root: &Field) -> Option<Test> {
         return None;
     }
     root.allow_only(&names(fields::TEST));
-    let (start, world) = (read_start(root), read_world(root));
-    let mentions = |key| root.list_of(key, read_mention);
-    let (mocks, run, approve, deny) = (
-        mock::read_all(root),
-        mentions("run"),
-        mentions("approve"),
-        mentions("deny"),
-    );
+    let start = read_start(root);
+    let world = read_world(root);
+    let mocks = mock::read_all(root);
+    let run = root.list_of("run", read_mention);
+    let approve = root.list_of("approve", read_mention);
+    let deny = root.list_of("deny", read_mention);
     for twice in deny
         .iter()
         .filter(|denied| approve.iter().any(|approved| approved.name == denied.name))
@@ -119,7 +120,7 @@ fn read_start(root: &Field) -> Option<TestStart> {
     let context = root.notes().context.clone();
     let trigger = root
         .get("trigger")
-        .and_then(|field| field.parse(|it| context.qualified(&Name::parse(it)?)));
+        .and_then(|field| field.parse(|written| context.qualified(&Name::parse(written)?)));
     let Some(main) = ["tool", "at", "event", "trigger"]
         .into_iter()
         .find(|key| root.has(key))
@@ -159,9 +160,10 @@ fn read_start(root: &Field) -> Option<TestStart> {
 
 fn read_world(root: &Field) -> World {
     let read_file = |path: &str, content: &Field| {
-        check_inside(path)
-            .map_err(|error| content.reject(error))
-            .ok()?;
+        if let Err(error) = check_inside(path) {
+            content.reject(error);
+            return None;
+        }
         if *content.node == Node::Null {
             Some(String::new())
         } else {
@@ -210,7 +212,9 @@ fn check_inside(path: &str) -> Result<()> {
             .any(|own| first.as_os_str().eq_ignore_ascii_case(own))
     };
     if parts.first().is_some_and(|first| !is_ours(first))
-        && parts.iter().all(|it| matches!(it, Component::Normal(_)))
+        && parts
+            .iter()
+            .all(|part| matches!(part, Component::Normal(_)))
     {
         return Ok(());
     }
@@ -227,12 +231,13 @@ fn read_note(field: &Field) -> Option<TestNote> {
         _ => Err(Error::broken(format!("`{text}` is not one of text, voice"))),
     };
     // Only the spelling is checked here. The day is worked out when the test runs.
-    let any_day = chrono::NaiveDate::default();
+    let checked_date = |text: &str| {
+        date::parse(text, chrono::NaiveDate::default())?;
+        Ok(text.into())
+    };
     Some(TestNote {
         id: field.text_of("entry_id"),
-        date: field
-            .get("date")
-            .and_then(|day| day.parse(|text| date::parse(text, any_day).map(|_| text.into()))),
+        date: field.get("date").and_then(|day| day.parse(checked_date)),
         is_voice: field
             .get("entry_type")
             .and_then(|kind| kind.parse(is_voice))
@@ -243,7 +248,7 @@ fn read_note(field: &Field) -> Option<TestNote> {
     })
 }
 
-/// In an included folder, its own tool comes first.
+/// The tool that a test means by `written`. In an included folder, that folder's own tool comes first.
 fn mentioned(field: &Field, written: Name) -> Name {
     field.notes().context.resolve_call(written)
 }
@@ -263,17 +268,14 @@ fn read_headers(parent: &Field) -> Object {
         .collect()
 }
 
-/// For values whose type a schema will decide.
+/// Reads a map of values whose type a schema will decide.
 fn typed_map(parent: &Field, key: &str) -> Object {
     map(parent, key, Node::to_json_as_typed)
 }
 
 fn map(parent: &Field, key: &str, convert: fn(&Node) -> serde_json::Value) -> Object {
-    let entries = parent
-        .get(key)
-        .map(|field| field.entries())
-        .unwrap_or_default();
-    entries
+    parent
+        .entries_of(key)
         .into_iter()
         .map(|(name, value)| (name.to_owned(), convert(value.node)))
         .collect()
