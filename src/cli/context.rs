@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::CliExit;
+use super::flags::global::Globals;
 use super::ui::handlers::{self, HandlerProgress};
 use super::ui::out;
-use super::{CliExit, Globals};
 use crate::clock::Timestamp;
 use crate::domain::Name;
 use crate::error::{Code, Result};

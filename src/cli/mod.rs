@@ -5,7 +5,9 @@ mod context;
 mod definitions;
 mod detach;
 mod exit;
+mod flags;
 mod journal;
+mod launch;
 mod models;
 mod namesake;
 mod overview;
@@ -18,7 +20,7 @@ mod ui;
 mod upkeep;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -29,6 +31,7 @@ use crate::{process, stop};
 use context::CliContext;
 use definitions::{change, edit, export, new, schema, sync, target, templates, test, validate};
 use exit::CliExit;
+use flags::global::Globals;
 use journal::{card, chat, note};
 use models::{model, talk, transcript};
 use namesake::ShadowedToolHint;
@@ -88,19 +91,6 @@ impl Cli {
             }),
         }
     }
-}
-
-#[derive(clap::Args, Default)]
-struct Globals {
-    /// Use the workspace in this folder
-    #[arg(short = 'C', global = true, value_name = "DIR", display_order = 900, value_hint = clap::ValueHint::DirPath)]
-    directory: Option<PathBuf>,
-    /// Print one JSON document
-    #[arg(long, global = true, display_order = 901)]
-    json: bool,
-    /// `--json` stands after a tool's name, where it may yet turn out to be the tool's.
-    #[arg(skip)]
-    json_is_guessed: bool,
 }
 
 // `overview` puts headings between these, so their order matters.
@@ -336,7 +326,7 @@ pub fn main() -> ExitCode {
         args.find_globals(&mut globals, surroundings);
     }
     if let Command::Emit(args) = &mut command
-        && let Err(error) = args.find_globals(&mut globals)
+        && let Err(error) = args.take_own_flags(&mut globals)
     {
         return exit::report_usage(&error).into();
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Subcommand};
 
-use super::running::run;
+use super::flags::run::run_flags;
 use super::{Cli, Command};
 use crate::domain::suggest;
 use crate::error::{Code, Error};
@@ -38,7 +38,7 @@ impl LeadingFlags {
                 "--json" => {}
                 flag if flag.starts_with('-') => {
                     opening.has_other_flags = true;
-                    if run::takes_value(flag) {
+                    if run_flags().takes_value(flag) {
                         words.next();
                     }
                 }

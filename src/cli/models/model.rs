@@ -82,16 +82,6 @@ impl ModelArgs {
     }
 }
 
-/// The `provider/id` that the value of `--model` stands for.
-pub fn named(workspace: &Workspace, name: Option<&str>) -> Result<Option<String>> {
-    let model = name
-        .map(|name| llm::resolve(&workspace.settings, name))
-        .transpose();
-    Ok(model
-        .map_err(|error| error.within("--model"))?
-        .map(|model| model.to_string()))
-}
-
 impl ModelUseArgs {
     fn execute(self, context: &CliContext, mut workspace: Workspace) -> Result<CliExit> {
         let name = self.model.trim().split('/').next().unwrap_or_default();

@@ -3,8 +3,10 @@
 use clap::{CommandFactory, Parser};
 use console::style;
 
-use super::model;
-use crate::cli::running::run::flags;
+use crate::cli::flags::merge::{MergeFlags, mergeable_flags};
+use crate::cli::flags::parameters;
+use crate::cli::flags::trailing::{OwnFlags, TrailingParser};
+use crate::cli::launch::resolve_model;
 use crate::cli::ui::console::Console;
 use crate::cli::ui::{message, out, prompt};
 use crate::cli::{CliContext, CliExit, exit};
@@ -36,21 +38,22 @@ struct TrailingTalkFlags {
     options: TalkOptions,
 }
 
-#[derive(clap::Args)]
-struct TalkOptions {
-    /// Start without the agent's earlier conversation
-    #[arg(long)]
-    fresh: bool,
-    /// Use this model, in place of any that a tool names
-    #[arg(long, value_name = "PROVIDER/ID")]
-    model: Option<String>,
-    /// Confirm this tool wherever it is called. May be repeated
-    #[arg(long, value_name = "TOOL", value_delimiter = ',')]
-    allow: Vec<Name>,
+mergeable_flags! {
+    struct TalkOptions {
+        /// Start without the agent's earlier conversation
+        #[arg(long)]
+        fresh: bool,
+        /// Use this model, in place of any that a tool names
+        #[arg(long, value_name = "PROVIDER/ID")]
+        model: Option<String>,
+        /// Confirm this tool wherever it is called. May be repeated
+        #[arg(long, value_name = "TOOL", value_delimiter = ',')]
+        allow: Vec<Name>,
+    }
 }
 
 impl TalkArgs {
-    pub fn execute(self, context: &CliContext) -> Result<CliExit> {
+    pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
         let (name, words) = self
             .words
             .split_first()
@@ -72,19 +75,21 @@ impl TalkArgs {
                 Error::usage("a conversation needs a terminal, and has no JSON form").hint(instead),
             );
         }
-        let typed = flags::read(&tool, words, TrailingTalkFlags::command)?;
-        let later = TrailingTalkFlags::try_parse_from(&typed.others)
-            .map_err(|error| exit::usage_error(&error))?
-            .options;
-        let model = model::named(
-            &session.workspace,
-            later.model.or(self.options.model).as_deref(),
-        )?;
+
+        let mut parser = TrailingParser::new(words, OwnFlags::new(TrailingTalkFlags::command));
+        let given = parameters::parse(&tool, &mut parser)?.values;
+        let trailing: Option<TrailingTalkFlags> = parser
+            .parse_own_flags()
+            .map_err(|error| exit::usage_error(&error))?;
+        if let Some(trailing) = trailing {
+            self.options.merge(trailing.options);
+        }
+        let model = resolve_model(&session.workspace, self.options.model.as_deref())?;
         let grants = Grants {
             yes: false,
-            allow: [self.options.allow, later.allow].concat(),
+            allow: self.options.allow,
         };
-        let (open, has_prompt) = (open_parameter(&tool, &typed.values), agent.prompt.is_some());
+        let (open, has_prompt) = (open_parameter(&tool, &given), agent.prompt.is_some());
 
         out::stderr_line(
             style(format!(
@@ -96,7 +101,7 @@ impl TalkArgs {
         let (mut after, mut exit) = (None, CliExit::SUCCESS);
         let mut speaks_first = has_prompt && open.is_none();
         loop {
-            let (mut input, mut message) = (typed.values.clone(), None);
+            let (mut input, mut message) = (given.clone(), None);
             if !std::mem::take(&mut speaks_first) {
                 let Some(line) = next_line(context)? else {
                     return Ok(exit);
@@ -109,7 +114,7 @@ impl TalkArgs {
             let is_opening = after.is_none() && message.is_none() && open.is_none();
             let mut origin = Origin::manual(&session.workspace);
             origin.grants = grants.clone();
-            origin.options.fresh = self.options.fresh || later.fresh;
+            origin.options.fresh = self.options.fresh;
             origin.options.model = model.clone();
             origin.options.turn = Some(Turn { after, message });
             let prepared = pipeline::prepare(session, Request::new(name.clone(), input, origin))?;

@@ -1,6 +1,7 @@
 use console::style;
 
-use super::{list, run};
+use super::list;
+use crate::cli::flags::tool_help;
 use crate::cli::ui::table::{Table, cell, print_fields};
 use crate::cli::ui::{format, graph, out, safe};
 use crate::cli::{CliContext, CliExit};
@@ -85,7 +86,7 @@ fn print(detail: &ToolDetail, zone: Zone) {
             if tool.word_parameters().is_empty() {
                 String::new()
             } else {
-                safe(&run::usage_of(tool))
+                safe(&tool_help::usage_of(tool))
             },
         ),
         ("Mode", tool.mode().to_string()),

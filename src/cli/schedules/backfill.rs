@@ -7,7 +7,8 @@ use std::sync::Mutex;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use crate::cli::running::run::{self, Confirmations};
+use crate::cli::flags::input::read_object;
+use crate::cli::flags::run::Confirmations;
 use crate::cli::ui::table::{Table, cell, status_cell};
 use crate::cli::ui::{format, handlers, out, progress};
 use crate::cli::{CliContext, CliExit};
@@ -90,13 +91,7 @@ impl BackfillArgs {
             "yesterday"
         });
         let range = day("--from", &self.from)?..=day("--to", to)?;
-        let mut input = self
-            .input
-            .as_deref()
-            .map(run::read_object)
-            .transpose()?
-            .unwrap_or_default()
-            .0;
+        let mut input = read_object(self.input.as_deref())?.values;
         input.extend(
             self.with
                 .into_iter()

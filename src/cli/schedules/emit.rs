@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
 
-use crate::cli::running::run;
+use crate::cli::flags::global::Globals;
+use crate::cli::flags::input::read_object;
+use crate::cli::flags::merge::{MergeFlags, mergeable_flags};
+use crate::cli::flags::trailing::{OwnFlags, TrailingParser};
 use crate::cli::ui::table::{Table, cell, status_cell};
 use crate::cli::ui::{format, handlers, out};
-use crate::cli::{CliContext, CliExit, Globals};
+use crate::cli::{CliContext, CliExit};
 use crate::domain::{Event, Kind, Object, Run, input};
 use crate::error::{Error, Result};
 use crate::events;
@@ -30,19 +33,29 @@ pub struct EmitArgs {
         allow_hyphen_values = true
     )]
     words: Vec<String>,
+    /// What `take_own_flags` left of `words`: the event's name, then its payload.
+    #[arg(skip)]
+    event_words: Vec<EventWord>,
 }
 
-#[derive(clap::Args)]
-struct EmitOptions {
-    /// Read the payload from a JSON or YAML object in this file, or `-` for standard input. Flags win over it
-    #[arg(long, value_name = "FILE")]
-    payload: Option<PathBuf>,
-    /// Show which triggers would run, and with what input
-    #[arg(long)]
-    dry_run: bool,
+struct EventWord {
+    text: String,
+    /// The value that goes with a `--key`.
+    value: Option<String>,
 }
 
-/// The command's own flags where they follow the event's name.
+mergeable_flags! {
+    struct EmitOptions {
+        /// Read the payload from a JSON or YAML object in this file, or `-` for standard input. Flags win over it
+        #[arg(long, value_name = "FILE")]
+        payload: Option<PathBuf>,
+        /// Show which triggers would run, and with what input
+        #[arg(long)]
+        dry_run: bool,
+    }
+}
+
+// The flags that `emit` accepts after the event's name.
 #[derive(Parser)]
 #[command(name = "tools emit", no_binary_name = true, args_override_self = true)]
 #[command(about = "Any other --KEY VALUE goes into the payload", override_usage = USAGE)]
@@ -55,54 +68,42 @@ struct TrailingEmitFlags {
 
 impl EmitArgs {
     /// Takes the command's own flags from among the payload's, which clap cannot tell apart.
-    pub(in crate::cli) fn find_globals(
-        &mut self,
-        globals: &mut Globals,
-    ) -> Result<(), clap::Error> {
-        let command = TrailingEmitFlags::command();
-        let (mut own, mut words) = (Vec::new(), std::mem::take(&mut self.words).into_iter());
-        while let Some(word) = words.next() {
-            let flag = word.split('=').next().unwrap_or_default();
-            let is_named = |it: &&clap::Arg| {
-                it.get_long()
-                    .is_some_and(|long| flag.strip_prefix("--") == Some(long))
-                    || (flag == "-C" && it.get_short() == Some('C'))
-            };
-            let (target, takes_value) = match command.get_arguments().find(is_named) {
-                Some(argument) => (&mut own, argument.get_action().takes_values()),
-                None if word == "--help" || word == "-h" => (&mut own, false),
-                None => (&mut self.words, word.starts_with("--")),
-            };
-            let value = (takes_value && !word.contains('='))
-                .then(|| words.next())
-                .flatten();
-            target.extend(std::iter::once(word).chain(value));
+    pub fn take_own_flags(&mut self, globals: &mut Globals) -> Result<(), clap::Error> {
+        let mut parser =
+            TrailingParser::new(&self.words, OwnFlags::new(TrailingEmitFlags::command));
+        while let Some(word) = parser.next_word() {
+            if word.text == "--help" || word.text == "-h" {
+                parser.leave_to_clap(word);
+            } else if !parser.take_own_flag(word) {
+                let value = if word.text.starts_with("--") {
+                    parser.take_value(word, &|_| true)
+                } else {
+                    None
+                };
+                self.event_words.push(EventWord {
+                    text: word.text.to_owned(),
+                    value: value.map(str::to_owned),
+                });
+            }
         }
-        let trailing = TrailingEmitFlags::try_parse_from(own)?;
-        self.options.payload = trailing.options.payload.or(self.options.payload.take());
-        self.options.dry_run |= trailing.options.dry_run;
-        globals.directory = trailing.globals.directory.or(globals.directory.take());
-        globals.json |= trailing.globals.json;
+        if let Some(trailing) = parser.parse_own_flags::<TrailingEmitFlags>()? {
+            self.options.merge(trailing.options);
+            globals.merge(trailing.globals);
+        }
         Ok(())
     }
 
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
-        let named = self
-            .words
-            .split_first()
-            .filter(|(name, _)| !name.starts_with('-'));
-        let (name, flags) = named.ok_or_else(|| {
-            Error::usage("name the event first").hint("`tools triggers events` lists them")
-        })?;
-        let mut payload = self
-            .options
-            .payload
-            .as_deref()
-            .map(run::read_object)
-            .transpose()?
-            .unwrap_or_default()
-            .0;
-        payload.extend(read_flags(flags)?);
+        let (name, flags) = match self.event_words.split_first() {
+            Some((name, flags)) if !name.text.starts_with('-') => (&name.text, flags),
+            _ => {
+                return Err(
+                    Error::usage("name the event first").hint("`tools triggers events` lists them")
+                );
+            }
+        };
+        let mut payload = read_object(self.options.payload.as_deref())?.values;
+        payload.extend(payload_of(flags)?);
         let (event, session) = (
             events::new_event(name, payload, &context.surroundings)?,
             context.session()?,
@@ -158,28 +159,30 @@ fn nobody_listens(event: &str) -> String {
     format!("no trigger matches this {event}; `tools triggers events` shows who listens")
 }
 
-fn read_flags(words: &[String]) -> Result<Object> {
-    let (mut values, mut words) = (Object::new(), words.iter().map(String::as_str));
-    while let Some(word) = words.next() {
+fn payload_of(words: &[EventWord]) -> Result<Object> {
+    let mut payload = Object::new();
+    for word in words {
         let refuse = |why: &str| {
-            Error::usage(format!("`{word}` {why}")).hint("a payload is given as --key VALUE")
+            Error::usage(format!("`{}` {why}", word.text)).hint("a payload is given as --key VALUE")
         };
-        let flag = word
-            .strip_prefix("--")
-            .filter(|flag| !flag.is_empty())
-            .ok_or_else(|| refuse("follows no flag"))?;
-        let (key, text) = flag
-            .split_once('=')
-            .or_else(|| Some((flag, words.next()?)))
+        let key = match word.text.strip_prefix("--") {
+            None | Some("") => return Err(refuse("follows no flag")),
+            Some(flag) => flag.split('=').next().unwrap_or_default().replace('-', "_"),
+        };
+        let text = word
+            .value
+            .as_deref()
             .ok_or_else(|| refuse("needs a value"))?;
-        let (key, value) = (key.replace('-', "_"), input::from_text(&Value::Null, text)?);
-        match values.get_mut(&key) {
-            None => drop(values.insert(key, value)),
+        let value = input::from_text(&Value::Null, text)?;
+        match payload.get_mut(&key) {
+            None => {
+                payload.insert(key, value);
+            }
             Some(Value::Array(earlier)) => earlier.push(value),
             Some(earlier) => *earlier = json!([earlier, value]),
         }
     }
-    Ok(values)
+    Ok(payload)
 }
 
 fn rehearse(context: &CliContext, session: &Session, event: &Event) -> Result<CliExit> {

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::cli::flags::input::read_object;
+use crate::cli::flags::run::LaunchOptions;
 use crate::cli::records::status;
-use crate::cli::running::run::{self, LaunchOptions};
 use crate::cli::ui::table::{Table, cell, print_fields, status_cell};
 use crate::cli::ui::{format, handlers, out, safe};
 use crate::cli::{CliContext, CliExit};
@@ -63,13 +64,7 @@ impl FireArgs {
                 "{name} has a schedule, so it takes no --payload"
             )));
         }
-        let payload = self
-            .payload
-            .as_deref()
-            .map(run::read_object)
-            .transpose()?
-            .unwrap_or_default()
-            .0;
+        let payload = read_object(self.payload.as_deref())?.values;
         let lacks_payload = trigger.is_for_events() && self.payload.is_none();
         let explain = |error: Error| match lacks_payload {
             true => error.hint("it waits for an event: give that with --payload FILE"),
@@ -80,7 +75,7 @@ impl FireArgs {
             .map_err(explain)?;
         let approved = std::mem::take(&mut request.origin.grants.allow);
         request.origin.options.when_broken = WhenBroken::Refuse;
-        request.origin = self.launch.origin(request.origin);
+        request.origin = self.launch.apply_to(request.origin);
         request.origin.grants.allow.extend(approved);
         let prepared = pipeline::prepare(session, request).map_err(explain)?;
         if self.dry_run {

@@ -4,9 +4,9 @@ mod wait;
 
 use console::style;
 
-use crate::cli::running::run::LaunchOptions;
+use crate::cli::flags::run::LaunchOptions;
 use crate::cli::ui::table::print_fields;
-use crate::cli::ui::{format, out, result, safe};
+use crate::cli::ui::{format, out, prompt, result, safe};
 use crate::cli::{CliContext, CliExit, detach};
 use crate::domain::Run;
 use crate::error::Result;
@@ -84,10 +84,10 @@ impl RunsCommand {
             Self::Retry { id, from, launch } => {
                 let run = id.find(session)?;
                 let mut request = pipeline::retry_request(session, &run)?;
-                if !crate::cli::ui::prompt::has_input_data() {
+                if !prompt::has_input_data() {
                     pipeline::refuse_retry_without_stdin(session, &run)?;
                 }
-                request.origin = launch.origin(request.origin);
+                request.origin = launch.apply_to(request.origin);
                 request.origin.options.retry_from = from.map(|step| step.replace(['-', '.'], "_"));
                 launch.run(context, pipeline::prepare(session, request)?)
             }

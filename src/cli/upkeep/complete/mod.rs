@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 use clap::CommandFactory;
 use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
 
-use crate::cli::running::run;
+use crate::cli::flags::run::run_flags;
+use crate::cli::flags::tool_help;
 use crate::cli::shorthand::{self, LeadingFlags};
 use crate::cli::ui::{out, safe};
 use crate::cli::{Cli, CliContext, CliExit};
@@ -111,8 +112,12 @@ pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings)
         candidates.retain(|candidate| !is_flag(candidate));
     }
     // A flag of `run` does not keep a parameter that starts the same from being completed.
-    let is_parameter =
-        |it: &CompletionCandidate| !run::is_own_flag(&it.get_value().to_string_lossy());
+    let own_flags = run_flags();
+    let is_parameter = |candidate: &CompletionCandidate| {
+        own_flags
+            .find(&candidate.get_value().to_string_lossy())
+            .is_none()
+    };
     if is_for_tool && source.prefix.len() > "--".len() && candidates.iter().any(is_parameter) {
         candidates.retain(is_parameter);
     }
@@ -158,7 +163,9 @@ fn tool_being_run(words: &[String]) -> Option<usize> {
 
 /// Whether the next word is a flag's value.
 fn words_end_in_flag(words: &[String]) -> bool {
-    words.last().is_some_and(|word| run::takes_value(word))
+    words
+        .last()
+        .is_some_and(|word| run_flags().takes_value(word))
 }
 
 fn tool_flags(source: &CompletionSource, name: &str) -> Option<clap::Command> {
@@ -183,7 +190,7 @@ fn tool_flags(source: &CompletionSource, name: &str) -> Option<clap::Command> {
         let parameter = tool
             .parameters()
             .into_iter()
-            .find(|parameter| run::stands_for(&flag, parameter));
+            .find(|parameter| tool_help::stands_for(&flag, parameter));
         let is_date = parameter
             .as_ref()
             .is_some_and(|parameter| parameter.kind() == ValueKind::Date);
@@ -201,7 +208,7 @@ fn tool_flags(source: &CompletionSource, name: &str) -> Option<clap::Command> {
             None => flag,
         }
     };
-    Some(run::command_of(&tool).mut_args(choices_of))
+    Some(tool_help::command_of(&tool).mut_args(choices_of))
 }
 
 /// Gives each argument the candidates that its value's name calls for.

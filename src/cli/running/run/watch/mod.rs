@@ -4,7 +4,7 @@ mod changes;
 
 use std::time::Duration;
 
-use super::LaunchOptions;
+use crate::cli::flags::run::LaunchOptions;
 use crate::cli::ui::console::WatchedRun;
 use crate::cli::ui::{out, safe};
 use crate::cli::{CliContext, CliExit};

@@ -1,13 +1,16 @@
 //! A tool's flags as a clap command, for `tools run NAME --help` and for completion.
 
-use clap::{Arg, ArgAction, CommandFactory, ValueHint};
+use clap::{Arg, ArgAction, ValueHint};
 
+use super::run::run_flags;
+use crate::cli::HELP_WIDTH;
 use crate::cli::ui::safe;
 use crate::domain::{Parameter, Tool, ValueKind, plain_text};
 
 pub fn command_of(tool: &Tool) -> clap::Command {
-    let (parameters, own_flags) = (tool.parameters(), super::TrailingRunFlags::command());
-    let is_taken = |own: &Arg| {
+    let parameters = tool.parameters();
+    let own_flags = run_flags();
+    let is_shadowed = |own: &Arg| {
         parameters
             .iter()
             .any(|parameter| own.get_long() == parameter.flag().strip_prefix("--"))
@@ -19,7 +22,7 @@ pub fn command_of(tool: &Tool) -> clap::Command {
             &tool.description
         }))
         .disable_help_flag(true)
-        .max_term_width(110)
+        .max_term_width(HELP_WIDTH)
         .args(tool.positional_parameters().iter().map(argument))
         .args(
             parameters
@@ -28,8 +31,8 @@ pub fn command_of(tool: &Tool) -> clap::Command {
         )
         .args(
             own_flags
-                .get_arguments()
-                .filter(|own| !is_taken(own))
+                .all()
+                .filter(|own| !is_shadowed(own))
                 .map(|own| own.clone().help_heading("Options of run")),
         );
     if tool.positional.is_empty() {
@@ -39,17 +42,15 @@ pub fn command_of(tool: &Tool) -> clap::Command {
     }
 }
 
-/// `tools run deploy [OPTIONS] <target> [hosts]...`
+/// The usage line, such as `tools run deploy [OPTIONS] <target> [hosts]...`.
 pub fn usage_of(tool: &Tool) -> String {
     let place = |parameter: &Parameter| {
-        let (name, more) = (
-            &parameter.name,
-            if parameter.kind() == ValueKind::List {
-                "..."
-            } else {
-                ""
-            },
-        );
+        let name = &parameter.name;
+        let more = if parameter.kind() == ValueKind::List {
+            "..."
+        } else {
+            ""
+        };
         if parameter.required {
             format!(" <{name}>{more}")
         } else {
@@ -63,6 +64,7 @@ pub fn usage_of(tool: &Tool) -> String {
     format!("tools run {} [OPTIONS]{places}", tool.name)
 }
 
+/// Whether `command_of` made this argument for this parameter.
 pub fn stands_for(argument: &Arg, parameter: &Parameter) -> bool {
     argument
         .get_id()
@@ -71,11 +73,11 @@ pub fn stands_for(argument: &Arg, parameter: &Parameter) -> bool {
         .is_some_and(|(_, name)| name == parameter.name)
 }
 
-fn about(parameter: &Parameter, of_list: &str) -> String {
+fn about(parameter: &Parameter, list_note: &str) -> String {
     let choices = parameter.choices();
     let notes = [
         parameter.description().map(|text| text.trim().to_owned()),
-        (parameter.kind() == ValueKind::List).then(|| of_list.into()),
+        (parameter.kind() == ValueKind::List).then(|| list_note.into()),
         (!choices.is_empty()).then(|| format!("[one of: {}]", choices.join(", "))),
         parameter
             .default()
@@ -85,7 +87,7 @@ fn about(parameter: &Parameter, of_list: &str) -> String {
     safe(&notes.into_iter().flatten().collect::<Vec<_>>().join(" "))
 }
 
-/// Never `required` to clap, which allows no optional argument before a required one.
+/// The argument is never marked `required`, because clap allows no optional argument before a required one.
 fn argument(parameter: &Parameter) -> Arg {
     let argument = Arg::new(format!("argument {}", parameter.name))
         .value_name(safe(&parameter.name))
@@ -99,9 +101,10 @@ fn argument(parameter: &Parameter) -> Arg {
 }
 
 fn flag(parameter: &Parameter, is_positional: bool) -> Arg {
-    let about = match is_positional {
-        true => safe(&format!("The argument {}, as a flag", parameter.name)),
-        false => about(parameter, "[repeat the flag, or give a JSON list]"),
+    let about = if is_positional {
+        safe(&format!("The argument {}, as a flag", parameter.name))
+    } else {
+        about(parameter, "[repeat the flag, or give a JSON list]")
     };
     let flag = Arg::new(format!("parameter {}", parameter.name))
         .long(parameter.flag().trim_start_matches('-').to_owned())

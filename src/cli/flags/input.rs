@@ -1,4 +1,4 @@
-//! `--input`.
+//! Reads the object that `--input` or `--payload` names.
 
 use std::path::Path;
 
@@ -9,9 +9,19 @@ use crate::error::{Error, Result};
 use crate::yaml::Document;
 use crate::{limits, text};
 
-/// A JSON or YAML object from a file, from standard input for `-`, or written out in braces; and whether it
-/// was YAML, which is loosely typed.
-pub fn read_object(source: &Path) -> Result<(Object, bool)> {
+#[derive(Default)]
+pub struct InputObject {
+    pub values: Object,
+    /// YAML is loosely typed, so its values may still be converted to the types of the parameters.
+    pub is_yaml: bool,
+}
+
+/// Reads a JSON or YAML object from a file, from standard input for `-`, or from the argument itself if that is in
+/// braces. Without a source, the object is empty.
+pub fn read_object(source: Option<&Path>) -> Result<InputObject> {
+    let Some(source) = source else {
+        return Ok(InputObject::default());
+    };
     let (name, read) = match source.to_str() {
         Some("-") => (
             "standard input".into(),
@@ -26,6 +36,7 @@ pub fn read_object(source: &Path) -> Result<(Object, bool)> {
         ),
     };
     let text = read.map_err(|error| error.within(&name))?;
+
     let refuse = |why: String| {
         Error::invalid_input(why)
             .hint("it must hold one object, such as {\"date\": \"2026-03-25\"}")
@@ -40,20 +51,28 @@ pub fn read_object(source: &Path) -> Result<(Object, bool)> {
             .parse(text.as_bytes())
             .map_err(|error| refuse(error.message))
     };
-    let inside = text.trim_start().strip_prefix(['{', '[']);
-    let (value, is_yaml) = match inside.map(|_| as_json()).transpose()? {
+    let after_bracket = text.trim_start().strip_prefix(['{', '[']);
+    let json = if after_bracket.is_some() {
+        Some(as_json()?)
+    } else {
+        None
+    };
+    let (value, is_yaml) = match json {
         Some(Ok(value)) => (value, false),
         // YAML would take a slip in JSON, such as `tru`, for text.
         Some(Err(cause)) if name.ends_with(".json") => {
             return Err(refuse(format!("{name} is not valid JSON: {cause}")));
         }
-        Some(Err(cause)) if inside.is_some_and(|inside| inside.trim_start().starts_with('"')) => {
+        Some(Err(cause))
+            if after_bracket
+                .is_some_and(|after_bracket| after_bracket.trim_start().starts_with('"')) =>
+        {
             as_yaml().map_err(|_| refuse(format!("{name} is not valid JSON: {cause}")))?
         }
         _ => as_yaml().map_err(|problem| refuse(problem.to_string()))?,
     };
     match value {
-        Value::Object(object) => Ok((object, is_yaml)),
+        Value::Object(values) => Ok(InputObject { values, is_yaml }),
         _ => Err(refuse(format!("{name} does not hold an object"))),
     }
 }

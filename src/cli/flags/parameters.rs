@@ -7,6 +7,8 @@ use std::collections::VecDeque;
 
 use serde_json::Value;
 
+use super::tool_help::usage_of;
+use super::trailing::{OwnFlags, TrailingParser};
 use crate::domain::{Object, Parameter, Tool, ValueKind, input, suggest};
 use crate::error::{Error, Result};
 
@@ -14,86 +16,68 @@ use crate::error::{Error, Result};
 pub struct ParsedParameters {
     pub values: Object,
     /// Date flags that were given without a value.
-    pub bare: Vec<Parameter>,
-    /// The command's own flags, for clap.
-    pub others: Vec<String>,
+    pub bare_dates: Vec<Parameter>,
 }
 
-/// `own_flags` is built only if a word is not a parameter.
-pub fn read(
-    tool: &Tool,
-    words: &[String],
-    own_flags: fn() -> clap::Command,
-) -> Result<ParsedParameters> {
-    let (parameters, mut typed) = (tool.parameters(), ParsedParameters::default());
+/// Takes all the parser's words. A parameter shadows one of the command's own flags that has its name.
+pub fn parse(tool: &Tool, parser: &mut TrailingParser) -> Result<ParsedParameters> {
+    let mut parsed = ParsedParameters::default();
     if tool.forward_args {
+        let mut words = Vec::new();
+        while let Some(word) = parser.next_word() {
+            words.push(word.text);
+        }
         if !words.is_empty() {
             let name = Tool::FORWARDED_ARGS.to_owned();
-            typed.values.insert(name, words.into());
+            parsed.values.insert(name, words.into());
         }
-        return Ok(typed);
+        return Ok(parsed);
     }
-    let own_flags = std::cell::LazyCell::new(own_flags);
+
+    let parameters = tool.parameters();
     let find = |flag: &str| {
-        parameters
-            .iter()
-            .find(|parameter| parameter.flag() == flag.replace('_', "-"))
+        let flag = flag.replace('_', "-");
+        parameters.iter().find(|parameter| parameter.flag() == flag)
     };
-    let mut words = words.iter().map(String::as_str).peekable();
-    let mut places = OpenPositionals {
+    let has_positionals = !tool.positional.is_empty();
+    let mut positionals = OpenPositionals {
         tool,
         open: tool.positional_parameters().into(),
     };
-    while let Some(word) = words.next() {
-        if word == "--" && !tool.positional.is_empty() {
-            places.skip_to_list();
-            words.try_for_each(|word| places.fill(&mut typed, word))?;
-            break;
-        }
-        if is_operand(word) && !tool.positional.is_empty() {
-            places.fill(&mut typed, word)?;
-            continue;
-        }
-        let (flag, attached) = word
-            .split_once('=')
-            .map_or((word, None), |(flag, value)| (flag, Some(value)));
-        let negated = flag
-            .strip_prefix("--no-")
-            .and_then(|name| find(&format!("--{name}")));
-        if let Some(parameter) = find(flag) {
-            let text = attached.or_else(|| words.next_if(|next| is_value(tool, parameter, next)));
-            typed
+    while let Some(word) = parser.next_word() {
+        if has_positionals && word.text == "--" {
+            positionals.skip_to_list();
+            while let Some(word) = parser.next_word() {
+                positionals.fill(&mut parsed, word.text)?;
+            }
+        } else if has_positionals && is_operand(word.text) {
+            positionals.fill(&mut parsed, word.text)?;
+        } else if let Some(parameter) = find(word.flag) {
+            let text = parser.take_value(word, &|next| is_value(tool, parameter, next));
+            parsed
                 .add(parameter, text)
                 .map_err(|error| error.within(parameter.flag()))?;
-        } else if let Some(parameter) =
-            negated.filter(|parameter| parameter.kind() == ValueKind::Boolean && attached.is_none())
+        } else if let Some(name) = word.flag.strip_prefix("--no-")
+            && let Some(parameter) = find(&format!("--{name}"))
+            && parameter.kind() == ValueKind::Boolean
+            && word.attached.is_none()
         {
-            typed
+            parsed
                 .add(parameter, Some("false"))
                 .map_err(|error| error.within(parameter.flag()))?;
-        } else if let Some(own) = own_flags
-            .get_arguments()
-            .find(|own| spellings(own).any(|spelling| spelling == flag))
-        {
-            let value = words.next_if(|_| attached.is_none() && own.get_action().takes_values());
-            typed
-                .others
-                .extend(std::iter::once(word).chain(value).map(str::to_owned));
-        } else if word != "--" {
-            return Err(unknown(tool, &parameters, &own_flags, flag));
+        } else if word.text != "--" && !parser.take_own_flag(word) {
+            return Err(unknown_word(
+                tool,
+                &parameters,
+                &parser.own_flags,
+                word.flag,
+            ));
         }
     }
-    Ok(typed)
+    Ok(parsed)
 }
 
-pub fn spellings(flag: &clap::Arg) -> impl Iterator<Item = String> {
-    flag.get_long()
-        .map(|long| format!("--{long}"))
-        .into_iter()
-        .chain(flag.get_short().map(|short| format!("-{short}")))
-}
-
-/// Not a flag: `-`, `-5` and `-3d` are values.
+/// Whether a word is a value and not a flag. `-`, `-5` and `-3d` are values.
 fn is_operand(word: &str) -> bool {
     word.strip_prefix('-').is_none_or(|rest| {
         rest.chars()
@@ -102,6 +86,7 @@ fn is_operand(word: &str) -> bool {
     })
 }
 
+/// Whether the word after a parameter's flag is that flag's value.
 fn is_value(tool: &Tool, parameter: &Parameter, word: &str) -> bool {
     match parameter.kind() {
         ValueKind::Boolean if tool.positional.is_empty() => input::boolean(word).is_some(),
@@ -119,6 +104,7 @@ struct OpenPositionals<'a> {
 }
 
 impl OpenPositionals<'_> {
+    /// After `--`, every word goes to the last positional parameter if that is a list.
     fn skip_to_list(&mut self) {
         if self
             .open
@@ -129,24 +115,24 @@ impl OpenPositionals<'_> {
         }
     }
 
-    fn fill(&mut self, typed: &mut ParsedParameters, word: &str) -> Result<()> {
+    fn fill(&mut self, parsed: &mut ParsedParameters, word: &str) -> Result<()> {
         let Some(parameter) = self.open.pop_front() else {
             let error = Error::usage(format!(
                 "`{word}` is one argument too many for {}",
                 self.tool.name
             ));
-            return Err(error.hint(format!("the usage is `{}`", super::usage_of(self.tool))));
+            return Err(error.hint(format!("the usage is `{}`", usage_of(self.tool))));
         };
         let within = |error: Error| error.within(format!("<{}>", parameter.name));
         if parameter.kind() != ValueKind::List {
-            return typed.add(&parameter, Some(word)).map_err(within);
+            return parsed.add(&parameter, Some(word)).map_err(within);
         }
         // A word is one item, and stays as it is unless the schema gives items a type.
         let item = match ValueKind::of(&parameter.schema["items"]) {
             ValueKind::Any => word.into(),
             _ => input::from_text(&parameter.schema["items"], word).map_err(within)?,
         };
-        typed.put(&parameter, Value::Array(vec![item]))?;
+        parsed.put(&parameter, Value::Array(vec![item]))?;
         self.open.push_front(parameter);
         Ok(())
     }
@@ -158,7 +144,7 @@ impl ParsedParameters {
             (Some(text), ..) => input::from_text(&parameter.schema, text)?,
             (None, ValueKind::Boolean, _) => Value::Bool(true),
             (None, ValueKind::Date, Some(default)) => {
-                self.bare.push(parameter.clone());
+                self.bare_dates.push(parameter.clone());
                 default.clone()
             }
             (None, ..) => return Err(Error::usage("it needs a value")),
@@ -168,7 +154,9 @@ impl ParsedParameters {
 
     fn put(&mut self, parameter: &Parameter, value: Value) -> Result<()> {
         match (self.values.get_mut(&parameter.name), value) {
-            (None, value) => drop(self.values.insert(parameter.name.clone(), value)),
+            (None, value) => {
+                self.values.insert(parameter.name.clone(), value);
+            }
             (Some(Value::Array(earlier)), Value::Array(more)) => earlier.extend(more),
             (Some(_), _) => return Err(Error::usage("it is given more than once")),
         }
@@ -176,13 +164,9 @@ impl ParsedParameters {
     }
 }
 
-fn unknown(tool: &Tool, parameters: &[Parameter], own_flags: &clap::Command, word: &str) -> Error {
+fn unknown_word(tool: &Tool, parameters: &[Parameter], own_flags: &OwnFlags, word: &str) -> Error {
     let flags: Vec<String> = parameters.iter().map(Parameter::flag).collect();
-    let all: Vec<String> = flags
-        .iter()
-        .cloned()
-        .chain(own_flags.get_arguments().flat_map(spellings))
-        .collect();
+    let all: Vec<String> = flags.iter().cloned().chain(own_flags.spellings()).collect();
     // The dashes that all flags share must not make two of them look alike.
     let names = all.iter().filter_map(|flag| flag.strip_prefix("--"));
     let meant = suggest::closest(word.trim_start_matches('-'), names);
@@ -201,11 +185,10 @@ fn unknown(tool: &Tool, parameters: &[Parameter], own_flags: &clap::Command, wor
         ),
         _ => format!("{} takes {}", tool.name, flags.join(", ")),
     });
-    match word.starts_with('-') {
-        true => Error::usage(format!("{} has no parameter {word}", tool.name)).hint(hint),
-        false => Error::usage(format!(
-            "`{word}` follows no flag: parameters are given as --name VALUE"
-        ))
-        .hint(hint),
-    }
+    let message = if word.starts_with('-') {
+        format!("{} has no parameter {word}", tool.name)
+    } else {
+        format!("`{word}` follows no flag: parameters are given as --name VALUE")
+    };
+    Error::usage(message).hint(hint)
 }
