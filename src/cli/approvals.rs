@@ -2,8 +2,8 @@
 
 use console::style;
 
+use super::console::Console;
 use super::records::runs::RunIdArg;
-use super::ui::console::Console;
 use super::ui::{self, format, out};
 use super::{CliContext, CliExit};
 use crate::domain::{Run, Status};

@@ -1,7 +1,7 @@
 //! Starts a run by hand and shows it, as the flags that `run`, `runs retry` and `triggers fire` share ask.
 
+use super::console::{Console, WatchedRun};
 use super::flags::run::{Confirmations, LaunchOptions};
-use super::ui::console::{Console, WatchedRun};
 use super::ui::result::ResultFormat;
 use super::{CliContext, CliExit, detach};
 use crate::domain::Mode;

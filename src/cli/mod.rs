@@ -1,6 +1,7 @@
 //! The command line: parse, call, present. Each command has a file, with its arguments and its `execute`.
 
 mod approvals;
+mod console;
 mod context;
 mod definitions;
 mod detach;

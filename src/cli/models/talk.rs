@@ -3,11 +3,11 @@
 use clap::{CommandFactory, Parser};
 use console::style;
 
+use crate::cli::console::Console;
 use crate::cli::flags::merge::{MergeFlags, mergeable_flags};
 use crate::cli::flags::parameters;
 use crate::cli::flags::trailing::{OwnFlags, TrailingParser};
 use crate::cli::launch::resolve_model;
-use crate::cli::ui::console::Console;
 use crate::cli::ui::{message, out, prompt};
 use crate::cli::{CliContext, CliExit, exit};
 use crate::domain::{Action, Name, Object, Status, Tool, ValueKind};

@@ -2,14 +2,14 @@
 
 use console::style;
 
-use crate::cli::schedules::{next, pause};
+use crate::cli::ui::schedule::{cause_in_words, pause_in_words, print_concern, wait_in_words};
 use crate::cli::ui::table::{Table, cell, print_fields, status_cell};
-use crate::cli::ui::{format, out, safe};
+use crate::cli::ui::{format, out};
 use crate::cli::{CliContext, CliExit};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Status, trigger_label};
 use crate::error::Result;
-use crate::schedule::concern::Concern;
+
 use crate::schedule::metrics;
 use crate::schedule::status::{Overview, Scheduler};
 use crate::text;
@@ -63,7 +63,7 @@ fn print(overview: &Overview, zone: Zone, now: Timestamp) {
     let paused = overview
         .paused
         .as_ref()
-        .map(|it| style(pause::in_words(it, zone)).yellow().to_string());
+        .map(|it| style(pause_in_words(it, zone)).yellow().to_string());
     print_fields(&[
         ("status", verdict.bold().to_string()),
         ("scheduler", scheduler_in_words(&overview.scheduler, now)),
@@ -130,8 +130,8 @@ fn print(overview: &Overview, zone: Zone, now: Timestamp) {
     let next = overview.next.iter().map(|it| {
         [
             cell(format::slot(it.starts_at, zone)),
-            cell(next::wait_in_words(it, now)),
-            cell(next::cause_in_words(it)),
+            cell(wait_in_words(it, now)),
+            cell(cause_in_words(it)),
             cell(&it.tool_name),
         ]
     });
@@ -155,27 +155,6 @@ fn scheduler_in_words(scheduler: &Scheduler, now: Timestamp) -> String {
         }
         (None, _) => "not running".into(),
     }
-}
-
-pub fn print_concern(concern: &Concern, now: Timestamp) {
-    let kind = style(concern.kind.to_string().replace('_', " "))
-        .red()
-        .bold();
-    let name = concern.trigger_name.as_ref().or(concern.tool_name.as_ref());
-    let name = name
-        .map(|name| format!(": {}", style(name).bold()))
-        .unwrap_or_default();
-    let since = concern
-        .since
-        .map(|since| format!(", for {}", format::distance(since, now)))
-        .unwrap_or_default();
-    let room = out::width().map_or(usize::MAX, |width| width.saturating_sub(2));
-    let indented = |text: &str| format::indent(&format::wrap(&safe(text), room));
-    out::line(format_args!(
-        "{kind}{name}{since}\n{}\n{}",
-        indented(&concern.message),
-        style(indented(&concern.hint)).dim()
-    ));
 }
 
 fn print_section(headers: &[&str; 4], rows: Vec<[comfy_table::Cell; 4]>) {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::pause;
+use crate::cli::ui::schedule::{cause_in_words, pause_in_words, wait_in_words};
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{format, out};
 use crate::cli::{CliContext, CliExit};
@@ -75,21 +75,6 @@ impl ComingRow {
     }
 }
 
-pub fn wait_in_words(coming: &Coming, now: Timestamp) -> String {
-    // A run for a set time stays listed until a scheduler takes it.
-    if coming.run_id.is_some() && coming.starts_at <= now {
-        return "due".into();
-    }
-    format::distance(coming.starts_at, now)
-}
-
-pub fn cause_in_words(coming: &Coming) -> String {
-    match coming.run_id {
-        Some(run_id) => format!("run {}", run_id.short()),
-        None => trigger_label(coming.trigger_name.as_ref()).to_owned(),
-    }
-}
-
 impl NextArgs {
     pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
         if let Some(name) = &mut self.trigger {
@@ -119,7 +104,7 @@ impl NextArgs {
         if let (Some(pause), None) = (&pause, &self.trigger) {
             out::stderr_line(format_args!(
                 "the schedules are {}",
-                pause::in_words(pause, zone)
+                pause_in_words(pause, zone)
             ));
         }
         context.present(&rows, |rows| {

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use crate::cli::ui::{format, out, safe};
+use crate::cli::ui::out;
+use crate::cli::ui::schedule::pause_in_words;
 use crate::cli::{CliContext, CliExit};
-use crate::clock::Zone;
+
 use crate::domain::Span;
 use crate::error::Result;
 use crate::schedule::pause;
-use crate::store::Pause;
 
 #[derive(clap::Args)]
 pub struct PauseArgs {
@@ -27,7 +27,7 @@ impl PauseArgs {
         context.present(&json!({"paused": pause}), |_| {
             out::line(format_args!(
                 "the schedules are {}",
-                in_words(&pause, session.workspace.zone)
+                pause_in_words(&pause, session.workspace.zone)
             ));
             out::hint("runs that have begun go on: `tools status` lists them");
         })
@@ -43,19 +43,4 @@ pub fn resume(context: &CliContext) -> Result<CliExit> {
             "the schedules were not paused"
         })
     })
-}
-
-pub fn in_words(pause: &Pause, zone: Zone) -> String {
-    let until = pause
-        .until
-        .map_or("`tools resume`".into(), |until| format::minute(until, zone));
-    let reason = pause
-        .reason
-        .as_ref()
-        .map(|reason| format!(": {}", safe(reason)))
-        .unwrap_or_default();
-    format!(
-        "paused from {} until {until}{reason}",
-        format::minute(pause.since, zone)
-    )
 }

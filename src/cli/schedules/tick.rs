@@ -5,7 +5,6 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::cli::records::history;
-use crate::cli::ui::console::failure_in_words;
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{format, handlers, out};
 use crate::cli::{CliContext, CliExit};
@@ -70,7 +69,7 @@ impl TickArgs {
                     out::warning(&format!(
                         "{}: {}",
                         run.trigger_label(),
-                        failure_in_words(run)
+                        format::failure_in_words(run)
                     ));
                     run.hint.iter().for_each(|hint| out::hint(hint));
                 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::cli::flags::input::read_object;
 use crate::cli::flags::run::LaunchOptions;
-use crate::cli::records::status;
+use crate::cli::ui::schedule::print_concern;
 use crate::cli::ui::table::{Table, cell, print_fields, status_cell};
 use crate::cli::ui::{format, handlers, out, safe};
 use crate::cli::{CliContext, CliExit};
@@ -202,7 +202,7 @@ fn show(context: &CliContext, session: &Session, name: &Name) -> Result<CliExit>
             .filter(|concern| concern.kind != ConcernKind::NoScheduler)
         {
             out::line("");
-            status::print_concern(concern, context.now());
+            print_concern(concern, context.now());
         }
     })
 }

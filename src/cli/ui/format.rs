@@ -222,3 +222,18 @@ pub fn problem(problem: &Problem) -> String {
         safe(&problem.excerpt())
     )
 }
+
+/// A sentence such as `NAME failed (run ID): why`.
+pub fn failure_in_words(run: &Run) -> String {
+    let (name, id, why) = (
+        &run.tool_name,
+        run.run_id.short(),
+        run.error().unwrap_or_default(),
+    );
+    match run.status() {
+        Status::Failed => format!("{name} failed (run {id}): {why}"),
+        Status::TimedOut => format!("{name} {why} (run {id})"),
+        status if why == status.to_string() => format!("{name} was {status} (run {id})"),
+        status => format!("{name} was {status} (run {id}): {why}"),
+    }
+}

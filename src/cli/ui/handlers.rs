@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::console::failure_in_words;
 use super::live::LiveTree;
 use super::{format, out, safe};
 use crate::clock::Zone;
@@ -54,7 +53,7 @@ pub fn why_incomplete(run: &Run) -> Option<String> {
             run.tool_name,
             run.run_id.short()
         )),
-        _ => Some(failure_in_words(run)),
+        _ => Some(format::failure_in_words(run)),
     }
 }
 

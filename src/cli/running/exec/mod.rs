@@ -11,8 +11,8 @@ use std::path::Path;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::cli::ui::console::{Console, failure_in_words};
-use crate::cli::ui::out;
+use crate::cli::console::Console;
+use crate::cli::ui::{format, out};
 use crate::cli::{CliContext, CliExit};
 use crate::domain::{Definition, Kind, Name, Object, Run, Span, Status, Stream, Tool};
 use crate::error::{Error, Result};
@@ -208,7 +208,7 @@ impl ExecArgs {
             // A command that ended by itself has had its say, unless it was kept quiet.
             let is_explained = run.exit_code.is_some() && run.status() != Status::TimedOut;
             if is_held || !is_explained {
-                out::error(&failure_in_words(&run), run.hint.as_deref());
+                out::error(&format::failure_in_words(&run), run.hint.as_deref());
             }
         }
         Ok(exit)

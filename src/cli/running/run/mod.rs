@@ -5,6 +5,7 @@ mod watch;
 
 use std::path::Path;
 
+use crate::cli::console::Console;
 use crate::cli::flags::global::Globals;
 use crate::cli::flags::input::read_object;
 use crate::cli::flags::merge::MergeFlags;
@@ -13,7 +14,6 @@ use crate::cli::flags::run::{RunOptions, TrailingRunFlags, run_flags};
 use crate::cli::flags::tool_help;
 use crate::cli::flags::trailing::TrailingParser;
 use crate::cli::launch::resolve_model;
-use crate::cli::ui::console::Console;
 use crate::cli::ui::{dry_run, first_request, out};
 use crate::cli::{CliContext, CliExit, exit, shorthand};
 use crate::clock::Timestamp;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::bell::Bell;
-use crate::cli::ui::console::{self, SourceFiles};
+use crate::cli::console::{SourceFiles, WatchedRun};
 use crate::cli::ui::{out, safe};
 use crate::error::Result;
 use crate::events::glob::{File, FileKind, Glob};
@@ -136,7 +136,7 @@ impl<'a> SourceWatcher<'a> {
 
     /// Cancels the run when a source changes, and gives that file. Only the tools that the run has reached count, since
     /// the others will see the change anyway.
-    pub fn end_on_change(&self, run: &console::WatchedRun) -> Option<PathBuf> {
+    pub fn end_on_change(&self, run: &WatchedRun) -> Option<PathBuf> {
         let mut reached = Self::new(self.workspace, Vec::new(), self.stop);
         loop {
             run.stop.sleep(QUIET).ok()?;

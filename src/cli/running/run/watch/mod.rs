@@ -4,8 +4,8 @@ mod changes;
 
 use std::time::Duration;
 
+use crate::cli::console::WatchedRun;
 use crate::cli::flags::run::LaunchOptions;
-use crate::cli::ui::console::WatchedRun;
 use crate::cli::ui::{out, safe};
 use crate::cli::{CliContext, CliExit};
 use crate::domain::Status;

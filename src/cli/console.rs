@@ -8,12 +8,12 @@ use console::style;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::estimate::Estimates;
-use super::header::StepHeader;
-use super::live::LiveTree;
-use super::sections::LogSections;
-use super::{approval, decide, format, out, prompt, result, safe};
-use crate::cli::{CliContext, CliExit};
+use super::ui::estimate::Estimates;
+use super::ui::header::StepHeader;
+use super::ui::live::LiveTree;
+use super::ui::sections::LogSections;
+use super::ui::{approval, decide, format, out, prompt, result, safe};
+use super::{CliContext, CliExit};
 use crate::clock::Clock;
 use crate::domain::{Approval, CallKey, Run, RunId, SkipReason, Status, Stream};
 use crate::error::{Error, Result};
@@ -181,7 +181,7 @@ impl Console {
                     );
                 }
             }
-            _ => out::error(&failure_in_words(&run), run.hint.as_deref()),
+            _ => out::error(&format::failure_in_words(&run), run.hint.as_deref()),
         }
         if self.used_fallback && !self.is_quiet {
             out::hint(
@@ -469,20 +469,5 @@ fn reason_to_tell(run: &Run) -> Option<&str> {
     match run.skip_reason()? {
         SkipReason::UpToDate | SkipReason::Lock => run.hint.as_deref(),
         _ => None,
-    }
-}
-
-/// `NAME failed (run ID): why`.
-pub fn failure_in_words(run: &Run) -> String {
-    let (name, id, why) = (
-        &run.tool_name,
-        run.run_id.short(),
-        run.error().unwrap_or_default(),
-    );
-    match run.status() {
-        Status::Failed => format!("{name} failed (run {id}): {why}"),
-        Status::TimedOut => format!("{name} {why} (run {id})"),
-        status if why == status.to_string() => format!("{name} was {status} (run {id})"),
-        status => format!("{name} was {status} (run {id}): {why}"),
     }
 }
