@@ -7,11 +7,11 @@ mod definitions;
 mod detach;
 mod exit;
 mod flags;
+mod help;
 mod journal;
 mod launch;
 mod models;
 mod namesake;
-mod overview;
 mod records;
 mod running;
 mod schedules;
@@ -85,7 +85,7 @@ impl Cli {
             }),
             // The error may be the help, whose groups are worth making only then.
             _ => Self::try_parse_from(line).map_err(|error| {
-                overview::with_groups(Self::command())
+                help::with_help_for(line, Self::command())
                     .try_get_matches_from(line)
                     .err()
                     .unwrap_or(error)
@@ -94,7 +94,7 @@ impl Cli {
     }
 }
 
-// `overview` puts headings between these, so their order matters.
+// `help` puts headings between these, so their order matters.
 #[derive(Subcommand)]
 // Only the chosen command's arguments are built.
 #[command(defer = true)]

@@ -49,6 +49,41 @@ fn the_help_has_every_command_once_under_a_heading() {
 }
 
 #[test]
+fn the_short_help_has_the_everyday_commands_and_points_to_the_rest() {
+    let scratch = Scratch::bare("work");
+    let short = scratch.run(&["-h"]).success().stdout;
+    let group = short
+        .split("\n\n")
+        .find(|group| group.starts_with("Everyday commands:"))
+        .unwrap();
+    let names: Vec<_> = group
+        .lines()
+        .skip(1)
+        .filter_map(|line| line.split_whitespace().next())
+        .collect();
+    assert_eq!(
+        names.join(" "),
+        "init run exec list show new validate status history runs triggers doctor"
+    );
+    assert!(!short.contains("backfill"), "{short}");
+    assert!(
+        short.ends_with("`tools --help` lists all the commands.\n"),
+        "{short}"
+    );
+
+    assert_eq!(scratch.run(&["-C", ".", "-h"]).success().stdout, short);
+    assert_eq!(scratch.run(&["-h", "--help"]).success().stdout, short);
+    scratch
+        .run(&["--help", "-h"])
+        .success()
+        .stdout_has("backfill");
+    scratch
+        .run(&["backfill", "-h"])
+        .success()
+        .stdout_has("--from <DATE>");
+}
+
+#[test]
 fn the_table_starts_with_ones_own_tools_and_json_stays_sorted() {
     let scratch = Scratch::with_builtins();
     scratch.tool("zip-photos", "script: 'true'");
