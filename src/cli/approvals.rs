@@ -6,6 +6,7 @@ use super::console::Console;
 use super::records::runs::RunIdArg;
 use super::ui::{self, format, out};
 use super::{CliContext, CliExit};
+use crate::clock::Zone;
 use crate::domain::{Run, Status};
 use crate::error::Result;
 use crate::pipeline::{self, DecisionParams};
@@ -44,44 +45,71 @@ pub struct DenyArgs {
 pub fn list(context: &CliContext) -> Result<CliExit> {
     let session = context.session()?;
     context.present(&session.store.waiting_calls()?, |waiting| {
-        let mut last_said = None;
-        for WaitingCall { call, digest, approval, said } in waiting {
-            if let Some(said) = said.as_ref().filter(|said| last_said.replace((call.cid, *said)) != Some((call.cid, said))) {
-                out::line(format_args!("{}\n", ui::approval::quote(said)));
-            }
-            let (id, time) = (call.run_id.short(), |time| format::time(time, session.workspace.zone));
-            let under =
-                call.parent_run_id.map(|_| format!(", under run {}", call.cid.short())).unwrap_or_default();
-            out::line(format_args!(
-                "{} {} ({}{under})",
-                style(&id).bold(),
-                call.tool_name,
-                ui::safe(&call.started_by())
-            ));
-            out::line(format_args!(
-                "  waiting since {}, until {}",
-                time(approval.requested_at),
-                time(approval.expires_at)
-            ));
-            out::line(format_args!("  digest {digest}"));
-            out::line(format_args!("{}\n", ui::approval::describe(&approval.preview, false)));
-        }
-        match waiting.first() {
-            Some(first) if waiting.iter().skip(1).any(|other| other.call.cid == first.call.cid) => out::hint(&format!(
-                "`tools approve {0} --all` or `tools deny {0} --all` decides all the calls of that run; a call's own id decides it alone",
-                first.call.cid.short()
-            )),
-            Some(first) => {
-                out::hint(&format!("`tools approve {0}` or `tools deny {0}`", first.call.run_id.short()))
-            }
-            None => out::stderr_line("nothing waits for approval"),
-        }
+        print_calls(waiting, session.workspace.zone);
+        print_how_to_decide(waiting);
     })
+}
+
+fn print_calls(waiting: &[WaitingCall], zone: Zone) {
+    let mut last_said = None;
+    for WaitingCall {
+        call,
+        digest,
+        approval,
+        said,
+    } in waiting
+    {
+        // What a model wrote beside several calls is quoted once.
+        if let Some(said) = said
+            && last_said != Some((call.cid, said))
+        {
+            last_said = Some((call.cid, said));
+            out::line(format_args!("{}\n", ui::approval::quote(said)));
+        }
+        let under = match call.parent_run_id {
+            Some(_) => format!(", under run {}", call.cid.short()),
+            None => String::new(),
+        };
+        out::line(format_args!(
+            "{} {} ({}{under})",
+            style(call.run_id.short()).bold(),
+            call.tool_name,
+            ui::safe(&call.started_by())
+        ));
+        out::line(format_args!(
+            "  waiting since {}, until {}",
+            format::time(approval.requested_at, zone),
+            format::time(approval.expires_at, zone)
+        ));
+        out::line(format_args!("  digest {digest}"));
+        out::line(format_args!(
+            "{}\n",
+            ui::approval::describe(&approval.preview, false)
+        ));
+    }
+}
+
+fn print_how_to_decide(waiting: &[WaitingCall]) {
+    let Some((first, others)) = waiting.split_first() else {
+        return out::stderr_line("nothing waits for approval");
+    };
+    if others.iter().any(|other| other.call.cid == first.call.cid) {
+        out::hint(&format!(
+            "`tools approve {0} --all` or `tools deny {0} --all` decides all the calls of that run; a call's own id decides it alone",
+            first.call.cid.short()
+        ));
+    } else {
+        out::hint(&format!(
+            "`tools approve {0}` or `tools deny {0}`",
+            first.call.run_id.short()
+        ));
+    }
 }
 
 impl ApproveArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
-        let (session, mut console) = (context.session()?, Console::new(context, self.events));
+        let session = context.session()?;
+        let mut console = Console::new(context, self.events);
         let ruling = DecisionParams {
             via: "tools approve",
             is_for_all: self.all,
@@ -106,9 +134,10 @@ impl ApproveArgs {
 }
 
 impl DenyArgs {
-    /// Succeeds when the run ended as asked; an agent that went on decides the exit code itself.
+    /// Succeeds if the run ended as denied. If an agent went on after the refusal, its outcome gives the exit code.
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
-        let (session, mut console) = (context.session()?, Console::new(context, false));
+        let session = context.session()?;
+        let mut console = Console::new(context, false);
         let ruling = DecisionParams {
             via: "tools deny",
             is_for_all: self.all,

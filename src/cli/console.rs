@@ -30,7 +30,7 @@ pub type SourceFiles = std::collections::BTreeMap<Footprint, Vec<File>>;
 pub struct WatchedRun {
     /// What the run has found of its tools' `sources` so far.
     pub sources: Arc<Mutex<SourceFiles>>,
-    /// The run's own, which `--restart` cancels.
+    /// Stops only this run. `--restart` cancels it.
     pub stop: Stop,
 }
 
@@ -41,26 +41,27 @@ pub struct Console {
     format: Option<result::ResultFormat>,
     is_quiet: bool,
     screens: Screens,
-    /// These two show the calls, on a terminal and in a log.
+    /// The calls are shown by `live` on a terminal, and by `sections` in a log.
     live: Option<LiveTree>,
     sections: Option<LogSections>,
     /// The runs whose commands have the terminal now.
     terminal_users: Vec<RunId>,
-    /// That of the step which has the terminal.
+    /// The header of the step that has the terminal.
     header: Option<StepHeader>,
     has_shown_steps: bool,
     has_run_commands: bool,
     has_streamed: bool,
     /// Cancelled when the reader of standard output has gone.
     reader: Stop,
-    /// A command's last words on the terminal did not end their line.
+    /// The last output of a command on the terminal did not end with a newline.
     is_mid_line: bool,
     used_fallback: bool,
     /// The result is the last step's output, which went to standard error.
     was_result_shown: bool,
     pub watched: Option<WatchedRun>,
-    /// What has been shown of the model's latest reply, and whether that has ended.
-    written: (String, bool),
+    /// What has been shown of the model's latest reply.
+    reply: String,
+    has_reply_ended: bool,
 }
 
 impl Console {
@@ -96,7 +97,8 @@ impl Console {
             used_fallback: false,
             was_result_shown: false,
             watched: None,
-            written: Default::default(),
+            reply: String::new(),
+            has_reply_ended: false,
         }
     }
 
@@ -104,7 +106,7 @@ impl Console {
         Self { format, ..self }
     }
 
-    /// For a run of which only the questions are shown.
+    /// Shows neither the tree of calls nor the headers of steps.
     pub fn without_progress(self) -> Self {
         Self {
             live: None,
@@ -121,7 +123,8 @@ impl Console {
         }
     }
 
-    /// Shows what `drive` does with the frontend. Its threads take turns at the terminal.
+    /// Calls `drive` with a frontend that shows its updates here. A lock makes the run's threads take turns at the
+    /// terminal.
     pub fn with_frontend<T>(&mut self, drive: impl FnOnce(Frontend) -> Result<T>) -> Result<T> {
         let reader = &self.reader.clone();
         let reading = if self.json || self.events || self.format.is_some() {
@@ -157,12 +160,12 @@ impl Console {
                     && self.format.is_none()
                     && (run.output.is_null() || out::streams_are_merged()) => {}
             Status::Completed
-                if !self.written.0.is_empty()
-                    && run.output.as_str().map(str::trim) == Some(self.written.0.trim()) => {}
+                if !self.reply.is_empty()
+                    && run.output.as_str().map(str::trim) == Some(self.reply.trim()) => {}
             Status::Completed => result::print(&run, self.format),
             Status::Skipped if self.events || self.is_quiet => {}
             Status::Skipped => {
-                let why = reason_to_tell(&run);
+                let why = skip_explanation(&run);
                 if why.is_some() || self.live.is_none() {
                     let why = safe(why.unwrap_or("there was nothing to do"));
                     out::stderr_line(format_args!("{} was skipped: {why}", run.tool_name))
@@ -174,7 +177,9 @@ impl Console {
                     "run {} is awaiting approval",
                     run.run_id.short()
                 ));
-                run.hint.iter().for_each(|hint| out::hint(hint));
+                if let Some(hint) = &run.hint {
+                    out::hint(hint);
+                }
                 if prompt::has_input_data() {
                     out::hint(
                         "standard input is not kept: if the tool reads it, give it again to `tools approve`",
@@ -201,7 +206,7 @@ impl Console {
                 is_output_dropped,
             } => self.retrying(run, error, delay, is_output_dropped),
             Update::Output { stream, bytes } => self.output(stream, bytes),
-            // There standard error holds the events.
+            // With both flags, standard error holds the events and nothing else.
             Update::Echo {
                 stream: Stream::Stdout,
                 ..
@@ -230,10 +235,11 @@ impl Console {
                 caller,
                 list,
                 steps,
-            } => self
-                .live
-                .iter_mut()
-                .for_each(|live| live.plan(caller, list, steps)),
+            } => {
+                if let Some(live) = &mut self.live {
+                    live.plan(caller, list, steps);
+                }
+            }
             Update::Idle(_) | Update::CommandExited(_) => {}
             Update::Waiting(run, why) => {
                 self.end_line();
@@ -246,24 +252,28 @@ impl Console {
                     sources.entry(footprint.clone()).or_insert(files.to_vec());
                 }
             }
-            Update::Writing(piece) => self.writing(piece),
-            Update::Question(question, answer) if prompt::can_reach_someone() => self
-                .ask(question)
-                .into_iter()
-                .for_each(|agreed| _ = answer.send(agreed)),
+            Update::Writing(piece) => self.show_reply(piece),
+            Update::Question(question, answer) if prompt::can_reach_someone() => {
+                if let Ok(agreed) = self.ask(question) {
+                    let _ = answer.send(agreed);
+                }
+            }
             Update::Questions(questions, answers) if prompt::can_reach_someone() => {
                 self.end_line();
                 self.freeze();
-                decide::ask(questions, &self.written.0)
-                    .into_iter()
-                    .for_each(|given| _ = answers.send(given))
+                if let Ok(given) = decide::ask(questions, &self.reply) {
+                    let _ = answers.send(given);
+                }
             }
             Update::Question(..) | Update::Questions(..) => {}
         }
     }
 
     fn is_restarting(&self) -> bool {
-        let is_stopped = self.watched.as_ref().is_some_and(|it| it.stop.has_fired());
+        let is_stopped = self
+            .watched
+            .as_ref()
+            .is_some_and(|watched| watched.stop.has_fired());
         is_stopped && !crate::stop::was_signalled()
     }
 
@@ -309,14 +319,20 @@ impl Console {
         if let Some(header) = self.header.take() {
             header.finish(status);
         }
-        // Whoever reads the result from a pipe may be showing it.
-        if self.terminal_users.is_empty() && !self.has_streamed {
-            self.live.iter_mut().for_each(LiveTree::resume)
+        // A program that reads the result from a pipe may be writing to this terminal, so the tree is not redrawn after
+        // streaming.
+        if self.terminal_users.is_empty()
+            && !self.has_streamed
+            && let Some(live) = &mut self.live
+        {
+            live.resume();
         }
     }
 
     fn freeze(&mut self) {
-        self.live.iter_mut().for_each(LiveTree::freeze);
+        if let Some(live) = &mut self.live {
+            live.freeze();
+        }
     }
 
     fn end_line(&mut self) {
@@ -331,8 +347,8 @@ impl Console {
             "status": run.status(), "cid": run.cid, "run_id": run.run_id, "parent_run_id": run.parent_run_id,
         });
         if run.status().is_final() {
-            (event["duration_seconds"], event["error"]) =
-                (json!(run.duration_seconds), json!(run.error()));
+            event["duration_seconds"] = json!(run.duration_seconds);
+            event["error"] = json!(run.error());
             if run.parent_run_id.is_none() && !self.json {
                 event["output"] = run.output.clone();
             }
@@ -352,10 +368,12 @@ impl Console {
             self.print_event(run);
         }
         self.end_line();
-        self.live.iter_mut().for_each(|live| live.changed(run));
+        if let Some(live) = &mut self.live {
+            live.changed(run);
+        }
         // With no tree to show it, a log would have no trace of the call.
         let is_untold = self.sections.is_some() && run.parent_run_id.is_some();
-        if let Some(why) = reason_to_tell(run).filter(|_| is_untold) {
+        if is_untold && let Some(why) = skip_explanation(run) {
             out::stderr_line(format_args!("{} was skipped: {}", run.tool_name, safe(why)));
         }
     }
@@ -383,7 +401,8 @@ impl Console {
 
     fn ask(&mut self, question: &Question) -> Result<bool> {
         self.freeze();
-        let (name, stop) = (question.tool, question.stop);
+        let name = question.tool;
+        let stop = question.stop;
         out::stderr_line(format_args!(
             "\n{name} needs approval:\n{}\n",
             approval::describe(question.preview, true)
@@ -400,8 +419,9 @@ impl Console {
         })
     }
 
-    /// Only a person is shown it. A pipe gets the output, once it is known to be one.
-    fn writing(&mut self, piece: Option<&str>) {
+    /// Shows the next piece of a model's reply, or ends the reply on `None`. Only a terminal gets this: a pipe must
+    /// wait until the reply is known to be the result.
+    fn show_reply(&mut self, piece: Option<&str>) {
         if self.json
             || self.events
             || self.format.is_some()
@@ -410,17 +430,18 @@ impl Console {
         {
             return;
         }
-        if std::mem::replace(&mut self.written.1, piece.is_none()) {
-            self.written.0.clear();
+        if self.has_reply_ended {
+            self.reply.clear();
         }
+        self.has_reply_ended = piece.is_none();
         match piece {
             Some(piece) => {
                 self.freeze();
                 self.end_line();
-                self.written.0.push_str(piece);
+                self.reply.push_str(piece);
                 out::bytes(safe(&piece.replace('\r', "")).as_bytes());
             }
-            None if self.written.0.is_empty() || self.written.0.ends_with('\n') => {}
+            None if self.reply.is_empty() || self.reply.ends_with('\n') => {}
             None => out::line(""),
         }
     }
@@ -454,7 +475,8 @@ impl Console {
     }
 }
 
-/// `None` when the bytes are nothing but escape sequences, as those that put the screen back do.
+/// Whether the bytes leave the cursor within a line. `None` if they are only escape sequences, such as those that
+/// restore the screen.
 fn ends_mid_line(bytes: &[u8]) -> Option<bool> {
     if bytes.ends_with(b"\n") {
         return Some(false);
@@ -465,7 +487,7 @@ fn ends_mid_line(bytes: &[u8]) -> Option<bool> {
 }
 
 /// Why a run was skipped, if it was up to date or a lock kept it out.
-fn reason_to_tell(run: &Run) -> Option<&str> {
+fn skip_explanation(run: &Run) -> Option<&str> {
     match run.skip_reason()? {
         SkipReason::UpToDate | SkipReason::Lock => run.hint.as_deref(),
         _ => None,

@@ -1,3 +1,5 @@
+//! The state that a command works with, each part opened on first use.
+
 use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -53,7 +55,7 @@ impl CliContext {
         self.json || self.trailing_json.get()
     }
 
-    /// Settles whether `--json` followed a tool's name as our flag.
+    /// Records whether a `--json` after a tool's name was the global flag, and not a parameter of the tool.
     pub fn confirm_json(&self, is_ours: bool) {
         self.trailing_json.set(is_ours);
     }
@@ -62,7 +64,7 @@ impl CliContext {
         self.surroundings.clock.now()
     }
 
-    /// What `-C` said.
+    /// The folder that `-C` gave.
     pub fn directory(&self) -> Option<&Path> {
         self.directory.as_deref()
     }
@@ -80,7 +82,7 @@ impl CliContext {
         self.session()?.nearest_trigger(typed, self.directory())
     }
 
-    /// The settings alone: no state is opened or made.
+    /// Loads only the settings. No state is opened or made.
     pub fn workspace(&self) -> Result<Workspace> {
         Workspace::load(self.root()?, &self.surroundings)
     }
@@ -98,7 +100,8 @@ impl CliContext {
         Ok(self.session.get_or_init(|| session))
     }
 
-    /// For a command that only reads. What it finds to be done stays in the queue, for a scheduler or a later command.
+    /// Keeps this command from running queued jobs, as one that only reads must not. They stay in the queue, for a
+    /// scheduler or a later command.
     pub fn leave_jobs(&self) {
         self.takes_jobs.set(false);
     }
@@ -107,13 +110,13 @@ impl CliContext {
         self.session.get()
     }
 
-    /// For a scheduler, which recovers runs itself in order to tell of them.
+    /// Opens the session without recovering dead runs. A scheduler recovers them itself, in order to report them.
     pub fn unrecovered_session(&self) -> Result<&Session> {
         let session = open_session(self.workspace()?)?;
         Ok(self.session.get_or_init(|| session))
     }
 
-    /// For `status`, which must answer when nothing can be written. It then does the recovery itself, as a rehearsal.
+    /// Opens the session even on a full disk, where `status` must still answer. It then rehearses the recovery itself.
     pub fn session_on_any_disk(&self) -> Result<&Session> {
         let error = match self.session() {
             Err(error) if error.code == Code::Storage => error,
@@ -154,7 +157,8 @@ impl CliContext {
         Ok(self.empty_journal.get_or_init(|| journal))
     }
 
-    /// The journal to read, with `notes_dir` as it is now. One is made only to hold the mirror of that folder.
+    /// The journal to read, after `notes_dir` has been mirrored into it. A journal is made only if there is such a
+    /// folder.
     pub fn mirrored_journal(&self) -> Result<&Journal> {
         let workspace = &self.session()?.workspace;
         let journal = match workspace.settings.notes_dir {
@@ -165,7 +169,8 @@ impl CliContext {
         Ok(journal)
     }
 
-    /// From the first call on, a signal cancels this instead of ending the process, and no write waits for its reader.
+    /// The token that signals cancel. From the first call on, a signal no longer ends the process, and no write waits
+    /// for its reader.
     pub fn stop(&self) -> Result<&Stop> {
         if let Some(stop) = self.stop.get() {
             return Ok(stop);
@@ -183,7 +188,8 @@ impl CliContext {
                 &events::inherited_causes(&self.surroundings),
             )?;
         }
-        let (progress, shutdown) = (HandlerProgress::new(), Shutdown::at_once(self.stop()?));
+        let progress = HandlerProgress::new();
+        let shutdown = Shutdown::at_once(self.stop()?);
         queue::drain_own(
             self.session()?,
             Duty::Command,
@@ -192,13 +198,17 @@ impl CliContext {
         )
     }
 
-    /// For the events that a command caused along the way. They change neither its result nor its exit code.
+    /// Runs the handlers of any events that the command caused. They change neither its result nor its exit code.
     pub(super) fn dispatch_events(&self) {
-        let has_events = |session: &&Session| {
-            session.store.bell().wait(Duration::ZERO)
-                || self.journal.get().is_some_and(Journal::has_own_events)
+        let Some(session) = self.session.get() else {
+            return;
         };
-        if self.takes_jobs.get() && self.session.get().filter(has_events).is_some() {
+        if !self.takes_jobs.get() {
+            return;
+        }
+        let has_events = session.store.bell().wait(Duration::ZERO)
+            || self.journal.get().is_some_and(Journal::has_own_events);
+        if has_events {
             match self.drain_own() {
                 Ok(handled) => handlers::report_failures(&handled),
                 Err(error) => out::warning(&format!(

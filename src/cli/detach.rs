@@ -12,7 +12,7 @@ use crate::queue::{self, Duty, Shutdown};
 use crate::sql::Durability;
 use crate::{process, text};
 
-/// For a run that another process will drive.
+/// Warns that a run which another process will drive cannot read this one's standard input.
 pub fn warn_of_unread_input() {
     if process::InputLevel::now().has_unread() {
         out::warning(
@@ -23,8 +23,10 @@ pub fn warn_of_unread_input() {
 
 pub fn start(context: &CliContext, prepared: Prepared) -> Result<CliExit> {
     warn_of_unread_input();
-    let (session, run) = (context.session()?, prepared.detach()?);
-    let (root, id) = (session.workspace.root.as_os_str(), run.run_id.to_string());
+    let session = context.session()?;
+    let run = prepared.detach()?;
+    let root = session.workspace.root.as_os_str();
+    let id = run.run_id.to_string();
     let child = process::start_self_detached(&[
         "-C".as_ref(),
         root,
@@ -50,7 +52,8 @@ pub fn start(context: &CliContext, prepared: Prepared) -> Result<CliExit> {
     })
 }
 
-/// Until then this process keeps the job, so that no scheduler takes it into another environment.
+/// Waits until the child has taken the job. This process keeps the job meanwhile, so that no scheduler runs it in
+/// another environment.
 fn wait_until_taken(mut child: Child) -> Result<()> {
     if child
         .stdout
@@ -69,12 +72,14 @@ fn wait_until_taken(mut child: Child) -> Result<()> {
     )))
 }
 
-/// The other side. Nobody can press Ctrl-C here, so any signal counts as a shutdown.
+/// The child's side of `--detach`. It has no terminal for Ctrl-C, so any signal counts as a shutdown.
 pub fn drive(context: &CliContext, run: &Run) -> Result<CliExit> {
-    let (session, shutdown) = (context.session()?, Shutdown::at_once(context.stop()?));
+    let session = context.session()?;
+    let shutdown = Shutdown::at_once(context.stop()?);
     session
         .store
         .write(Durability::Normal, |tx| tx.keep_detached(run))?;
     out::line("");
-    queue::drain_own(session, Duty::Own, &shutdown, &|_| ()).map(|_| CliExit::SUCCESS)
+    queue::drain_own(session, Duty::Own, &shutdown, &|_| ())?;
+    Ok(CliExit::SUCCESS)
 }

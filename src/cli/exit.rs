@@ -80,16 +80,16 @@ pub fn report(error: &Error, as_json: bool) -> CliExit {
     error.code.into()
 }
 
-/// For what clap refused, or the help that it was asked for.
+/// Prints what clap refused, or the help that was asked for.
 pub fn report_usage(error: &clap::Error) -> CliExit {
     if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
         return report(&usage_error(error), true);
     }
-    // With nowhere to write, there is nobody to tell.
+    // If this cannot be written, neither can an error about it.
     let _ = error.print();
-    own_hint(error)
-        .into_iter()
-        .for_each(|hint| out::hint(&hint));
+    if let Some(hint) = own_hint(error) {
+        out::hint(&hint);
+    }
     if error.use_stderr() {
         CliExit::USAGE
     } else {
@@ -97,6 +97,7 @@ pub fn report_usage(error: &clap::Error) -> CliExit {
     }
 }
 
+/// Converts clap's error to ours, which has a JSON form.
 pub fn usage_error(error: &clap::Error) -> Error {
     let text = error.render().to_string();
     // Without a subcommand, clap's text is the help.
@@ -119,7 +120,7 @@ pub fn usage_error(error: &clap::Error) -> Error {
     )
 }
 
-/// A parser's hint, which clap does not print.
+/// The hint of an error from one of our value parsers, which clap does not print.
 fn own_hint(error: &clap::Error) -> Option<String> {
     let cause = std::error::Error::source(error)?;
     cause.downcast_ref::<Error>()?.hint.clone()

@@ -1,4 +1,5 @@
-//! The command line: parse, call, present. Each command has a file, with its arguments and its `execute`.
+//! The command line: parse, call, present. The commands are in folders that follow the groups of `tools --help`, each
+//! in a file with its arguments and its `execute`. The other modules are shared.
 
 mod approvals;
 mod console;
@@ -11,11 +12,11 @@ mod help;
 mod journal;
 mod launch;
 mod models;
-mod namesake;
 mod records;
 mod running;
 mod schedules;
 mod servers;
+mod shadowed;
 mod shorthand;
 mod ui;
 mod upkeep;
@@ -35,11 +36,11 @@ use exit::CliExit;
 use flags::global::Globals;
 use journal::{card, chat, note};
 use models::{model, talk, transcript};
-use namesake::ShadowedToolHint;
 use records::{history, runs, stats, status};
 use running::{exec, graph, init, list, run, show};
 use schedules::{backfill, cron, daemon, emit, next, pause, tick, triggers};
 use servers::{mcp, serve, token};
+use shadowed::ShadowedToolHint;
 use shorthand::LeadingFlags;
 use upkeep::{backup, complete, doctor, man, prune};
 
@@ -71,30 +72,26 @@ enum OnlyRun {
 
 impl Cli {
     fn read(line: &[OsString]) -> Result<Self, clap::Error> {
-        match line
-            .iter()
-            .any(|word| word == "run")
-            .then(|| RunLine::try_parse_from(line))
+        if line.iter().any(|word| word == "run")
+            && let Ok(run_line) = RunLine::try_parse_from(line)
         {
-            Some(Ok(RunLine {
-                globals,
-                command: OnlyRun::Run(args),
-            })) => Ok(Self {
-                globals,
+            let OnlyRun::Run(args) = run_line.command;
+            return Ok(Self {
+                globals: run_line.globals,
                 command: Command::Run(args),
-            }),
-            // The error may be the help, whose groups are worth making only then.
-            _ => Self::try_parse_from(line).map_err(|error| {
-                help::with_help_for(line, Self::command())
-                    .try_get_matches_from(line)
-                    .err()
-                    .unwrap_or(error)
-            }),
+            });
         }
+        // The error may be a request for the help, whose template is built only in that case.
+        Self::try_parse_from(line).map_err(|error| {
+            help::with_help_for(line, Self::command())
+                .try_get_matches_from(line)
+                .err()
+                .unwrap_or(error)
+        })
     }
 }
 
-// `help` puts headings between these, so their order matters.
+// `help` puts headings between these variants, so their order matters.
 #[derive(Subcommand)]
 // Only the chosen command's arguments are built.
 #[command(defer = true)]
@@ -208,7 +205,7 @@ enum Command {
 }
 
 impl Command {
-    /// Whether it starts runs or causes events. Only such a command runs jobs from the queue.
+    /// Whether the command starts runs or causes events. Only such a command runs jobs from the queue.
     fn takes_jobs(&self) -> bool {
         match self {
             Self::Run(_)
@@ -289,22 +286,26 @@ pub fn main() -> ExitCode {
     let surroundings = Surroundings::of_this_process();
     let mut words = std::env::args_os().skip(1);
     if words.next().is_some_and(|first| first == complete::COMMAND) {
-        return surroundings
-            .map_or(CliExit::SUCCESS, |it| complete::answer(words, it))
-            .into();
+        let exit = match surroundings {
+            Ok(surroundings) => complete::answer(words, surroundings),
+            Err(_) => CliExit::SUCCESS,
+        };
+        return exit.into();
     }
+
     let mut line: Vec<OsString> = std::env::args_os().collect();
     let words = line.get(1..).unwrap_or_default();
-    let opening = LeadingFlags::of(words);
+    let leading = LeadingFlags::of(words);
     let implied = match &surroundings {
-        Ok(surroundings) => opening.implied_command(words, surroundings),
+        Ok(surroundings) => leading.implied_command(words, surroundings),
         Err(_) => None,
     };
-    let typed = opening.operand.and_then(|index| words[index].to_str());
-    let mut namesake = ShadowedToolHint::of_command(typed);
+    let typed = leading.operand.and_then(|index| words[index].to_str());
+    let mut shadowed_tool = ShadowedToolHint::of_command(typed);
     if let Some(command) = implied {
         line.insert(line.len().min(1), command.into());
     }
+
     let Cli {
         mut globals,
         mut command,
@@ -314,10 +315,10 @@ pub fn main() -> ExitCode {
             let exit = exit::report_usage(&error);
             if let Ok(surroundings) = surroundings {
                 let globals = Globals {
-                    directory: opening.directory,
+                    directory: leading.directory,
                     ..Globals::default()
                 };
-                namesake.look_in_its_file(&CliContext::new(globals, surroundings));
+                shadowed_tool.check_own_file(&CliContext::new(globals, surroundings));
             }
             return exit.into();
         }
@@ -331,19 +332,30 @@ pub fn main() -> ExitCode {
     {
         return exit::report_usage(&error).into();
     }
+
     let context = match surroundings {
         Ok(surroundings) => CliContext::new(globals, surroundings),
         Err(error) => return exit::report(&error, globals.json || globals.json_is_guessed).into(),
     };
+    run_to_end(command, context, shadowed_tool).into()
+}
+
+/// Executes the command, runs the handlers of its events, and waits until its output has been read.
+fn run_to_end(
+    command: Command,
+    context: CliContext,
+    mut shadowed_tool: ShadowedToolHint,
+) -> CliExit {
     if !command.takes_jobs() {
         context.leave_jobs();
     }
-    namesake.look_in_its_file(&context);
+    shadowed_tool.check_own_file(&context);
     let outcome = command.execute(&context);
     let as_json = context.json();
     let outcome = outcome.map_err(|error| exit::report(&error, as_json));
-    namesake.look_everywhere(&context);
+    shadowed_tool.check_all_definitions(&context);
     context.dispatch_events();
+
     // A slow reader is waited for last, when this process holds nothing any more.
     context.close();
     let is_whole = ui::out::flush();
@@ -356,5 +368,5 @@ pub fn main() -> ExitCode {
     if exit != CliExit::SUCCESS && stop::was_signalled() && !stop::was_terminated() {
         process::die_of_interrupt();
     }
-    exit.into()
+    exit
 }

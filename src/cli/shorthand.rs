@@ -12,10 +12,10 @@ use crate::error::{Code, Error};
 use crate::surroundings::Surroundings;
 use crate::workspace::{self, LocatePurpose};
 
-/// What a line says before its first word that is neither a flag nor a flag's value.
+/// What a command line says before its operand, which is the first word that is neither a flag nor a flag's value.
 pub struct LeadingFlags {
     pub directory: Option<PathBuf>,
-    /// That word's index.
+    /// The operand's index.
     pub operand: Option<usize>,
     has_other_flags: bool,
 }
@@ -23,7 +23,7 @@ pub struct LeadingFlags {
 impl LeadingFlags {
     /// `words` are those after the program's name.
     pub fn of(words: &[impl AsRef<OsStr>]) -> Self {
-        let mut opening = Self {
+        let mut leading = Self {
             directory: None,
             operand: None,
             has_other_flags: false,
@@ -32,23 +32,23 @@ impl LeadingFlags {
         while let Some((index, word)) = words.next() {
             match &*word.to_string_lossy() {
                 "-C" => {
-                    opening.directory = words.next().map(|(_, folder)| folder.into());
-                    opening.has_other_flags |= opening.directory.is_none();
+                    leading.directory = words.next().map(|(_, folder)| folder.into());
+                    leading.has_other_flags |= leading.directory.is_none();
                 }
                 "--json" => {}
                 flag if flag.starts_with('-') => {
-                    opening.has_other_flags = true;
+                    leading.has_other_flags = true;
                     if run_flags().takes_value(flag) {
                         words.next();
                     }
                 }
                 _ => {
-                    opening.operand = Some(index);
+                    leading.operand = Some(index);
                     break;
                 }
             }
         }
-        opening
+        leading
     }
 
     /// The command that the line leaves out, if it does.

@@ -17,7 +17,8 @@ pub fn set_enabled(
 ) -> Result<CliExit> {
     let target = &target.nearest(context)?;
     let located = target.find(&context.root()?)?;
-    let (kind, document) = (located.reading.kind, &located.reading.document);
+    let kind = located.reading.kind;
+    let document = &located.reading.document;
     let text = edit::with_enabled(&document.text, enabled)
         .map_err(|error| error.within(&document.file))?;
     let changed = text != document.text;
@@ -27,10 +28,8 @@ pub fn set_enabled(
     // The graph must see a trigger go off, or it would later catch up on the slots in between.
     context.synced()?;
     let result = json!({"kind": kind, "name": target.name, "file": document.file, "enabled": enabled, "changed": changed});
-    let (verb, state) = (
-        if changed { "is now" } else { "was already" },
-        if enabled { "enabled" } else { "disabled" },
-    );
+    let verb = if changed { "is now" } else { "was already" };
+    let state = if enabled { "enabled" } else { "disabled" };
     context.present(&result, |_| {
         out::line(format_args!("the {kind} {} {verb} {state}", target.name))
     })
@@ -39,8 +38,10 @@ pub fn set_enabled(
 pub fn remove(context: &CliContext, target: &DefinitionArgs) -> Result<CliExit> {
     let session = context.synced()?;
     let target = &target.nearest(context)?;
-    let (name, located) = (&target.name, target.find(&session.workspace.root)?);
-    let (kind, file) = (located.reading.kind, &located.reading.document.file);
+    let name = &target.name;
+    let located = target.find(&session.workspace.root)?;
+    let kind = located.reading.kind;
+    let file = &located.reading.document.file;
     let users = match kind {
         Kind::Tool => [
             session.store.callers_of(name)?,
@@ -71,14 +72,17 @@ pub fn remove(context: &CliContext, target: &DefinitionArgs) -> Result<CliExit> 
 }
 
 pub fn reset(context: &CliContext, target: &DefinitionArgs) -> Result<CliExit> {
-    let (workspace, name) = (context.workspace()?, &target.name);
+    let workspace = context.workspace()?;
+    let name = &target.name;
     let template = Builtin::named(target.kinds(), name)?;
     let (file, copy) = match target.of_kind(template.kind()).find(&workspace.root) {
         Ok(located) => {
             let text = template.copy_replacing(&located.reading)?;
-            let copy = (text != located.reading.document.text)
-                .then(|| edit::keep_copy(&workspace, &located.path))
-                .transpose()?;
+            let copy = if text == located.reading.document.text {
+                None
+            } else {
+                Some(edit::keep_copy(&workspace, &located.path)?)
+            };
             located.replace(&text)?;
             (located.reading.document.file, copy)
         }
@@ -90,10 +94,10 @@ pub fn reset(context: &CliContext, target: &DefinitionArgs) -> Result<CliExit> {
     context.present(
         &json!({"kind": template.kind(), "name": name, "file": file, "copy": copy}),
         |_| {
-            let kept = copy
-                .iter()
-                .map(|copy| format!("; your version is at {}", copy.display()))
-                .collect::<String>();
+            let kept = match &copy {
+                Some(copy) => format!("; your version is at {}", copy.display()),
+                None => String::new(),
+            };
             out::line(safe(&format!(
                 "{file} is the built-in {name}, version {}{kept}",
                 template.version()

@@ -1,3 +1,5 @@
+//! `tools edit`.
+
 use std::path::Path;
 
 use serde_json::json;
@@ -24,9 +26,9 @@ pub fn execute(context: &CliContext, target: &DefinitionArgs) -> Result<CliExit>
             .problems;
         let is_sound = !problems.iter().any(Problem::is_error);
         context.present(&json!({"file": file, "problems": problems}), |_| {
-            problems
-                .iter()
-                .for_each(|problem| out::stderr_line(format::problem(problem)));
+            for problem in &problems {
+                out::stderr_line(format::problem(problem));
+            }
         })?;
         if is_sound
             || context.json()
@@ -47,9 +49,11 @@ fn open_editor(context: &CliContext, path: &Path) -> Result<()> {
             .filter(|editor| !editor.trim().is_empty())
     });
     let hint = format!("set EDITOR, or open {} yourself", path.display());
-    let editor = chosen.or_else(|| prompt::is_possible().then_some("vi"));
-    let editor =
-        editor.ok_or_else(|| Error::usage("there is no terminal for an editor").hint(&hint))?;
+    let editor = match chosen {
+        Some(editor) => editor,
+        None if prompt::is_possible() => "vi",
+        None => return Err(Error::usage("there is no terminal for an editor").hint(&hint)),
+    };
     let mut command = process::helper("sh");
     let status = command
         .args(["-c", &format!("{editor} \"$@\""), "sh"])

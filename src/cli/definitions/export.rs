@@ -1,3 +1,5 @@
+//! `tools export`.
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -38,23 +40,29 @@ struct ExportedGraph<R, E> {
 impl ExportArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.synced()?;
-        let (store, root) = (&session.store, &session.workspace.root);
+        let store = &session.store;
+        let root = &session.workspace.root;
         let triggers = store.triggers()?;
-        let triggers = triggers.iter().map(|it| {
+        let trigger_fields = triggers.iter().map(|entry| {
             entry_fields(
-                it,
-                builtin::standing(root, Kind::Trigger, &it.definition.name, &it.file),
+                entry,
+                builtin::standing(root, Kind::Trigger, &entry.definition.name, &entry.file),
             )
         });
-        let (stream, end) = (StreamedDocument::default(), store.mark()?);
+        let stream = StreamedDocument::default();
+        let end = store.mark()?;
         let every_run = HistoryFilter {
             with_calls: true,
             ..HistoryFilter::default()
         };
-        let run_edges = self.runs.then(|| store.run_edges(end)).transpose()?;
+        let run_edges = if self.runs {
+            Some(store.run_edges(end)?)
+        } else {
+            None
+        };
         let graph = ExportedGraph {
             tools: json!(ToolView::all(session)?),
-            triggers: json!(triggers.collect::<Vec<_>>()),
+            triggers: json!(trigger_fields.collect::<Vec<_>>()),
             runs: self.runs.then(|| stream.list(store.runs(&every_run, end))),
             edges: stream.list(
                 store

@@ -1,3 +1,5 @@
+//! `tools new`.
+
 use serde_json::json;
 
 use crate::cli::ui::out;
@@ -26,7 +28,8 @@ pub struct NewArgs {
 
 impl NewArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
-        let (name, is_trigger) = (&self.name, self.trigger || self.invokes.is_some());
+        let name = &self.name;
+        let is_trigger = self.trigger || self.invokes.is_some();
         let starter = if is_trigger {
             Starter::Trigger {
                 invokes: self.invokes,
@@ -35,11 +38,15 @@ impl NewArgs {
             Starter::Tool(self.mode)
         };
         let root = context.root()?;
-        let here = context.directory().or(context.surroundings.folder());
-        let here = here.and_then(|it| it.canonicalize().ok());
+        let here = context
+            .directory()
+            .or(context.surroundings.folder())
+            .and_then(|folder| folder.canonicalize().ok());
         let layout = Layout::read(&root);
-        let member = here.and_then(|here| layout.folder_at(&root, &here));
-        let member = member.cloned().unwrap_or_default();
+        let member = here
+            .and_then(|here| layout.folder_at(&root, &here))
+            .cloned()
+            .unwrap_or_default();
         let full_name = member.qualified(name)?;
         let folder = &member.inclusion.folder;
         let file = joined(folder, &starter.write(&root.join(folder), name)?);

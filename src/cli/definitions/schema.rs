@@ -1,3 +1,5 @@
+//! `tools schema`.
+
 use crate::cli::CliExit;
 use crate::cli::ui::out;
 use crate::workspace::editor_schema::{self, SchemaSubject};

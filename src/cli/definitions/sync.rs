@@ -1,3 +1,5 @@
+//! `tools sync`.
+
 use serde_json::{Value, json};
 
 use crate::cli::ui::{format, out, safe};
@@ -53,30 +55,61 @@ impl SyncArgs {
                 .map(|copy| json!({"kind": copy.builtin.kind(), "name": copy.name, "file": copy.file}))
                 .collect()
         };
-        let (added, changed, removed) = (
-            of(SyncChange::Added),
-            of(SyncChange::Changed),
-            of(SyncChange::Removed),
-        );
+        let added = of(SyncChange::Added);
+        let changed = of(SyncChange::Changed);
+        let removed = of(SyncChange::Removed);
         let document = json!({
             "dry_run": self.dry_run, "added": added, "changed": changed, "removed": removed,
             "updated": named(&updatable), "update_available": named(&held_back), "problems": problems,
         });
+
         context.present(&document, |_| {
-            let verb = if self.dry_run { "would update" } else { "updated" };
+            let verb = if self.dry_run {
+                "would update"
+            } else {
+                "updated"
+            };
             for copy in &updatable {
-                out::line(format_args!("{verb} the built-in {} to version {}", copy.name, copy.builtin.version()));
+                out::line(format_args!(
+                    "{verb} the built-in {} to version {}",
+                    copy.name,
+                    copy.builtin.version()
+                ));
             }
             for difference in &differences {
-                out::line(format_args!("{:7} {} {} ({})", difference.change, difference.kind, difference.name, safe(&difference.file)));
+                out::line(format_args!(
+                    "{:7} {} {} ({})",
+                    difference.change,
+                    difference.kind,
+                    difference.name,
+                    safe(&difference.file)
+                ));
             }
-            for name in held_back.iter().map(|copy| &copy.name) {
-                out::line(format_args!("update available for {name}, which you have changed: `tools reset {name}` takes it and keeps a copy of yours"));
+            for copy in &held_back {
+                print_held_back(copy);
             }
-            problems.iter().for_each(|problem| out::stderr_line(format::problem(problem)));
-            let note = if self.dry_run { " (dry run: nothing was written)" } else { "" };
-            out::line(format_args!("{} added, {} changed, {} removed{note}", added.len(), changed.len(), removed.len()));
+            for problem in &problems {
+                out::stderr_line(format::problem(problem));
+            }
+            let note = if self.dry_run {
+                " (dry run: nothing was written)"
+            } else {
+                ""
+            };
+            out::line(format_args!(
+                "{} added, {} changed, {} removed{note}",
+                added.len(),
+                changed.len(),
+                removed.len()
+            ));
         })?;
         Ok(CliExit::success_if(!problems.iter().any(Problem::is_error)))
     }
+}
+
+fn print_held_back(copy: &workspace::Outdated) {
+    let name = &copy.name;
+    out::line(format_args!(
+        "update available for {name}, which you have changed: `tools reset {name}` takes it and keeps a copy of yours"
+    ));
 }

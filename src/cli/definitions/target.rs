@@ -23,14 +23,16 @@ pub struct DefinitionArgs {
 
 impl DefinitionArgs {
     pub fn kinds(&self) -> &'static [Kind] {
-        match (self.tool, self.trigger) {
-            (true, _) => &[Kind::Tool],
-            (_, true) => &[Kind::Trigger],
-            _ => Kind::ALL,
+        if self.tool {
+            &[Kind::Tool]
+        } else if self.trigger {
+            &[Kind::Trigger]
+        } else {
+            Kind::ALL
         }
     }
 
-    /// With the name that it has in the workspace, for someone in an included folder.
+    /// Resolves a name that was typed inside an included folder to its full name in the workspace.
     pub fn nearest(&self, context: &CliContext) -> Result<Self> {
         let mut target = Self {
             name: self.name.clone(),
@@ -43,7 +45,12 @@ impl DefinitionArgs {
         for namespace in workspace.namespaces_here(context.directory()) {
             let own = self.name.within(&namespace)?;
             let files = Files::read(&workspace.root);
-            if files.defined().iter().any(|it| it.name == own) || files.may_be_unlisted(&own) {
+            if files
+                .defined()
+                .iter()
+                .any(|definition| definition.name == own)
+                || files.may_be_unlisted(&own)
+            {
                 target.name = own;
                 break;
             }
@@ -64,9 +71,13 @@ impl DefinitionArgs {
         let files = Files::read(root);
         let name = &self.name;
         let defined = files.defined();
-        let candidates = || defined.iter().filter(|it| self.kinds().contains(&it.kind));
+        let candidates = || {
+            defined
+                .iter()
+                .filter(|definition| self.kinds().contains(&definition.kind))
+        };
         match candidates()
-            .filter(|it| it.name == *name)
+            .filter(|definition| definition.name == *name)
             .collect::<Vec<_>>()[..]
         {
             [only] => LocatedDefinition::open(root, only.kind, name, &only.file),
@@ -76,8 +87,10 @@ impl DefinitionArgs {
                 } else {
                     "tool or trigger"
                 };
-                let hint =
-                    suggest::did_you_mean(name.as_str(), candidates().map(|it| it.name.as_str()));
+                let hint = suggest::did_you_mean(
+                    name.as_str(),
+                    candidates().map(|definition| definition.name.as_str()),
+                );
                 if hint.is_none() && files.may_be_unlisted(name) {
                     let hint = format!(
                         "a task is changed in its own file, or in a document with `extends: {name}`"

@@ -36,28 +36,20 @@ impl TemplatesArgs {
                 _ = out::bytes(template.copy().as_bytes())
             });
         }
-        let session = context
-            .root()
-            .is_ok()
-            .then(|| context.workspace().and_then(Session::peek))
-            .transpose()?;
-        session
-            .iter()
-            .try_for_each(|session| session.sync().map(drop))?;
+
+        let session = if context.root().is_ok() {
+            let session = Session::peek(context.workspace()?)?;
+            session.sync()?;
+            Some(session)
+        } else {
+            None
+        };
         context.present(&TemplateView::all(session.as_ref())?, |views| {
             let mut table = Table::new(&["NAME", "KIND", "PACK", "STATE", "DESCRIPTION"]);
             for view in views {
-                let state = match (view.installed, view.user_modified, view.update_available) {
-                    (false, ..) => "not added",
-                    (true, true, true) => "changed, update available",
-                    (true, false, true) => "update available",
-                    (true, true, false) => "changed",
-                    (true, false, false) => "up to date",
-                };
-                let (pack, description) = (
-                    view.pack.unwrap_or("-"),
-                    text::first_sentence(&view.description),
-                );
+                let state = state_in_words(view);
+                let pack = view.pack.unwrap_or("-");
+                let description = text::first_sentence(&view.description);
                 table.row([
                     cell(&view.name),
                     cell(view.kind),
@@ -68,6 +60,20 @@ impl TemplatesArgs {
             }
             table.print();
         })
+    }
+}
+
+fn state_in_words(view: &TemplateView) -> &'static str {
+    if !view.installed {
+        "not added"
+    } else if view.user_modified && view.update_available {
+        "changed, update available"
+    } else if view.user_modified {
+        "changed"
+    } else if view.update_available {
+        "update available"
+    } else {
+        "up to date"
     }
 }
 
@@ -88,6 +94,7 @@ impl AddPackArgs {
                     .hint(suggest::did_you_mean(unknown, packs()).unwrap_or(all)),
             );
         }
+
         let members = || {
             builtin::all()
                 .filter(|builtin| self.packs.iter().any(|pack| builtin.pack() == Some(pack)))
@@ -97,22 +104,22 @@ impl AddPackArgs {
             .filter(|builtin| !added.contains(&builtin.file()))
             .map(Builtin::name)
             .collect();
+
         let mut views = ToolView::all(context.synced()?)?;
         views.retain(|view| members().any(|builtin| builtin.name() == view.tool().name.as_str()));
         let workspace = &context.session()?.workspace;
-        let needs = views
+        let needs: BTreeMap<String, String> = views
             .iter()
-            .flat_map(|view| workspace.unmet_needs(view.tool()));
-        let needs: BTreeMap<String, String> = needs
+            .flat_map(|view| workspace.unmet_needs(view.tool()))
             .map(|need| (need.name, need.error.hint.unwrap_or(need.error.message)))
             .collect();
         let missing = Vec::from_iter(needs.keys());
         context.present(
             &json!({"added": added, "kept": kept, "missing": missing}),
             |_| {
-                added
-                    .iter()
-                    .for_each(|file| out::line(format_args!("added {file}")));
+                for file in &added {
+                    out::line(format_args!("added {file}"));
+                }
                 if !kept.is_empty() {
                     out::line(format_args!("left as they are: {}", kept.join(", ")));
                 }

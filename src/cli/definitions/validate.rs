@@ -1,4 +1,6 @@
-use std::collections::BTreeSet;
+//! `tools validate`.
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
@@ -42,13 +44,14 @@ impl ValidateArgs {
             let mut report = check(context, &root, &paths)?;
             // An annotation's path must start at the repository, and several workspaces must be told apart.
             if self.format == ValidateFormat::Github || !self.paths.is_empty() {
-                report.problems.iter_mut().for_each(|problem| {
+                for problem in &mut report.problems {
                     problem.file =
-                        annotation::from_here(&root.join(&problem.file), &context.surroundings)
-                });
+                        annotation::from_here(&root.join(&problem.file), &context.surroundings);
+                }
             }
             whole.add(report);
         }
+
         let errors = whole
             .problems
             .iter()
@@ -68,10 +71,9 @@ impl ValidateArgs {
             } else {
                 |problem: &Problem| format::problem(problem) + "\n"
             };
-            whole
-                .problems
-                .iter()
-                .for_each(|problem| out::line(show(problem)));
+            for problem in &whole.problems {
+                out::line(show(problem));
+            }
             for (file, runner) in &whole.not_checked {
                 out::line(format_args!(
                     "{} was not checked, since asking {runner} could run the project's code; `tools sync` checks it",
@@ -93,7 +95,8 @@ impl ValidateArgs {
         ))
     }
 
-    /// A path belongs to the workspace above it; else to the current one; else it is checked on its own.
+    /// Groups the paths by workspace. A path belongs to the workspace above it, or else to the current one, or else is
+    /// checked on its own.
     fn by_workspace(&self, context: &CliContext) -> Result<Vec<(PathBuf, Vec<PathBuf>)>> {
         let current = workspace::locate(
             context.directory(),
@@ -106,12 +109,11 @@ impl ValidateArgs {
                 current.map_err(|error| Error::failed(error.message).maybe_hint(error.hint))?;
             return Ok(vec![(root.clone(), vec![root])]);
         }
-        let mut groups: std::collections::BTreeMap<PathBuf, Vec<PathBuf>> =
-            std::collections::BTreeMap::new();
+        let mut groups: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
         for given in &self.paths {
             let path = match context.directory() {
-                Some(directory) if !given.exists() => real_place(context, &directory.join(given))?,
-                _ => real_place(context, given)?,
+                Some(directory) if !given.exists() => real_path(context, &directory.join(given))?,
+                _ => real_path(context, given)?,
             };
             let above = path
                 .ancestors()
@@ -128,7 +130,7 @@ impl ValidateArgs {
 }
 
 /// An absolute path that keeps a last symlink, since that is the name that the workspace knows.
-fn real_place(context: &CliContext, path: &Path) -> Result<PathBuf> {
+fn real_path(context: &CliContext, path: &Path) -> Result<PathBuf> {
     path.symlink_metadata()
         .map_err(|cause| Error::usage(format!("cannot read {}: {cause}", path.display())))?;
     let absolute = context.surroundings.absolute(path)?;
@@ -143,27 +145,26 @@ fn check(context: &CliContext, root: &Path, paths: &[PathBuf]) -> Result<Validat
     // The process ends next, and freeing ten thousand definitions takes a tenth of its time.
     let mut files = ManuallyDrop::new(Files::read_safely(root, &context.surroundings));
     let is_everything = paths.iter().any(|path| path == root) && workspace::is_workspace(root);
-    let wanted: BTreeSet<String> = paths
-        .iter()
-        .filter(|_| !is_everything)
-        .flat_map(|path| files.include(path))
-        .collect();
+    let mut wanted: BTreeSet<String> = BTreeSet::new();
+    if !is_everything {
+        for path in paths {
+            wanted.extend(files.include(path));
+        }
+    }
     let mut report = files.check(&context.surroundings, Journal::schema, |file| {
         is_everything || wanted.contains(file)
     })?;
     if is_everything || wanted.contains(SETTINGS_FILE) {
-        // Broken settings have been reported, and a vault that is not mounted cannot be judged.
+        // An error is dropped here, since broken settings have been reported already.
         report
             .problems
-            .extend(doubts_of_privacy(context, root).unwrap_or_default());
+            .extend(privacy_warnings(context, root).unwrap_or_default());
     }
     if report.files == 0 && !wanted.contains(SETTINGS_FILE) {
-        let file = paths
-            .first()
-            .filter(|_| !is_everything)
-            .map_or(Kind::Tool.folder().into(), |path| {
-                path.display().to_string()
-            });
+        let file = match paths.first() {
+            Some(path) if !is_everything => path.display().to_string(),
+            _ => Kind::Tool.folder().into(),
+        };
         let error = Error::broken("no definition files were found")
             .hint("they end in .yaml or .yml; `tools new NAME` starts one");
         report
@@ -173,7 +174,9 @@ fn check(context: &CliContext, root: &Path, paths: &[PathBuf]) -> Result<Validat
     Ok(report)
 }
 
-fn doubts_of_privacy(context: &CliContext, root: &Path) -> Result<Vec<Problem>> {
+/// Warns of privacy settings that may not keep back what they were meant to. A vault that is not mounted cannot be
+/// judged.
+fn privacy_warnings(context: &CliContext, root: &Path) -> Result<Vec<Problem>> {
     let workspace = Workspace::load(root.to_owned(), &context.surroundings)?;
     let has_entries = !workspace.settings.notes_exclude.is_empty();
     let is_mounted = workspace.notes_dir().is_none_or(|folder| folder.is_dir());

@@ -1,3 +1,5 @@
+//! `tools card`.
+
 use super::period::PeriodArgs;
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{out, prose, safe};
@@ -65,16 +67,22 @@ fn export(context: &CliContext) -> Result<CliExit> {
         .export_cards(&folder, session.workspace.notes_dir().as_deref())?;
     let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
     context.present(&files, |files| {
-        files.iter().for_each(|file| out::line(safe(file)))
+        for file in files {
+            out::line(safe(file));
+        }
     })
 }
 
 impl CardListArgs {
     fn execute(self, context: &CliContext) -> Result<CliExit> {
         let period = self.period.resolve(context)?;
+        let tool = match &self.tool {
+            Some(typed) => Some(context.nearest_tool(typed)?),
+            None => None,
+        };
         let filter = CardFilter {
             period,
-            tool: self.tool.map(|it| context.nearest_tool(&it)).transpose()?,
+            tool,
             card_type: self.card_type,
             only_unread: self.unread,
             ..CardFilter::default()
@@ -96,7 +104,7 @@ impl CardListArgs {
                     ]);
                 }
                 table.print_or("no cards match");
-                self.period.mention_the_rest(cards.len());
+                self.period.hint_if_cut(cards.len());
             },
         )
     }
@@ -105,7 +113,8 @@ impl CardListArgs {
 impl CardShowArgs {
     fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
-        let (journal, zone) = (context.journal_to_read()?, session.workspace.zone);
+        let journal = context.journal_to_read()?;
+        let zone = session.workspace.zone;
         let card_id = match self.which {
             None => only_card(
                 journal,
@@ -128,8 +137,10 @@ impl CardShowArgs {
         };
         context.present(&journal.read_card(&card_id, Audience::Owner)?, |shown| {
             prose::print(&shown.card.content);
-            for revision in shown.revisions.iter().rev().filter(|_| self.revisions) {
-                prose::print_revision(revision, "", zone);
+            if self.revisions {
+                for revision in shown.revisions.iter().rev() {
+                    prose::print_revision(revision, "", zone);
+                }
             }
         })
     }

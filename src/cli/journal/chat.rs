@@ -1,6 +1,6 @@
-use std::path::PathBuf;
+//! `tools chat`.
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::path::PathBuf;
 
 use super::period::PeriodArgs;
 use crate::cli::ui::table::{Table, cell, print_fields};
@@ -42,11 +42,9 @@ impl ChatCommand {
 }
 
 fn import(context: &CliContext, paths: &[PathBuf]) -> Result<CliExit> {
-    let (session, export) = (context.session()?, Export::open(paths)?);
-    let style = ProgressStyle::with_template("{msg:8} {bar:30} {bytes}/{total_bytes}");
-    let bar = ProgressBar::with_draw_target(Some(export.bytes()), progress::target())
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear);
+    let session = context.session()?;
+    let export = Export::open(paths)?;
+    let bar = progress::bar("{msg:8} {bar:30} {bytes}/{total_bytes}", export.bytes());
     let report = move |progress| {
         let (doing, position) = match progress {
             Progress::Checking(position) => ("checking", position),
@@ -68,10 +66,8 @@ fn import(context: &CliContext, paths: &[PathBuf]) -> Result<CliExit> {
         _ => error,
     })?;
     context.present(&imported, |imported| {
-        let (messages, chats) = (
-            text::count(imported.messages_added, "message"),
-            text::count(imported.chats_added, "new chat"),
-        );
+        let messages = text::count(imported.messages_added, "message");
+        let chats = text::count(imported.chats_added, "new chat");
         out::line(format_args!(
             "Imported {messages} ({chats}); {} already there.",
             imported.messages_known
@@ -142,6 +138,6 @@ fn list(context: &CliContext, period: &PeriodArgs) -> Result<CliExit> {
             ]);
         }
         table.print_or("no chats match; `tools chat import` reads an export");
-        period.mention_the_rest(chats.len());
+        period.hint_if_cut(chats.len());
     })
 }

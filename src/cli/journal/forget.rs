@@ -31,6 +31,7 @@ impl ForgetArgs {
         let source = find(journal, &self.id)?;
         let (reach, left) = journal.reach_of_forgetting(session, &source)?;
         let name = source.to_string().replacen(':', " ", 1);
+
         let say = |line: String| {
             if context.json() {
                 out::stderr_line(safe(&line))
@@ -49,8 +50,11 @@ impl ForgetArgs {
             if !lines.is_empty() {
                 say(heading.into());
             }
-            lines.into_iter().for_each(|line| say(format!("  {line}")));
+            for line in lines {
+                say(format!("  {line}"));
+            }
         }
+
         let is_agreed = self.yes
             || (prompt::is_possible() && prompt::agrees("Erase it for good?", context.stop()?)?);
         if !is_agreed {
@@ -68,6 +72,7 @@ impl ForgetArgs {
                 ));
             }
         }
+
         let report = json!({
             "cards": reach.derived.cards,
             "notes": reach.derived.notes,

@@ -8,7 +8,7 @@ use crate::domain::date;
 use crate::error::{Error, Result};
 use crate::journal::Period;
 
-/// Rows on a terminal, unless `--limit` says otherwise. A pipe gets them all.
+/// How many rows a terminal gets, unless `--limit` says otherwise. A pipe gets them all.
 const SCREENFUL: u32 = 30;
 
 #[derive(clap::Args)]
@@ -33,7 +33,9 @@ impl PeriodArgs {
         let only = day("--date", self.date.as_deref(), today)?;
         let from = only.or(day("--from", self.from.as_deref(), today)?);
         let to = only.or(day("--to", self.to.as_deref(), today)?);
-        if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
+        if let (Some(from), Some(to)) = (from, to)
+            && from > to
+        {
             return Err(Error::usage(format!("--from {from} is after --to {to}")));
         }
         let screenful = (!context.json() && out::is_terminal()).then_some(SCREENFUL);
@@ -44,8 +46,8 @@ impl PeriodArgs {
         })
     }
 
-    /// Says so when a list may have been cut without the user asking for that.
-    pub fn mention_the_rest(&self, listed: usize) {
+    /// Gives a hint if the list may have been cut although the user set no limit.
+    pub fn hint_if_cut(&self, listed: usize) {
         if self.limit.is_none() && out::is_terminal() && listed == SCREENFUL as usize {
             out::hint(&format!(
                 "these are the newest {SCREENFUL}; `--limit 0` lists all"
@@ -54,7 +56,12 @@ impl PeriodArgs {
     }
 }
 
+/// Parses the value of a date flag, if it was given.
 pub fn day(flag: &str, text: Option<&str>, today: NaiveDate) -> Result<Option<NaiveDate>> {
-    text.map(|text| date::parse(text, today).map_err(|error| error.within(flag)))
-        .transpose()
+    match text {
+        Some(text) => Ok(Some(
+            date::parse(text, today).map_err(|error| error.within(flag))?,
+        )),
+        None => Ok(None),
+    }
 }

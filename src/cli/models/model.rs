@@ -1,3 +1,5 @@
+//! `tools model`.
+
 use std::collections::BTreeMap;
 use std::time::Instant;
 
@@ -56,7 +58,7 @@ struct ModelTestArgs {
     timeout: Span,
 }
 
-/// The default model; all of it is null while none is chosen.
+/// What `tools model` shows. While no model is chosen, only the aliases are filled in.
 #[derive(Default, Serialize)]
 struct DefaultModel {
     model: Option<String>,
@@ -126,10 +128,8 @@ impl ModelTestArgs {
             tools: &[],
             max_tokens: None,
         };
-        let (stop, start) = (
-            context.stop()?.with_timeout(Some(self.timeout)),
-            Instant::now(),
-        );
+        let stop = context.stop()?.with_timeout(Some(self.timeout));
+        let start = Instant::now();
         let reply = client
             .reply(
                 request,
@@ -141,11 +141,9 @@ impl ModelTestArgs {
             )
             .map_err(|failure| mask.error(failure.error))?;
         llm::check_finish(&reply).map_err(|error| mask.error(error))?;
-        let (seconds, said, usage) = (
-            start.elapsed().as_secs_f64(),
-            mask.text(reply.content.trim()),
-            reply.usage,
-        );
+        let seconds = start.elapsed().as_secs_f64();
+        let said = mask.text(reply.content.trim());
+        let usage = reply.usage;
         let report = json!({"model": reply.model, "reply": said, "duration_seconds": seconds,
             "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens});
         context.present(&report, |_| {
@@ -174,12 +172,14 @@ impl DefaultModel {
             });
         }
         let model: Model = llm::choose(&workspace.settings, None)?;
-        let key = model
-            .key_variable
-            .as_deref()
-            .map(|name| workspace.variable(name))
-            .transpose()?;
-        let key = key.filter(|key| key.is_some() || !model.key_is_optional);
+        // `None` when no key is needed: the provider takes none, or its key is optional and not set.
+        let mut key_is_set = None;
+        if let Some(variable) = model.key_variable.as_deref() {
+            let is_set = workspace.variable(variable)?.is_some();
+            if is_set || !model.key_is_optional {
+                key_is_set = Some(is_set);
+            }
+        }
         let mut budget = Vec::new();
         if !workspace.settings.budget.is_empty() {
             let store = Session::peek(workspace.clone())?.store;
@@ -191,19 +191,23 @@ impl DefaultModel {
             api: Some(model.api),
             provider: Some(model.provider),
             id: Some(model.id),
-            api_key_env: model.key_variable.filter(|_| key.is_some()),
+            api_key_env: if key_is_set.is_some() {
+                model.key_variable
+            } else {
+                None
+            },
             price: model.price,
             budget,
-            key_is_set: key.map(|key| key.is_some()),
+            key_is_set,
             models,
         })
     }
 
     fn missing_key(&self) -> Option<String> {
-        let variable = self
-            .api_key_env
-            .as_ref()
-            .filter(|_| self.key_is_set == Some(false))?;
+        if self.key_is_set != Some(false) {
+            return None;
+        }
+        let variable = self.api_key_env.as_ref()?;
         Some(format!(
             "add {variable}=… to {DOTENV_FILE}, then try it with `tools model test`"
         ))
@@ -253,6 +257,8 @@ impl DefaultModel {
             ),
             ("aliases", safe(&aliases.join("\n"))),
         ]);
-        self.missing_key().iter().for_each(|hint| out::hint(hint));
+        if let Some(hint) = self.missing_key() {
+            out::hint(&hint);
+        }
     }
 }

@@ -89,7 +89,8 @@ impl TalkArgs {
             yes: false,
             allow: self.options.allow,
         };
-        let (open, has_prompt) = (open_parameter(&tool, &given), agent.prompt.is_some());
+        let open = open_parameter(&tool, &given);
+        let has_prompt = agent.prompt.is_some();
 
         out::stderr_line(
             style(format!(
@@ -98,10 +99,12 @@ impl TalkArgs {
             .dim()
             .for_stderr(),
         );
-        let (mut after, mut exit) = (None, CliExit::SUCCESS);
+        let mut after = None;
+        let mut exit = CliExit::SUCCESS;
         let mut speaks_first = has_prompt && open.is_none();
         loop {
-            let (mut input, mut message) = (given.clone(), None);
+            let mut input = given.clone();
+            let mut message = None;
             if !std::mem::take(&mut speaks_first) {
                 let Some(line) = next_line(context)? else {
                     return Ok(exit);
@@ -111,6 +114,7 @@ impl TalkArgs {
                 }
                 input.extend(open.clone().map(|name| (name, line.into())));
             }
+
             let is_opening = after.is_none() && message.is_none() && open.is_none();
             let mut origin = Origin::manual(&session.workspace);
             origin.grants = grants.clone();
@@ -120,7 +124,8 @@ impl TalkArgs {
             let prepared = pipeline::prepare(session, Request::new(name.clone(), input, origin))?;
             let mut console = Console::new(context, false);
             let run = console.with_frontend(|frontend| prepared.run(context.stop()?, frontend))?;
-            let (run_id, status) = (run.run_id, run.status());
+            let run_id = run.run_id;
+            let status = run.status();
             exit = console.print_outcome(context, run)?;
             context.dispatch_events();
             match status {
@@ -137,8 +142,12 @@ impl TalkArgs {
 fn open_parameter(tool: &Tool, given: &Object) -> Option<String> {
     let mut missing = tool.parameters();
     missing.retain(|parameter| parameter.required && !given.contains_key(&parameter.name));
-    let only = missing.pop().filter(|_| missing.is_empty())?;
-    matches!(only.kind(), ValueKind::Text | ValueKind::Any).then_some(only.name)
+    match &missing[..] {
+        [only] if matches!(only.kind(), ValueKind::Text | ValueKind::Any) => {
+            Some(only.name.clone())
+        }
+        _ => None,
+    }
 }
 
 fn next_line(context: &CliContext) -> Result<Option<String>> {

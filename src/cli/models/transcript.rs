@@ -1,3 +1,5 @@
+//! `tools transcript`.
+
 use std::collections::HashMap;
 
 use console::style;
@@ -40,7 +42,7 @@ impl TranscriptArgs {
     }
 }
 
-/// A name wins over an id that starts the same, as `add` could.
+/// Finds the run. A tool's name wins over an id that starts with the same letters, as `add` could.
 fn find(session: &Session, subject: &str) -> Result<Run> {
     let Ok(name) = Name::parse(subject) else {
         return session.store.find_run(subject);
@@ -129,8 +131,12 @@ fn print(transcript: &Transcript) {
                 arguments => format!("→ {} {}", call.name, arguments.or_empty()),
             });
         }
-        notes.extend(stored.remembered.then(|| "remembered".into()));
-        notes.extend(was_retried.then(|| format!("attempt {}", stored.attempt)));
+        if stored.remembered {
+            notes.push("remembered".into());
+        }
+        if was_retried {
+            notes.push(format!("attempt {}", stored.attempt));
+        }
         let notes = if notes.is_empty() {
             String::new()
         } else {

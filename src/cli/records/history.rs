@@ -1,3 +1,5 @@
+//! `tools history`.
+
 use chrono::NaiveDate;
 use comfy_table::Cell;
 
@@ -44,20 +46,31 @@ fn parse_status(text: &str) -> Result<Status> {
 
 impl HistoryArgs {
     pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
-        self.name = self.name.map(|it| context.nearest_tool(&it)).transpose()?;
+        if let Some(name) = &mut self.name {
+            *name = context.nearest_tool(name)?;
+        }
         let session = context.session()?;
         let zone = session.workspace.zone;
-        let since = self
-            .since
-            .map(|text| when::parse("--since", &text, zone, context.surroundings.clock))
-            .transpose()?;
-        if let Some(name) = self.name.as_ref().filter(|_| self.calendar) {
+        let since = match &self.since {
+            Some(text) => Some(when::parse(
+                "--since",
+                text,
+                zone,
+                context.surroundings.clock,
+            )?),
+            None => None,
+        };
+
+        if self.calendar
+            && let Some(name) = &self.name
+        {
             return draw_calendar(
                 context,
                 name,
                 since.map(|time| time.with_timezone(&zone).date_naive()),
             );
         }
+
         let filter = HistoryFilter {
             roots: None,
             since,
@@ -65,11 +78,13 @@ impl HistoryArgs {
             tool: self.name.clone(),
             statuses: self.status.into_iter().collect(),
             with_calls: self.all,
-            limit: Some(self.limit).filter(|limit| *limit > 0),
+            limit: (self.limit > 0).then_some(self.limit),
         };
         let end = session.store.mark()?;
         let runs = || session.store.runs(&filter, end);
-        if let Some(name) = self.name.filter(|_| runs().next().is_none()) {
+        if let Some(name) = self.name
+            && runs().next().is_none()
+        {
             session.check_is_known(&name)?;
         }
         let when_empty = if self.all {
@@ -105,7 +120,9 @@ pub fn table(runs: &[Run], zone: Zone) -> Table {
         "RUN", "TOOL", "STATUS", "STARTED", "TOOK", "TRIGGER", "DETAIL",
     ])
     .with_optional_columns(&["TRIGGER", "TOOK"]);
-    runs.iter().for_each(|run| table.row(row(run, zone)));
+    for run in runs {
+        table.row(row(run, zone));
+    }
     table
 }
 

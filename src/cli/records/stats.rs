@@ -1,3 +1,5 @@
+//! `tools stats`.
+
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{format, out};
 use crate::cli::{CliContext, CliExit};
@@ -21,25 +23,32 @@ pub struct StatsArgs {
 
 impl StatsArgs {
     pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
-        self.name = self.name.map(|it| context.nearest_tool(&it)).transpose()?;
+        if let Some(name) = &mut self.name {
+            *name = context.nearest_tool(name)?;
+        }
         let session = context.session()?;
         let zone = session.workspace.zone;
-        self.name
-            .iter()
-            .try_for_each(|name| session.check_is_known(name))?;
-        let since = self
-            .since
-            .map(|text| when::parse("--since", &text, zone, context.surroundings.clock))
-            .transpose()?;
+        if let Some(name) = &self.name {
+            session.check_is_known(name)?;
+        }
+        let since = match &self.since {
+            Some(text) => Some(when::parse(
+                "--since",
+                text,
+                zone,
+                context.surroundings.clock,
+            )?),
+            None => None,
+        };
         let allowances = session.store.allowances(
             &session.workspace.settings.budget,
             context.surroundings.clock.today(zone),
         )?;
         context.present(&session.store.stats(self.name.as_ref(), since)?, |stats| {
             table(stats, zone).print_or("no runs match");
-            allowances
-                .iter()
-                .for_each(|allowance| out::stderr_line(format_args!("budget: {allowance}")));
+            for allowance in &allowances {
+                out::stderr_line(format_args!("budget: {allowance}"));
+            }
         })
     }
 }
@@ -115,7 +124,7 @@ fn model_columns(tool: &ToolStats) -> [String; 3] {
     ]
 }
 
-/// One word, so that a row splits at its spaces.
+/// The change has no space in it, so that a script can split a row at its spaces.
 fn change_in_words(change: f64) -> String {
     if change >= 2.0 {
         format!("{change:.1}×")

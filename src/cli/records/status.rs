@@ -14,7 +14,7 @@ use crate::schedule::metrics;
 use crate::schedule::status::{Overview, Scheduler};
 use crate::text;
 
-/// Rows of one section, so that the whole stays a screen.
+/// The most rows of one section, so that the whole status fits a screen.
 const MOST_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
@@ -63,7 +63,7 @@ fn print(overview: &Overview, zone: Zone, now: Timestamp) {
     let paused = overview
         .paused
         .as_ref()
-        .map(|it| style(pause_in_words(it, zone)).yellow().to_string());
+        .map(|pause| style(pause_in_words(pause, zone)).yellow().to_string());
     print_fields(&[
         ("status", verdict.bold().to_string()),
         ("scheduler", scheduler_in_words(&overview.scheduler, now)),
@@ -71,13 +71,29 @@ fn print(overview: &Overview, zone: Zone, now: Timestamp) {
     ]);
     for alike in overview.concerns.chunk_by(|a, b| a.kind == b.kind) {
         out::line("");
-        alike
-            .iter()
-            .take(MOST_SHOWN)
-            .for_each(|concern| print_concern(concern, now));
-        tell_of_more(alike.len());
+        for concern in alike.iter().take(MOST_SHOWN) {
+            print_concern(concern, now);
+        }
+        print_rest_count(alike.len());
     }
 
+    print_section(
+        &["NOW", "TRIGGER", "TOOL", "DETAIL"],
+        current_rows(overview, zone, now),
+    );
+    let next = overview.next.iter().map(|coming| {
+        [
+            cell(format::slot(coming.starts_at, zone)),
+            cell(wait_in_words(coming, now)),
+            cell(cause_in_words(coming)),
+            cell(&coming.tool_name),
+        ]
+    });
+    print_section(&["NEXT", "IN", "TRIGGER", "TOOL"], next.collect());
+}
+
+/// What is running, waiting, queued or due for a retry.
+fn current_rows(overview: &Overview, zone: Zone, now: Timestamp) -> Vec<[comfy_table::Cell; 4]> {
     let mut rows = Vec::new();
     let unparked = overview
         .waiting
@@ -125,17 +141,7 @@ fn print(overview: &Overview, zone: Zone, now: Timestamp) {
             cell(detail),
         ]);
     }
-    print_section(&["NOW", "TRIGGER", "TOOL", "DETAIL"], rows);
-
-    let next = overview.next.iter().map(|it| {
-        [
-            cell(format::slot(it.starts_at, zone)),
-            cell(wait_in_words(it, now)),
-            cell(cause_in_words(it)),
-            cell(&it.tool_name),
-        ]
-    });
-    print_section(&["NEXT", "IN", "TRIGGER", "TOOL"], next.collect());
+    rows
 }
 
 fn scheduler_in_words(scheduler: &Scheduler, now: Timestamp) -> String {
@@ -158,18 +164,19 @@ fn scheduler_in_words(scheduler: &Scheduler, now: Timestamp) -> String {
 }
 
 fn print_section(headers: &[&str; 4], rows: Vec<[comfy_table::Cell; 4]>) {
-    let (mut table, count) = (Table::new(headers), rows.len());
-    rows.into_iter()
-        .take(MOST_SHOWN)
-        .for_each(|row| table.row(row));
+    let mut table = Table::new(headers);
+    let count = rows.len();
+    for row in rows.into_iter().take(MOST_SHOWN) {
+        table.row(row);
+    }
     if count > 0 {
         out::line("");
         table.print();
-        tell_of_more(count);
+        print_rest_count(count);
     }
 }
 
-fn tell_of_more(count: usize) {
+fn print_rest_count(count: usize) {
     if count > MOST_SHOWN {
         out::line(format_args!(
             "and {} more, which --json lists",

@@ -1,3 +1,5 @@
+//! `tools graph`.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
@@ -41,7 +43,9 @@ struct DefinitionGraph<'a> {
 
 impl GraphArgs {
     pub fn execute(mut self, context: &CliContext) -> Result<CliExit> {
-        self.name = self.name.map(|it| context.nearest_tool(&it)).transpose()?;
+        if let Some(name) = &mut self.name {
+            *name = context.nearest_tool(name)?;
+        }
         let session = context.synced()?;
         let edges = session.store.edges()?;
         let homes = Kind::ALL
@@ -94,13 +98,14 @@ fn ends(edge: &Edge) -> (GraphNode<'_>, GraphNode<'_>) {
 impl<'a> DefinitionGraph<'a> {
     fn successors(&self) -> BTreeMap<GraphNode<'a>, Vec<GraphNode<'a>>> {
         let mut successors: BTreeMap<GraphNode, Vec<GraphNode>> = BTreeMap::new();
-        self.edges
-            .iter()
-            .map(|edge| ends(edge))
-            .for_each(|(from, to)| successors.entry(from).or_default().push(to));
+        for edge in &self.edges {
+            let (from, to) = ends(edge);
+            successors.entry(from).or_default().push(to);
+        }
         successors
     }
 
+    /// Keeps only the tool, its triggers and what it can reach.
     fn keep_around(&mut self, tool: GraphNode<'a>) {
         let successors = self.successors();
         let triggers = self
@@ -118,7 +123,8 @@ impl<'a> DefinitionGraph<'a> {
         self.edges.retain(|edge| self.nodes.contains(&ends(edge).0));
     }
 
-    /// Triggers first, then tools that nothing calls. A tool's calls are drawn once, so cycles end.
+    /// Draws a tree for each trigger, then for each tool that nothing calls. A tool's calls are drawn only once, so a
+    /// cycle ends.
     fn print_trees(&self) {
         let successors = self.successors();
         let called: BTreeSet<&GraphNode> = successors.values().flatten().collect();
@@ -132,14 +138,13 @@ impl<'a> DefinitionGraph<'a> {
             }
             Kind::Tool => node.name.to_owned(),
         };
-        let children = |node| {
-            successors
-                .get(&node)
-                .filter(|_| !drawn.borrow().contains(&node))
-                .cloned()
-                .unwrap_or_default()
+        let mut visit = |node| {
+            let is_first_visit = drawn.borrow_mut().insert(node);
+            match successors.get(&node) {
+                Some(children) if is_first_visit => children.clone(),
+                _ => Vec::new(),
+            }
         };
-        let mut visit = |node| (children(node), drawn.borrow_mut().insert(node)).0;
         for start in starts {
             if !drawn.borrow().contains(start) {
                 out::line(format::tree(*start, &label, &mut visit));
@@ -148,7 +153,7 @@ impl<'a> DefinitionGraph<'a> {
     }
 
     fn print_mermaid(&self) {
-        // Numbers as ids, because a name such as `end` is a keyword there.
+        // The ids are numbers, because a name such as `end` is a keyword in Mermaid.
         let ids: BTreeMap<&GraphNode, usize> = self.nodes.iter().zip(0..).collect();
         out::line("flowchart LR");
         for (GraphNode { kind, name }, id) in &ids {

@@ -1,3 +1,5 @@
+//! `tools init`.
+
 use std::path::Path;
 
 use serde_json::json;
@@ -25,7 +27,11 @@ impl InitArgs {
             !self.empty,
             crate::journal::has_daily_notes,
         )?;
-        let included: Vec<&str> = made.included.iter().map(|it| it.path.as_str()).collect();
+        let included: Vec<&str> = made
+            .included
+            .iter()
+            .map(|include| include.path.as_str())
+            .collect();
         context.present(
             &json!({"workspace": root, "created": made.files, "notes_dir": made.notes_dir, "included": included}),
             |_| {
@@ -61,15 +67,13 @@ impl InitArgs {
                         "found daily notes, so tools.yaml has `notes_dir: {folder}`"
                     ));
                 }
-                next_steps(self.empty, made.notes_dir.is_some())
-                    .into_iter()
-                    .for_each(out::hint);
+                for step in next_steps(self.empty, made.notes_dir.is_some()) { out::hint(step); }
             },
         )
     }
 }
 
-/// People come for one of two things, and may not know of the other start.
+/// People come either for the journal or for their own jobs, and may not know of the other use.
 fn next_steps(is_empty: bool, has_notes: bool) -> Vec<&'static str> {
     let own_jobs = "for your own jobs: `tools new NAME` starts a tool, and `tools cron import` brings in your crontab";
     if is_empty {
@@ -78,11 +82,10 @@ fn next_steps(is_empty: bool, has_notes: bool) -> Vec<&'static str> {
             "for a journal: `tools init` adds the built-in tools that reflect on notes",
         ];
     }
-    let journal = match has_notes {
-        true => "for a journal: `tools run process-day --date DAY`, on a day that has a note",
-        false => {
-            "for a journal: `tools note add \"Hello\"`, then `tools run process-day --date today`"
-        }
+    let journal = if has_notes {
+        "for a journal: `tools run process-day --date DAY`, on a day that has a note"
+    } else {
+        "for a journal: `tools note add \"Hello\"`, then `tools run process-day --date today`"
     };
     vec![
         journal,

@@ -1,3 +1,5 @@
+//! `tools list`.
+
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::ui::{format, out};
 use crate::cli::{CliContext, CliExit};
@@ -55,7 +57,8 @@ impl ListArgs {
             }
         }
         context.present(&views, |views| table(views).print_or(when_empty))?;
-        warn_of_broken_files(session, Kind::Tool).map(|()| CliExit::SUCCESS)
+        warn_of_broken_files(session, Kind::Tool)?;
+        Ok(CliExit::SUCCESS)
     }
 
     fn matches(&self, tool: &Tool) -> bool {
@@ -88,7 +91,8 @@ impl ListArgs {
                 .all(|tag| tool.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
     }
 
-    /// A tool that calls a missing or broken one could do anything.
+    /// `risk` is `None` for a tool that calls a missing or broken one. That could do anything, so it passes no filter
+    /// on risk.
     fn allows(&self, risk: Option<Risk>) -> bool {
         let is_within = |most| risk.is_some_and(|risk| risk <= most);
         self.max_risk.is_none_or(is_within) && (self.risk.is_none() || self.risk == risk)
@@ -99,7 +103,8 @@ fn table(views: &[ToolView]) -> Table {
     let mut table = Table::new(&["NAME", "MODE", "RISK", "DESCRIPTION"]);
     let (built_in, own): (Vec<_>, Vec<_>) = views.iter().partition(|view| view.standing.builtin);
     for view in own.into_iter().chain(built_in) {
-        let (tool, remarks) = (view.tool(), remarks(view));
+        let tool = view.tool();
+        let remarks = remarks(view);
         let remarks = if remarks.is_empty() {
             String::new()
         } else {
@@ -135,32 +140,35 @@ fn aliases(tool: &Tool) -> String {
         .join(", ")
 }
 
-/// What a person should know before running it.
+/// What a person should know before running the tool.
 pub fn remarks(view: &ToolView) -> Vec<String> {
-    let remarks = [
-        (!view.problems.is_empty()).then(|| "broken".into()),
-        (!view.tool().enabled).then(|| "disabled".into()),
-        view.tool().internal.then(|| "internal".into()),
-        (!view.missing.is_empty()).then(|| format!("needs {}", view.missing.join(" and "))),
-        view.standing
-            .update_available
-            .then(|| "update available".into()),
-    ];
-    remarks.into_iter().flatten().collect()
+    let mut remarks = Vec::new();
+    if !view.problems.is_empty() {
+        remarks.push("broken".into());
+    }
+    if !view.tool().enabled {
+        remarks.push("disabled".into());
+    }
+    if view.tool().internal {
+        remarks.push("internal".into());
+    }
+    if !view.missing.is_empty() {
+        remarks.push(format!("needs {}", view.missing.join(" and ")));
+    }
+    if view.standing.update_available {
+        remarks.push("update available".into());
+    }
+    remarks
 }
 
 pub fn warn_of_broken_files(session: &Session, kind: Kind) -> Result<()> {
     const MOST_SHOWN: usize = 5;
     let problems = session.store.problems(kind)?;
-    problems
-        .iter()
-        .take(MOST_SHOWN)
-        .for_each(|problem| out::stderr_line(format::problem(problem)));
-    if let Some(more) = problems
-        .len()
-        .checked_sub(MOST_SHOWN)
-        .filter(|more| *more > 0)
-    {
+    for problem in problems.iter().take(MOST_SHOWN) {
+        out::stderr_line(format::problem(problem));
+    }
+    if problems.len() > MOST_SHOWN {
+        let more = problems.len() - MOST_SHOWN;
         out::hint(&format!("`tools validate` shows {more} more"));
     }
     Ok(())

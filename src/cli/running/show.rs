@@ -1,3 +1,5 @@
+//! `tools show`.
+
 use console::style;
 
 use super::list;
@@ -31,7 +33,7 @@ impl ShowArgs {
 }
 
 fn print(detail: &ToolDetail, zone: Zone) {
-    let (view, tool) = (&detail.view, detail.view.tool());
+    let tool = detail.view.tool();
     let title = if tool.display_name == tool.name.as_str() {
         String::new()
     } else {
@@ -45,6 +47,17 @@ fn print(detail: &ToolDetail, zone: Zone) {
         ));
     }
     out::line("");
+    print_facts(detail, zone);
+    print_parameters(&tool.parameters());
+    graph::print(tool);
+    for problem in &detail.view.problems {
+        out::stderr_line(format::problem(problem));
+    }
+}
+
+fn print_facts(detail: &ToolDetail, zone: Zone) {
+    let view = &detail.view;
+    let tool = view.tool();
     let names = |names: &[Name]| {
         names
             .iter()
@@ -141,11 +154,6 @@ fn print(detail: &ToolDetail, zone: Zone) {
         ("Runs", detail.run_count.to_string()),
         ("Last run", last_run.unwrap_or_default()),
     ]);
-    print_parameters(&tool.parameters());
-    graph::print(tool);
-    view.problems
-        .iter()
-        .for_each(|problem| out::stderr_line(format::problem(problem)));
 }
 
 fn print_parameters(parameters: &[Parameter]) {

@@ -4,7 +4,6 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use crate::cli::flags::input::read_object;
@@ -20,8 +19,7 @@ use crate::queue::Notice;
 use crate::queue::days::DayOrSlot;
 use crate::schedule::backfill::Backfill;
 use crate::text;
-use crate::workspace::Session;
-use crate::workspace::WhenBroken;
+use crate::workspace::{Session, WhenBroken};
 
 #[derive(clap::Args)]
 pub struct BackfillArgs {
@@ -72,11 +70,10 @@ impl BackfillArgs {
             grants: self.confirmations.grants(),
             ..Origin::manual(&session.workspace)
         };
-        let trigger = self
-            .trigger
-            .map(|name| session.trigger(&name, WhenBroken::Refuse))
-            .transpose()?
-            .map(|it| it.definition);
+        let trigger = match &self.trigger {
+            Some(name) => Some(session.trigger(name, WhenBroken::Refuse)?.definition),
+            None => None,
+        };
         let zone = trigger
             .as_ref()
             .and_then(Trigger::zone)
@@ -91,6 +88,7 @@ impl BackfillArgs {
             "yesterday"
         });
         let range = day("--from", &self.from)?..=day("--to", to)?;
+
         let mut input = read_object(self.input.as_deref())?.values;
         input.extend(
             self.with
@@ -114,37 +112,35 @@ impl BackfillArgs {
                     text::count(backfill.moments.len(), backfill.unit)
                 ),
             ));
-            let print = |_: &_| {
-                backfill
-                    .moments
-                    .iter()
-                    .for_each(|moment| out::line(in_words(*moment, zone)))
-            };
-            return context.present(&json!(backfill.moments), print);
+            return context.present(&json!(backfill.moments), |_| {
+                for moment in &backfill.moments {
+                    out::line(in_words(*moment, zone));
+                }
+            });
         }
 
-        let style =
-            ProgressStyle::with_template("{prefix} {msg} {wide_bar} {pos}/{len}, {eta} left");
-        let bar =
-            ProgressBar::with_draw_target(Some(backfill.moments.len() as u64), progress::target())
-                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-                .with_prefix(self.tool.to_string())
-                .with_finish(ProgressFinish::AndClear);
-        let troubles = Mutex::new(Vec::new());
+        let bar = progress::bar(
+            "{prefix} {msg} {wide_bar} {pos}/{len}, {eta} left",
+            backfill.moments.len() as u64,
+        )
+        .with_prefix(self.tool.to_string());
+        let handled_events = Mutex::new(Vec::new());
         let observer = |notice: Notice| match notice {
             Notice::Backfilled(moment, _) => {
                 bar.set_message(in_words(moment, zone));
                 bar.inc(1);
             }
             Notice::Fault(error) => bar.suspend(|| out::warning(&error.message)),
-            Notice::Handled(handled) => troubles
-                .lock()
-                .into_iter()
-                .for_each(|mut all| all.push(handled.clone())),
+            Notice::Handled(handled) => {
+                if let Ok(mut all) = handled_events.lock() {
+                    all.push(handled.clone());
+                }
+            }
             _ => {}
         };
         let days = backfill.run(session, self.jobs.get(), context.stop()?, &observer)?;
         drop(bar);
+
         let planned = backfill.moments.len();
         backfill
             .moments
@@ -160,7 +156,7 @@ impl BackfillArgs {
                 undone.push((*day, run, why));
             }
         }
-        handlers::report_failures(&troubles.into_inner().unwrap_or_default());
+        handlers::report_failures(&handled_events.into_inner().unwrap_or_default());
         context.present(&runs.iter().map(|(_, run)| run).collect::<Vec<_>>(), |_| {
             print_outcome(&backfill, &runs, &undone, zone)
         })?;
@@ -173,7 +169,8 @@ impl BackfillArgs {
     }
 }
 
-/// A run that another's lock kept out, whole or in part, has not done its day.
+/// Why a run has not done its day, if it has not: it did not succeed, or another run's lock kept it or one of its steps
+/// out.
 fn why_undone(session: &Session, run: &Run) -> Result<Option<String>> {
     if !run.status().is_success() || run.skip_reason() == Some(SkipReason::Lock) {
         let why = run.error().or(run.hint.as_deref()).unwrap_or_default();
@@ -224,20 +221,21 @@ fn print_outcome(
     if !undone.is_empty() {
         table.print();
     }
-    let by_status = Status::ALL.iter().map(|status| {
-        (
-            runs.iter()
-                .filter(|(_, run)| run.status() == *status)
-                .count(),
-            status.as_str(),
-        )
-    });
-    let counts = by_status
-        .chain([(backfill.moments.len() - runs.len(), "not started")])
-        .filter(|(count, _)| *count > 0);
-    let counts: Vec<String> = counts
-        .map(|(count, word)| format!("{count} {word}"))
-        .collect();
+
+    let mut counts = Vec::new();
+    for status in Status::ALL {
+        let count = runs
+            .iter()
+            .filter(|(_, run)| run.status() == *status)
+            .count();
+        if count > 0 {
+            counts.push(format!("{count} {}", status.as_str()));
+        }
+    }
+    let not_started = backfill.moments.len() - runs.len();
+    if not_started > 0 {
+        counts.push(format!("{not_started} not started"));
+    }
     out::line(summary(
         backfill,
         if counts.is_empty() {

@@ -20,8 +20,9 @@ use crate::serve::open_session;
 use crate::stop::Stop;
 use crate::{clock, process, text};
 
-/// One key press can arrive twice: from the terminal, and passed on by a parent.
-const ECHO: Duration = Duration::from_millis(300);
+/// Signals closer together than this count as one. A key press can arrive twice: from the terminal, and passed on by a
+/// parent.
+const REPEAT_WINDOW: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 pub struct DaemonArgs {
@@ -62,10 +63,12 @@ impl DaemonArgs {
                 out::line(plist.trim_end())
             });
         }
+
         if let Some(code) = process::run_as_init()? {
             return Ok(CliExit(code));
         }
-        let (zone, as_json) = (workspace.zone, context.json());
+        let zone = workspace.zone;
+        let as_json = context.json();
         let shutdown = shutdown_on_signals(context, self.grace)?;
         let clock = context.surroundings.clock;
         let log = handlers::lossy_log(Stream::Stdout, |notice| {
@@ -74,13 +77,13 @@ impl DaemonArgs {
             }
         });
         daemon::run(&open_session(workspace)?, &shutdown, &log)?;
-        // The end of a log that nobody reads is no failure.
+        // Flushing here keeps an unread end of the log from changing the exit code.
         out::flush();
         Ok(CliExit::SUCCESS)
     }
 }
 
-/// The first signal drains, and another cancels.
+/// The first signal lets the runs finish within `grace`, and a second cancels them.
 pub fn shutdown_on_signals(context: &CliContext, grace: Span) -> Result<Shutdown> {
     let shutdown = Shutdown {
         drain: context.stop()?.clone(),
@@ -93,7 +96,7 @@ pub fn shutdown_on_signals(context: &CliContext, grace: Span) -> Result<Shutdown
         let mut times = signals.forever().map(|_| Instant::now());
         if times
             .next()
-            .is_some_and(|first| times.any(|later| later - first > ECHO))
+            .is_some_and(|first| times.any(|later| later - first > REPEAT_WINDOW))
         {
             abort.cancel();
         }
@@ -110,9 +113,9 @@ pub fn log_line(notice: &Notice, now: Timestamp, zone: Zone, as_json: bool) -> O
     if as_json {
         let mut line =
             json!({"ts": clock::format_timestamp(now), "type": kind, "message": message});
-        line.as_object_mut()
-            .into_iter()
-            .for_each(|line| line.extend(details.as_object().cloned().unwrap_or_default()));
+        if let (Some(line), Value::Object(details)) = (line.as_object_mut(), details) {
+            line.extend(details);
+        }
         Some(line.to_string())
     } else {
         let time = now
@@ -122,6 +125,7 @@ pub fn log_line(notice: &Notice, now: Timestamp, zone: Zone, as_json: bool) -> O
     }
 }
 
+/// A notice's type, message and JSON fields, or `None` if the log leaves it out.
 fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)> {
     Some(match notice {
         Notice::Started(count) => (
@@ -157,10 +161,8 @@ fn describe(notice: &Notice, zone: Zone) -> Option<(&'static str, String, Value)
             }),
         ),
         Notice::NotRun(slot) => {
-            let (times, reason) = (
-                handlers::slot_times(slot, zone),
-                slot.reason.as_deref().unwrap_or_default(),
-            );
+            let times = handlers::slot_times(slot, zone);
+            let reason = slot.reason.as_deref().unwrap_or_default();
             (
                 "slot",
                 format!("{}: {} {times}: {reason}", slot.trigger_name, slot.state),

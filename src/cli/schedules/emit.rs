@@ -104,32 +104,29 @@ impl EmitArgs {
         };
         let mut payload = read_object(self.options.payload.as_deref())?.values;
         payload.extend(payload_of(flags)?);
-        let (event, session) = (
-            events::new_event(name, payload, &context.surroundings)?,
-            context.session()?,
-        );
+        let event = events::new_event(name, payload, &context.surroundings)?;
+        let session = context.session()?;
         session.sync_kinds(&[Kind::Trigger])?;
         super::triggers::warn_of_broken(session)?;
         if self.options.dry_run {
             context.leave_jobs();
-            return rehearse(context, session, &event);
+            return dry_run(context, session, &event);
         }
+
         context.stop()?;
         let addressed = events::accept(session, &event)?;
         let mut held = events::listeners(session, &event)?;
-        held.retain(|trigger| addressed.iter().all(|it| it.trigger_name != trigger.name));
-        held.iter().for_each(|trigger| {
-            out::stderr_line(format_args!("{}: held back by its throttle", trigger.name))
-        });
+        held.retain(|trigger| addressed.iter().all(|job| job.trigger_name != trigger.name));
+        for trigger in &held {
+            out::stderr_line(format_args!("{}: held back by its throttle", trigger.name));
+        }
+
         let handled = context.drain_own()?;
         let runs: Vec<&Run> = handled
             .iter()
-            .filter_map(|it| {
-                if let Handling::Ran(run) = &it.handling {
-                    Some(&**run)
-                } else {
-                    None
-                }
+            .filter_map(|handled| match &handled.handling {
+                Handling::Ran(run) => Some(&**run),
+                _ => None,
             })
             .collect();
         context.present(&runs, |runs| {
@@ -185,8 +182,9 @@ fn payload_of(words: &[EventWord]) -> Result<Object> {
     Ok(payload)
 }
 
-fn rehearse(context: &CliContext, session: &Session, event: &Event) -> Result<CliExit> {
-    let (mut table, mut documents) = (Table::new(&["TRIGGER", "TOOL", "INPUT"]), Vec::new());
+fn dry_run(context: &CliContext, session: &Session, event: &Event) -> Result<CliExit> {
+    let mut table = Table::new(&["TRIGGER", "TOOL", "INPUT"]);
+    let mut documents = Vec::new();
     for trigger in events::listeners(session, event)? {
         let input = Firing::of(event).rehearse(session, &trigger);
         let shown = input.as_ref().map_or_else(
@@ -194,10 +192,8 @@ fn rehearse(context: &CliContext, session: &Session, event: &Event) -> Result<Cl
             |input| format::input(input, 80),
         );
         table.row([cell(&trigger.name), cell(&trigger.invokes), cell(shown)]);
-        let (scope, error) = (
-            input.as_ref().ok(),
-            input.as_ref().err().map(|error| &error.message),
-        );
+        let scope = input.as_ref().ok();
+        let error = input.as_ref().err().map(|error| &error.message);
         documents.push(json!({"trigger_name": trigger.name, "tool_name": trigger.invokes, "scope": scope, "error": error}));
     }
     context.present(&documents, |_| table.print_or(&nobody_listens(&event.name)))

@@ -36,18 +36,18 @@ pub struct NextArgs {
     count: u32,
 }
 
-/// clap shows only an error's message.
+/// Joins an error's message and hint, because clap shows only the message.
 fn with_hint(error: Error) -> String {
     format!("{error}; {}", error.hint.as_deref().unwrap_or_default())
 }
 
-/// Its times are in its own zone.
+/// One coming run, with its times in its schedule's zone.
 #[derive(Serialize)]
 struct ComingRow {
     #[serde(skip)]
     coming: Coming,
     scheduled_for: String,
-    /// Only where that is not its slot.
+    /// Present only if the run starts at another time than its slot.
     #[serde(skip_serializing_if = "Option::is_none")]
     starts_at: Option<String>,
     trigger_name: String,
@@ -100,8 +100,11 @@ impl NextArgs {
             let row = |run| ComingRow::new(Coming::of_timed(run), "once".into(), zone);
             add(timed.into_iter().map(row).collect());
         }
+
         let pause = session.store.pause_at(context.now())?;
-        if let (Some(pause), None) = (&pause, &self.trigger) {
+        if let Some(pause) = &pause
+            && self.trigger.is_none()
+        {
             out::stderr_line(format_args!(
                 "the schedules are {}",
                 pause_in_words(pause, zone)
@@ -140,7 +143,7 @@ impl NextArgs {
                 obstacle.in_words()
             ));
         }
-        // Another time, or a disabled trigger by name, is a question about the schedule alone.
+        // `--after`, or a disabled trigger's name, asks about the schedule alone and not about what would stop it.
         let starts = if self.after.is_some() || !trigger.enabled {
             let after = self.after.unwrap_or(facts.now);
             rules.starts(after, None, after).take(count).collect()
@@ -162,7 +165,7 @@ impl NextArgs {
                 .triggers()?
                 .into_iter()
                 .map(|entry| entry.definition)
-                .filter(|it| it.enabled)
+                .filter(|trigger| trigger.enabled)
                 .collect());
         };
         let trigger = session.trigger(name, WhenBroken::Refuse)?.definition;
@@ -211,9 +214,9 @@ impl NextArgs {
             .collect();
         context.present(&times, |_| {
             out::line(format_args!("{} ({zone})", schedule.in_words()));
-            slots
-                .iter()
-                .for_each(|slot| out::line(format::slot(*slot, zone)));
+            for slot in &slots {
+                out::line(format::slot(*slot, zone));
+            }
         })
     }
 }

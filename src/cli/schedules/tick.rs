@@ -25,21 +25,17 @@ pub struct TickArgs {
 }
 
 impl TickArgs {
-    /// Cron mails whatever is printed, so by default only what went wrong is.
+    /// Cron mails whatever is printed, so by default only failures are printed.
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         if self.dry_run {
             context.leave_jobs();
-            return rehearse(context);
+            return dry_run(context);
         }
-        let (session, is_by_hand) = (
-            context.unrecovered_session()?,
-            std::io::stderr().is_terminal(),
-        );
-        let (zone, runs, is_well) = (
-            session.workspace.zone,
-            Mutex::new(Vec::new()),
-            AtomicBool::new(true),
-        );
+        let session = context.unrecovered_session()?;
+        let is_by_hand = std::io::stderr().is_terminal();
+        let zone = session.workspace.zone;
+        let runs = Mutex::new(Vec::new());
+        let is_well = AtomicBool::new(true);
         let fail = |message: &str, hint: Option<&str>| {
             is_well.store(false, Ordering::Relaxed);
             out::error(message, hint);
@@ -52,8 +48,8 @@ impl TickArgs {
             is_by_hand,
             &|notice| match notice {
                 Notice::Run(run) if run.status().has_stopped() => {
-                    if let Some(why) =
-                        handlers::why_incomplete(run).filter(|_| !run.status().is_success())
+                    if !run.status().is_success()
+                        && let Some(why) = handlers::why_incomplete(run)
                     {
                         let message = match &run.trigger_name {
                             Some(trigger) => format!("{trigger}: {why}"),
@@ -61,7 +57,7 @@ impl TickArgs {
                         };
                         fail(&message, run.hint.as_deref());
                     }
-                    if let (true, Ok(mut runs)) = (lists_runs, runs.lock()) {
+                    if lists_runs && let Ok(mut runs) = runs.lock() {
                         runs.push(run.clone());
                     }
                 }
@@ -71,17 +67,19 @@ impl TickArgs {
                         run.trigger_label(),
                         format::failure_in_words(run)
                     ));
-                    run.hint.iter().for_each(|hint| out::hint(hint));
+                    if let Some(hint) = &run.hint {
+                        out::hint(hint);
+                    }
                 }
                 Notice::PassedOver(file) => {
                     out::warning(&file.message);
-                    file.hint.iter().for_each(|hint| out::hint(hint));
+                    if let Some(hint) = &file.hint {
+                        out::hint(hint);
+                    }
                 }
                 Notice::NotRun(slot) if self.verbose => {
-                    let (times, reason) = (
-                        handlers::slot_times(slot, zone),
-                        slot.reason.as_deref().unwrap_or_default(),
-                    );
+                    let times = handlers::slot_times(slot, zone);
+                    let reason = slot.reason.as_deref().unwrap_or_default();
                     out::stderr_line(format_args!(
                         "{}: {} {times}: {reason}",
                         slot.trigger_name, slot.state
@@ -91,19 +89,20 @@ impl TickArgs {
                     if matches!(handled.handling, Handling::Cut(_))
                         && !told_of_loop.swap(true, Ordering::Relaxed) =>
                 {
-                    handlers::failure_of(handled)
-                        .into_iter()
-                        .for_each(|(message, hint)| fail(&message, hint.as_deref()));
+                    if let Some((message, hint)) = handlers::failure_of(handled) {
+                        fail(&message, hint.as_deref());
+                    }
                 }
                 Notice::Fault(error) => fail(&error.message, error.hint.as_deref()),
                 _ => {}
             },
         )?;
+
         let problems = tick::problems(session)?;
         if is_by_hand || heartbeat::problems_have_changed(&session.workspace, &problems) {
-            problems
-                .iter()
-                .for_each(|problem| out::stderr_line(format::problem(problem)));
+            for problem in &problems {
+                out::stderr_line(format::problem(problem));
+            }
         }
         context.present(&runs.into_inner().unwrap_or_default(), |runs| {
             if self.verbose {
@@ -114,33 +113,33 @@ impl TickArgs {
     }
 }
 
-fn rehearse(context: &CliContext) -> Result<CliExit> {
+fn dry_run(context: &CliContext) -> Result<CliExit> {
     let session = Session::peek(context.workspace()?)?;
     let (rehearsed, problems) = session
         .store
         .rehearse(|tx| Ok((tick::rehearse(tx, &session)?, tick::problems(&session)?)))?;
-    problems
-        .iter()
-        .for_each(|problem| out::stderr_line(format::problem(problem)));
+    for problem in &problems {
+        out::stderr_line(format::problem(problem));
+    }
     context.present(&rehearsed, |rehearsed| {
         let mut table = Table::new(&["SLOT", "TRIGGER", "TOOL", "WOULD", "DETAIL"]);
-        for it in rehearsed {
-            let would = match it.slot.state {
-                SlotState::Waiting if it.error.is_some() => "fail",
-                SlotState::Waiting if it.slot.is_catch_up => "catch up",
+        for due in rehearsed {
+            let would = match due.slot.state {
+                SlotState::Waiting if due.error.is_some() => "fail",
+                SlotState::Waiting if due.slot.is_catch_up => "catch up",
                 SlotState::Waiting => "run",
                 _ => "not run",
             };
-            let input = it.scope.as_ref().map(|scope| format::input(scope, 80));
+            let input = due.scope.as_ref().map(|scope| format::input(scope, 80));
             let detail = input
-                .or(it.error.clone())
-                .or(it.slot.reason.clone())
+                .or(due.error.clone())
+                .or(due.slot.reason.clone())
                 .unwrap_or_default();
-            let times = handlers::slot_times(&it.slot, session.workspace.zone);
+            let times = handlers::slot_times(&due.slot, session.workspace.zone);
             table.row([
                 cell(times),
-                cell(&it.slot.trigger_name),
-                cell(&it.tool_name),
+                cell(&due.slot.trigger_name),
+                cell(&due.tool_name),
                 cell(would),
                 cell(detail),
             ]);

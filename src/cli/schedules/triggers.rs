@@ -11,7 +11,7 @@ use crate::cli::{CliContext, CliExit};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{CheckIn, Kind, Name, Run, Span, Trigger};
 use crate::error::{Error, Result};
-use crate::pipeline::{self};
+use crate::pipeline;
 use crate::queue::Firing;
 use crate::schedule::account::Obstacle;
 use crate::schedule::concern::ConcernKind;
@@ -66,10 +66,14 @@ impl FireArgs {
         }
         let payload = read_object(self.payload.as_deref())?.values;
         let lacks_payload = trigger.is_for_events() && self.payload.is_none();
-        let explain = |error: Error| match lacks_payload {
-            true => error.hint("it waits for an event: give that with --payload FILE"),
-            false => error,
+        let explain = |error: Error| {
+            if lacks_payload {
+                error.hint("it waits for an event: give that with --payload FILE")
+            } else {
+                error
+            }
         };
+
         let mut request = Firing::ByHand(&payload)
             .request(session, &trigger)
             .map_err(explain)?;
@@ -102,11 +106,9 @@ impl TriggersCommand {
 }
 
 pub fn warn_of_broken(session: &Session) -> Result<()> {
-    session
-        .store
-        .problems(Kind::Trigger)?
-        .iter()
-        .for_each(|problem| out::stderr_line(format::problem(problem)));
+    for problem in &session.store.problems(Kind::Trigger)? {
+        out::stderr_line(format::problem(problem));
+    }
     Ok(())
 }
 
@@ -118,7 +120,9 @@ fn list(context: &CliContext, session: &Session) -> Result<CliExit> {
         for view in views {
             let next = match (view.next, view.obstacle) {
                 (Some(start), _) => format::minute(start.at, session.workspace.zone),
-                (None, Some(it @ (Obstacle::Disabled | Obstacle::Paused))) => it.to_string(),
+                (None, Some(obstacle @ (Obstacle::Disabled | Obstacle::Paused))) => {
+                    obstacle.to_string()
+                }
                 (None, _) => "-".into(),
             };
             table.row([
@@ -151,43 +155,39 @@ fn dismiss(context: &CliContext, session: &Session, name: &Name) -> Result<CliEx
 }
 
 fn show(context: &CliContext, session: &Session, name: &Name) -> Result<CliExit> {
-    let (zone, view) = (
-        session.workspace.zone,
-        TriggerReport::with_slots(session, name)?,
-    );
-    session
-        .store
-        .problems_of(Kind::Trigger, name)?
-        .iter()
-        .for_each(|problem| out::stderr_line(format::problem(problem)));
+    let zone = session.workspace.zone;
+    let view = TriggerReport::with_slots(session, name)?;
+    for problem in &session.store.problems_of(Kind::Trigger, name)? {
+        out::stderr_line(format::problem(problem));
+    }
     let mut table = Table::new(&["SLOT", "RESULT", "RUN", "DETAIL"]);
     for slot in view.slots.iter().flatten() {
-        let run = slot
-            .run_id
-            .map(|run_id| session.store.run(run_id))
-            .transpose()?
-            .flatten();
+        let run = match slot.run_id {
+            Some(run_id) => session.store.run(run_id)?,
+            None => None,
+        };
         let is_undone = run
             .as_ref()
             .map_or(slot.run_id.is_none(), |run| !run.status().is_success())
             || slot.state == SlotState::Missed;
         let is_made_up =
             is_undone && slot.count == 1 && session.store.is_slot_done(name, slot.scheduled_for)?;
-        let detail = is_made_up
-            .then(|| "made up by a retry or a backfill".to_owned())
-            .or(slot.reason.clone())
-            .or_else(|| run.as_ref()?.error().map(|error| text::shorten(error, 80)));
+        let detail = if is_made_up {
+            "made up by a retry or a backfill".to_owned()
+        } else if let Some(reason) = &slot.reason {
+            reason.clone()
+        } else if let Some(error) = run.as_ref().and_then(Run::error) {
+            text::shorten(error, 80)
+        } else if slot.is_catch_up {
+            "caught up late".into()
+        } else {
+            String::new()
+        };
         table.row([
             cell(handlers::slot_times(slot, zone)),
             run.map_or_else(|| cell(slot.state), |run| status_cell(run.status())),
             cell(slot.run_id.map(|run_id| run_id.short()).unwrap_or_default()),
-            cell(detail.unwrap_or_else(|| {
-                if slot.is_catch_up {
-                    "caught up late".into()
-                } else {
-                    String::new()
-                }
-            })),
+            cell(detail),
         ]);
     }
     context.present(&view, |view| {
@@ -207,8 +207,8 @@ fn show(context: &CliContext, session: &Session, name: &Name) -> Result<CliExit>
     })
 }
 
-fn print_summary(
-    TriggerReport {
+fn print_summary(report: &TriggerReport, zone: Zone, now: Timestamp) {
+    let TriggerReport {
         trigger,
         file,
         when,
@@ -217,20 +217,19 @@ fn print_summary(
         health,
         last_run,
         ..
-    }: &TriggerReport,
-    zone: Zone,
-    now: Timestamp,
-) {
+    } = report;
     let timing = if trigger.is_check_in() {
         None
     } else {
         trigger.timing()
     };
     let catch_up = timing
-        .and_then(|it| it.catch_up)
+        .and_then(|timing| timing.catch_up)
         .map(String::from)
         .unwrap_or_default();
-    let overlap = timing.map(|it| it.overlap.to_string()).unwrap_or_default();
+    let overlap = timing
+        .map(|timing| timing.overlap.to_string())
+        .unwrap_or_default();
     let mut coming = Vec::new();
     if let Some(start) = next {
         let distance = format::distance(start.at, now);
@@ -296,7 +295,10 @@ fn print_summary(
             "deadline",
             length("after each slot,", trigger.expect_success_within),
         ),
-        ("jitter", length("up to", timing.and_then(|it| it.jitter))),
+        (
+            "jitter",
+            length("up to", timing.and_then(|timing| timing.jitter)),
+        ),
         ("throttle", length("one run in", trigger.throttle)),
         ("retries", length("for", trigger.retry_for)),
         (

@@ -8,7 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::mcp;
-use crate::cli::schedules::daemon::shutdown_on_signals;
+use crate::cli::schedules::daemon::{log_line, shutdown_on_signals};
 use crate::cli::ui::table::print_fields;
 use crate::cli::ui::{handlers, out, safe};
 use crate::cli::{CliContext, CliExit};
@@ -57,13 +57,15 @@ impl ServeArgs {
         let session = serve::open_session(context.workspace()?)?;
         let clock = context.surroundings.clock;
         session.sync()?;
-        let (terms, token) = (self.mcp.terms(&session)?, Token::of(&session.workspace)?);
+        let terms = self.mcp.terms(&session)?;
+        let token = Token::of(&session.workspace)?;
         let listener = serve::listen(SocketAddr::new(self.host, self.port))?;
-        let (zone, as_json) = (session.workspace.zone, context.json());
+        let zone = session.workspace.zone;
+        let as_json = context.json();
         let log = move |notice: Notice| {
-            crate::cli::schedules::daemon::log_line(&notice, clock.now(), zone, as_json)
-                .into_iter()
-                .for_each(out::stderr_line)
+            if let Some(line) = log_line(&notice, clock.now(), zone, as_json) {
+                out::stderr_line(line);
+            }
         };
         let shutdown = shutdown_on_signals(context, daemon::DEFAULT_GRACE)?;
         let host = WorkspaceHost::start(
@@ -80,6 +82,7 @@ impl ServeArgs {
             listener.local_addr().context(|| "cannot listen".into())?,
             &token,
         )?;
+
         let host_names = self
             .allow_host
             .iter()
@@ -103,13 +106,13 @@ impl ServeArgs {
             },
             || site.serve(listener),
         )?;
-        // The end of a log that nobody reads is no failure.
+        // Flushing here keeps an unread end of the log from changing the exit code.
         out::flush();
         Ok(CliExit::SUCCESS)
     }
 }
 
-/// A token that the user chose is a secret of theirs, and stays out of logs.
+/// Prints the server's addresses. A token that the user chose is their secret, so only a generated one is printed.
 fn announce(context: &CliContext, mut address: SocketAddr, token: &Token) -> Result<CliExit> {
     if !address.ip().is_loopback() {
         out::warning("other machines can reach this server, and the token travels unencrypted");
@@ -117,17 +120,13 @@ fn announce(context: &CliContext, mut address: SocketAddr, token: &Token) -> Res
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    let (url, shown) = (
-        format!("http://{address}"),
-        token.file.as_ref().map(|_| &token.text),
-    );
+    let url = format!("http://{address}");
+    let shown = token.file.is_some().then_some(&token.text);
     let fragment =
         shown.map(|text| format!("#token={}", utf8_percent_encode(text, NON_ALPHANUMERIC)));
-    let (page, api, mcp) = (
-        format!("{url}/{}", fragment.unwrap_or_default()),
-        format!("{url}/api"),
-        format!("{url}/mcp"),
-    );
+    let page = format!("{url}/{}", fragment.unwrap_or_default());
+    let api = format!("{url}/api");
+    let mcp = format!("{url}/mcp");
     context.present(
         &json!({"url": url, "page": page, "api": api, "mcp": mcp, "token": shown}),
         |_| {

@@ -57,15 +57,13 @@ impl TokenCommand {
 
 impl TokenCreateArgs {
     fn execute(self, context: &CliContext) -> Result<CliExit> {
-        let (
-            session,
-            Self {
-                name,
-                scope,
-                only,
-                max_risk,
-            },
-        ) = (context.synced()?, self);
+        let session = context.synced()?;
+        let Self {
+            name,
+            scope,
+            only,
+            max_risk,
+        } = self;
         let mut scopes = if scope.is_empty() {
             vec![TokenScope::Run]
         } else {
@@ -80,17 +78,15 @@ impl TokenCreateArgs {
             .hint("add --scope run, or leave it out"));
         }
         OfferedTools::checked(session, &only, max_risk)?;
-        let (token, secret) = (
-            ScopedToken {
-                name,
-                id: format!("{:016x}", fastrand::u64(..)),
-                scopes,
-                only,
-                max_risk,
-                created_at: context.now(),
-            },
-            serve::new_scoped_secret()?,
-        );
+        let token = ScopedToken {
+            name,
+            id: format!("{:016x}", fastrand::u64(..)),
+            scopes,
+            only,
+            max_risk,
+            created_at: context.now(),
+        };
+        let secret = serve::new_scoped_secret()?;
         if !session.store.add_token(&token, &secret)? {
             return Err(
                 Error::usage(format!("there is a token named {} already", token.name)).hint(

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::domain::Problem;
 use crate::surroundings::Surroundings;
 
-/// An annotation's path must start at the repository.
+/// A path relative to the working folder, since an annotation's path must start at the repository.
 pub fn from_here(path: &Path, surroundings: &Surroundings) -> String {
     let here = surroundings.folder().unwrap_or(Path::new(""));
     path.strip_prefix(here)

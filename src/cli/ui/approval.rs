@@ -21,16 +21,18 @@ const MOST_LINES: usize = 5;
 /// The rows that are not entries: the headings above, and the question or the hint below.
 const FRAME_ROWS: usize = 6;
 
-/// For standard error when `is_aside`, which may differ from standard output in taking colours.
+/// Describes a call. `for_stderr` says where it will be printed, since only one of the streams may take colours.
 pub fn describe(preview: &Value, for_stderr: bool) -> String {
     let mut work = preview.as_object().cloned().unwrap_or_default();
     let input = work.shift_remove("scope").unwrap_or_default();
     work.shift_remove("tool_name");
     outline(&mut work);
     // Standard error still knows the terminal when the result goes through a pager.
-    let own_size = (!for_stderr)
-        .then(|| Term::stdout().size_checked())
-        .flatten();
+    let own_size = if for_stderr {
+        None
+    } else {
+        Term::stdout().size_checked()
+    };
     let (height, width) = own_size.unwrap_or_else(|| Term::stderr().size());
     let entries = |fields: &Object| -> Vec<VerbatimField> {
         fields
@@ -38,21 +40,22 @@ pub fn describe(preview: &Value, for_stderr: bool) -> String {
             .map(|(name, value)| VerbatimField::new(name, value, width.into()))
             .collect()
     };
-    let (work, mut input) = (
-        entries(&work),
-        input.as_object().map(entries).unwrap_or_default(),
-    );
+    let work = entries(&work);
+    let mut input = input.as_object().map(entries).unwrap_or_default();
+
     let rows = |entries: &[VerbatimField]| entries.iter().map(VerbatimField::rows).sum::<usize>();
     let room = usize::from(height).saturating_sub(FRAME_ROWS);
-    let (scrolls, mut ending) = (rows(&work) + rows(&input) > room, String::new());
+    let scrolls = rows(&work) + rows(&input) > room;
+    let mut ending = String::new();
     if rows(&input) > room {
-        // So that a long value cannot push the short ones off the last screen.
+        // The longest value comes first, so that it cannot push the short ones off the last screen.
         input.sort_by_key(|entry| std::cmp::Reverse(entry.rows()));
         ending = format!(
             "\n(the input has {}: scroll up for its start)",
             text::count(rows(&input), "line")
         );
     }
+
     let draw = |entries: &[VerbatimField]| {
         entries
             .iter()
@@ -83,24 +86,25 @@ pub fn quote(said: &str) -> String {
     .draw(true)
 }
 
-/// One of several calls: only its input, whole.
+/// Only the input of a call, whole, for a list of several calls.
 pub fn input_of(preview: &Value) -> String {
-    let (input, width) = (
-        preview["scope"].as_object().into_iter().flatten(),
-        Term::stderr().size().1.into(),
-    );
+    let input = preview["scope"].as_object().into_iter().flatten();
+    let width = Term::stderr().size().1.into();
     input
         .map(|(name, value)| format!("\n{}", VerbatimField::new(name, value, width).draw(true)))
         .collect()
 }
 
+/// Shortens the description of a call's work to what a decision needs.
 fn outline(work: &mut Object) {
     work.retain(|name, _| !matches!(name.as_str(), "mode" | "approval"));
     for (name, value) in work {
         match (name.as_str(), &mut *value) {
-            ("context", Value::Array(steps)) => steps
-                .iter_mut()
-                .for_each(|step| *step = in_brief(step).into()),
+            ("context", Value::Array(steps)) => {
+                for step in steps {
+                    *step = in_brief(step).into();
+                }
+            }
             ("steps", Value::Array(steps)) => steps
                 .iter_mut()
                 .filter_map(Value::as_object_mut)
@@ -126,7 +130,7 @@ fn outline(work: &mut Object) {
     }
 }
 
-/// `fs.locate (read-local) path=a`.
+/// A step on one line, such as `fs.locate (read-local) path=a`.
 fn in_brief(step: &Value) -> String {
     let risk = step["risk"]
         .as_str()

@@ -11,8 +11,8 @@ use crate::schedule::calendar::{CalendarDay, DayStatus};
 const WEEKDAYS: &str = "Mo  Tu  We  Th  Fr  Sa  Su  ";
 const GAP: &str = "  ";
 
-/// Each has a mark of its own, so that the drawing reads without colour.
-fn look(status: DayStatus) -> (char, Style) {
+/// Each status has its own mark, so that the calendar can be read without colour.
+fn mark_of(status: DayStatus) -> (char, Style) {
     match status {
         DayStatus::Completed => ('✓', Style::new().green()),
         DayStatus::Failed => ('✗', Style::new().red().bold()),
@@ -25,7 +25,7 @@ fn look(status: DayStatus) -> (char, Style) {
     }
 }
 
-/// `days` are in order.
+/// Draws the months that `days` cover. The days must be in order.
 pub fn draw(days: &[CalendarDay], width: usize) -> String {
     let statuses: BTreeMap<NaiveDate, DayStatus> =
         days.iter().map(|day| (day.date, day.status)).collect();
@@ -58,10 +58,8 @@ pub fn draw(days: &[CalendarDay], width: usize) -> String {
         }
     }
     let legend = DayStatus::ALL.iter().filter_map(|status| {
-        let (count, (mark, colour)) = (
-            days.iter().filter(|day| day.status == *status).count(),
-            look(*status),
-        );
+        let count = days.iter().filter(|day| day.status == *status).count();
+        let (mark, colour) = mark_of(*status);
         (count > 0).then(|| format!("{} {count} {status}", colour.apply_to(mark)))
     });
     lines.push(legend.collect::<Vec<_>>().join("   "));
@@ -78,7 +76,7 @@ fn month(first: NaiveDate, statuses: &BTreeMap<NaiveDate, DayStatus>) -> Vec<Str
             .map(|date| {
                 let (mark, colour) = statuses
                     .get(&date)
-                    .map_or((' ', Style::new().dim()), |status| look(*status));
+                    .map_or((' ', Style::new().dim()), |status| mark_of(*status));
                 format!("{} ", colour.apply_to(format!("{:2}{mark}", date.day())))
             }),
     );

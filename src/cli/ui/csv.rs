@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use crate::domain::plain_text;
 
-/// With their full-width forms, which spreadsheets in East Asian languages also accept.
+/// The characters that start a formula, with the full-width forms that spreadsheets in East Asian languages also
+/// accept.
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
 pub fn write_row<'a>(csv: &mut String, cells: impl IntoIterator<Item = &'a Value>) {
     let row = cells.into_iter().map(field).collect::<Vec<_>>().join(",");
-    // Readers pass over a blank line.
+    // CSV readers skip a blank line, so a row of one empty cell is quoted.
     csv.push_str(if row.is_empty() { "\"\"" } else { &row });
     csv.push('\n');
 }

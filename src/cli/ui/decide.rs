@@ -17,16 +17,14 @@ pub fn ask(Questions { said, calls }: &Questions, shown: &str) -> Result<Vec<Ans
     if let [first, _, ..] = &calls[..] {
         out::stderr_line(format_args!("\n{} calls need approval:", calls.len()));
         for (number, call) in (1..).zip(calls) {
-            let (name, risk) = (
-                style(call.tool).bold().for_stderr(),
-                plain_text(&call.preview["risk"]),
-            );
+            let name = style(call.tool).bold().for_stderr();
+            let risk = plain_text(&call.preview["risk"]);
             out::stderr_line(format_args!(
                 "{number}. {name} ({risk}){}",
                 approval::input_of(call.preview)
             ));
         }
-        let typed = explained(
+        let typed = ask_with_tip(
             &format!("Run all {}, or see and decide each? [y/N/e] ", calls.len()),
             first,
         )?;
@@ -43,10 +41,10 @@ fn ask_about(call: &Question) -> Result<Answer> {
         call.tool,
         approval::describe(call.preview, true)
     ));
-    explained(&format!("Run {}? [y/N] ", call.tool), call).map(|typed| answer(&typed))
+    ask_with_tip(&format!("Run {}? [y/N] ", call.tool), call).map(|typed| answer(&typed))
 }
 
-fn explained(question: &str, call: &Question) -> Result<String> {
+fn ask_with_tip(question: &str, call: &Question) -> Result<String> {
     out::stderr_line(format_args!(
         "\n{}",
         style(HOW_TO_EXPLAIN).dim().for_stderr()

@@ -115,7 +115,8 @@ fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), String::from)
 }
 
-/// As written, except that a step comes after those that it needs. In a chain, one without `needs` follows the one above.
+/// Orders steps as written, except that a step comes after those that it needs. In a chain, a step without `needs`
+/// follows the one above.
 fn in_order(list: &Value, is_chain: bool) -> Vec<&Value> {
     let steps = list.as_array().map_or(&[][..], Vec::as_slice);
     let mut waiting: Vec<usize> = (0..steps.len()).collect();

@@ -7,7 +7,7 @@ use super::format;
 use crate::domain::Name;
 use crate::store::Store;
 
-/// Of anything quicker, nobody asks.
+/// A call that is usually quicker than this gets no estimate.
 const SHORTEST_SECONDS: f64 = 2.0;
 
 #[derive(Default)]

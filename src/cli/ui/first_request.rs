@@ -18,8 +18,12 @@ pub fn print(request: &FirstRequest) {
         _ => out::line("No model has been chosen. This is what one would get."),
     }
     let fields = request.body.iter().filter_map(Value::as_object).flatten();
-    let settings = fields.filter(|(name, _)| !CONVERSATION_FIELDS.contains(&name.as_str()));
-    settings.for_each(|(name, value)| body(&format!("{name}: {value}")));
+    for (name, value) in fields {
+        if !CONVERSATION_FIELDS.contains(&name.as_str()) {
+            body(&format!("{name}: {value}"));
+        }
+    }
+
     for message in &request.messages {
         heading(match message {
             Message::System { .. } => "system",
@@ -27,10 +31,9 @@ pub fn print(request: &FirstRequest) {
             Message::Assistant(_) => "assistant",
             Message::Tool(_) => "result",
         });
-        Some(message.text())
-            .filter(|text| !text.is_empty())
-            .into_iter()
-            .for_each(body);
+        if !message.text().is_empty() {
+            body(message.text());
+        }
         for call in message
             .reply()
             .into_iter()
@@ -51,10 +54,9 @@ pub fn print(request: &FirstRequest) {
         out::line("\nThe model has no tools, so it can read nothing more.");
     } else {
         heading("The model could read more through these, as it gets what each returns");
-        request
-            .can_call
-            .iter()
-            .for_each(|reach| body(&format!("{} ({})", reach.tool_name, reach.risk)));
+        for reach in &request.can_call {
+            body(&format!("{} ({})", reach.tool_name, reach.risk));
+        }
     }
     for name in &request.not_run {
         out::warning(&format!(

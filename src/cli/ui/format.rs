@@ -1,4 +1,4 @@
-//! Small values in words.
+//! Formats times, statuses, trees and problems as text.
 
 use console::{Style, StyledObject, measure_text_width, style, truncate_str};
 
@@ -21,14 +21,14 @@ pub fn minute(time: Timestamp, zone: Zone) -> String {
         .to_string()
 }
 
-/// With the zone's short name, which tells the two passes of a repeated hour apart.
+/// A slot's time with the zone's short name, which tells the two passes of a repeated hour apart.
 pub fn slot(time: Timestamp, zone: Zone) -> String {
     time.with_timezone(&zone)
         .format("%a %Y-%m-%d %H:%M %Z")
         .to_string()
 }
 
-/// How far from now, in either direction.
+/// How far a time is from now, in either direction.
 pub fn distance(time: Timestamp, now: Timestamp) -> String {
     let seconds = (time - now).as_seconds_f64().abs().round() as u64;
     match seconds {
@@ -39,7 +39,7 @@ pub fn distance(time: Timestamp, now: Timestamp) -> String {
     }
 }
 
-/// An unknown cost is never shown as none.
+/// A cost, or "unknown": an unknown cost must not look like zero.
 pub fn cost(cost: Option<f64>) -> String {
     cost.map_or("unknown".into(), crate::domain::amount_in_words)
 }
@@ -73,7 +73,7 @@ pub fn status_mark(status: Status) -> char {
     }
 }
 
-/// Its tool and its input, for standard error.
+/// A call's tool and input, styled for standard error.
 pub fn call_title(run: &Run) -> String {
     if run.scope.is_empty() {
         return run.tool_name.to_string();
@@ -117,10 +117,8 @@ pub fn call_tree(run: &Run) -> String {
             Some(error) => text::shorten(error, 100),
             None => input(&run.scope, 60),
         };
-        let (mark, id) = (
-            status_style(run.status()).apply_to(status_mark(run.status())),
-            style(run.run_id.short()).dim(),
-        );
+        let mark = status_style(run.status()).apply_to(status_mark(run.status()));
+        let id = style(run.run_id.short()).dim();
         format!(
             "{mark} {} {} {took} {id} {}",
             run.tool_name,
@@ -149,7 +147,8 @@ pub fn tree<T: Copy>(
     label: &dyn Fn(T) -> String,
     children: &mut dyn FnMut(T) -> Vec<T>,
 ) -> String {
-    let (mut lines, mut waiting) = (Vec::new(), vec![(root, String::new(), String::new())]);
+    let mut lines = Vec::new();
+    let mut waiting = vec![(root, String::new(), String::new())];
     while let Some((node, branch, indent)) = waiting.pop() {
         lines.push(format!("{branch}{}", label(node)));
         for (index, child) in children(node).into_iter().rev().enumerate() {
@@ -181,7 +180,8 @@ pub fn wrap(text: &str, width: usize) -> String {
     let wrap_line = |line: &str| {
         let content = line.trim_start_matches(' ');
         let margin = &line[..line.len() - content.len()];
-        let (mut wrapped, mut used) = (margin.to_owned(), margin.len());
+        let mut wrapped = margin.to_owned();
+        let mut used = margin.len();
         for (index, word) in content.split(' ').enumerate() {
             let length = measure_text_width(word);
             if index > 0 && used + 1 + length > width {
@@ -202,7 +202,7 @@ pub fn wrap(text: &str, width: usize) -> String {
         .join("\n")
 }
 
-/// In the form that editors and CI logs link: `file:line:column: severity: message`.
+/// A problem in the form that editors and CI logs link: `file:line:column: severity: message`.
 pub fn problem(problem: &Problem) -> String {
     let severity = if problem.is_error() {
         style(problem.severity).red()
@@ -225,11 +225,9 @@ pub fn problem(problem: &Problem) -> String {
 
 /// A sentence such as `NAME failed (run ID): why`.
 pub fn failure_in_words(run: &Run) -> String {
-    let (name, id, why) = (
-        &run.tool_name,
-        run.run_id.short(),
-        run.error().unwrap_or_default(),
-    );
+    let name = &run.tool_name;
+    let id = run.run_id.short();
+    let why = run.error().unwrap_or_default();
     match run.status() {
         Status::Failed => format!("{name} failed (run {id}): {why}"),
         Status::TimedOut => format!("{name} {why} (run {id})"),

@@ -6,7 +6,7 @@ use super::{out, safe};
 use crate::domain::{Program, Step, StepGraph, StepList, Template, Tool, plain_text};
 use crate::text;
 
-/// A wider drawing could not be followed, and `after` says the same.
+/// With more lanes than this no lines are drawn: nobody could follow them, and each step's `after` says the same.
 const MOST_LANES: usize = 12;
 
 pub fn print(tool: &Tool) {
@@ -16,13 +16,16 @@ pub fn print(tool: &Tool) {
         .filter(|(_, steps)| !steps.is_empty())
     {
         out::line(format_args!("\n{}", style(list).bold()));
-        lines(list, steps).into_iter().for_each(out::line);
+        for line in lines(list, steps) {
+            out::line(line);
+        }
     }
 }
 
 fn lines(list: StepList, steps: &[Step]) -> Vec<String> {
     let graph = StepGraph::of(list, steps);
-    let (stages, mut order) = (graph.stages(), Vec::from_iter(0..steps.len()));
+    let stages = graph.stages();
+    let mut order = Vec::from_iter(0..steps.len());
     order.sort_by_key(|step| stages[*step]);
     let drawn = draw(&graph, &order);
     let width = steps
@@ -31,7 +34,8 @@ fn lines(list: StepList, steps: &[Step]) -> Vec<String> {
         .max()
         .unwrap_or(0);
     let line = |(index, drawn): (&usize, String)| {
-        let (step, needs) = (&steps[*index], &graph.needs[*index]);
+        let step = &steps[*index];
+        let needs = &graph.needs[*index];
         let names: Vec<&str> = needs.iter().map(|need| steps[*need].label()).collect();
         let after = (step.needs.is_some() && !names.is_empty())
             .then(|| format!("after {}", names.join(", ")));
@@ -50,87 +54,63 @@ fn lines(list: StepList, steps: &[Step]) -> Vec<String> {
     order.iter().zip(drawn).map(line).collect()
 }
 
-/// A row for each step. A step keeps its lane until the last that waits for it.
+/// Draws a row for each step. A step keeps its lane until the last step that waits for it.
 fn draw(graph: &StepGraph, order: &[usize]) -> Vec<String> {
     let mut awaited = vec![0; order.len()];
-    graph
-        .needs
-        .iter()
-        .flatten()
-        .for_each(|need| awaited[*need] += 1);
-    let (mut lanes, mut rows) = (Vec::<Option<usize>>::new(), Vec::new());
+    for need in graph.needs.iter().flatten() {
+        awaited[*need] += 1;
+    }
+    let mut lanes = Vec::<Option<usize>>::new();
+    let mut rows = Vec::new();
     for step in order {
         let joined: Vec<usize> = (0..lanes.len())
-            .filter(|lane| lanes[*lane].is_some_and(|it| graph.needs[*step].contains(&it)))
+            .filter(|lane| lanes[*lane].is_some_and(|owner| graph.needs[*step].contains(&owner)))
             .collect();
-        graph.needs[*step]
-            .iter()
-            .for_each(|need| awaited[*need] -= 1);
-        lanes
-            .iter_mut()
-            .for_each(|lane| _ = lane.take_if(|it| awaited[*it] == 0));
+        for need in &graph.needs[*step] {
+            awaited[*need] -= 1;
+        }
+        for lane in &mut lanes {
+            lane.take_if(|owner| awaited[*owner] == 0);
+        }
+
         // A step that needs nothing must not seem to follow the one above.
-        let free = || {
-            lanes
-                .iter()
-                .position(Option::is_none)
-                .filter(|_| !joined.is_empty() || awaited[*step] == 0)
-        };
-        let own = joined
-            .iter()
-            .copied()
-            .find(|lane| lanes[*lane].is_none())
-            .or_else(free)
-            .unwrap_or(lanes.len());
+        let may_reuse_lane = !joined.is_empty() || awaited[*step] == 0;
+        let mut own = joined.iter().copied().find(|lane| lanes[*lane].is_none());
+        if own.is_none() && may_reuse_lane {
+            own = lanes.iter().position(Option::is_none);
+        }
+        let own = own.unwrap_or(lanes.len());
         lanes.resize(lanes.len().max(own + 1), None);
-        let (left, right) = (
-            joined.first().map_or(own, |first| own.min(*first)),
-            joined.last().map_or(own, |last| own.max(*last)),
-        );
+
+        let left = joined.first().map_or(own, |first| own.min(*first));
+        let right = joined.last().map_or(own, |last| own.max(*last));
         let cell = |lane: usize| {
-            let mark = match (joined.contains(&lane), lanes[lane].is_some()) {
-                _ if lane == own => '●',
-                (true, goes_on) if lane == left => {
-                    if goes_on {
-                        '├'
-                    } else {
-                        '╰'
-                    }
-                }
-                (true, goes_on) if lane == right => {
-                    if goes_on {
-                        '┤'
-                    } else {
-                        '╯'
-                    }
-                }
-                (true, goes_on) => {
-                    if goes_on {
-                        '┼'
-                    } else {
-                        '┴'
-                    }
-                }
-                (false, true) => '│',
-                (false, false) => {
-                    if (left..right).contains(&lane) {
-                        '─'
-                    } else {
-                        ' '
-                    }
-                }
+            let filler = if (left..right).contains(&lane) {
+                '─'
+            } else {
+                ' '
             };
-            [
-                mark,
-                if (left..right).contains(&lane) {
-                    '─'
+            let goes_on = lanes[lane].is_some();
+            let mark = if lane == own {
+                '●'
+            } else if joined.contains(&lane) {
+                let (through, ending) = if lane == left {
+                    ('├', '╰')
+                } else if lane == right {
+                    ('┤', '╯')
                 } else {
-                    ' '
-                },
-            ]
+                    ('┼', '┴')
+                };
+                if goes_on { through } else { ending }
+            } else if goes_on {
+                '│'
+            } else {
+                filler
+            };
+            [mark, filler]
         };
         rows.push((0..lanes.len()).flat_map(cell).collect::<String>());
-        lanes[own] = Some(*step).filter(|step| awaited[*step] > 0);
+        lanes[own] = (awaited[*step] > 0).then_some(*step);
     }
     let width = 2 * lanes.len() - 1;
     let fit = |row: String| {

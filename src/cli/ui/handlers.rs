@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::queue::{Handled, Handling, Notice};
 use crate::store::Slot;
 
-/// Shows on a terminal what the command is still waiting for. Handlers get neither its streams nor its user.
+/// Shows on a terminal the handlers that the command is waiting for. They get neither its streams nor its prompts.
 pub struct HandlerProgress(Option<Mutex<LiveTree>>);
 
 impl HandlerProgress {
@@ -25,7 +25,9 @@ impl HandlerProgress {
     pub fn on_notice(&self, notice: &Notice) {
         match notice {
             Notice::Run(run) | Notice::Call(run) => {
-                self.0.iter().for_each(|live| live.lock().changed(run))
+                if let Some(live) = &self.0 {
+                    live.lock().changed(run);
+                }
             }
             Notice::Fault(error) => out::warning(&error.message),
             _ => {}
@@ -35,7 +37,9 @@ impl HandlerProgress {
 
 impl Drop for HandlerProgress {
     fn drop(&mut self) {
-        self.0.iter().for_each(|live| live.lock().freeze());
+        if let Some(live) = &self.0 {
+            live.lock().freeze();
+        }
     }
 }
 
@@ -73,26 +77,26 @@ pub fn failure_of(handled: &Handled) -> Option<(String, Option<String>)> {
 /// An import may cause thousands of events, whose handlers all fail for one reason.
 const MOST_REPORTED: usize = 5;
 
-/// On standard error.
+/// Reports on standard error the handlers that did not complete.
 pub fn report_failures(handled: &[Handled]) {
     let mut failures: Vec<_> = handled
         .iter()
-        .filter_map(|it| Some((it, failure_of(it)?)))
+        .filter_map(|handled| Some((handled, failure_of(handled)?)))
         .collect();
-    failures.sort_by_key(|(it, _)| (!matches!(it.handling, Handling::Cut(_)), it.is_success()));
-    // One cut names the loop; a loop that branches is cut in hundreds of places.
-    failures.dedup_by(|a, b| {
-        [a.0, b.0]
-            .iter()
-            .all(|it| matches!(it.handling, Handling::Cut(_)))
-    });
+    let is_cut = |handled: &Handled| matches!(handled.handling, Handling::Cut(_));
+    failures.sort_by_key(|(handled, _)| (!is_cut(handled), handled.is_success()));
+    // A loop of events that branches is cut in hundreds of places, and one report is enough to name it.
+    failures.dedup_by(|(one, _), (other, _)| is_cut(one) && is_cut(other));
+
     for (handled, (message, hint)) in failures.iter().take(MOST_REPORTED) {
         if handled.is_success() {
             out::stderr_line(safe(message))
         } else {
             out::warning(message)
         }
-        hint.iter().for_each(|hint| out::hint(hint));
+        if let Some(hint) = hint {
+            out::hint(hint);
+        }
     }
     if failures.len() > MOST_REPORTED {
         out::warning(&format!(
@@ -114,7 +118,8 @@ pub fn slot_times(slot: &Slot, zone: Zone) -> String {
     }
 }
 
-/// For a process that never ends. While the reader of `stream` is behind, notices are dropped, and it is told so later.
+/// Wraps the log of a process that never ends. While the reader of `stream` is behind, notices are dropped, and the gap
+/// is logged afterwards.
 pub fn lossy_log(stream: Stream, log: impl Fn(Notice)) -> impl Fn(Notice) {
     let has_dropped = AtomicBool::new(false);
     move |notice| {
@@ -131,7 +136,7 @@ pub fn lossy_log(stream: Stream, log: impl Fn(Notice)) -> impl Fn(Notice) {
     }
 }
 
-/// For a server, whose clients do not hear of handlers.
+/// Logs failed handlers and faults for a server, whose clients do not hear of them.
 pub fn log_failures(notice: Notice) {
     match notice {
         Notice::Handled(handled) => report_failures(std::slice::from_ref(handled)),

@@ -1,5 +1,5 @@
-//! The line above a step that has the terminal. It gets the step's status and time where it can still be found, and
-//! otherwise a line below the output has them.
+//! The line above a step that has the terminal. When the step ends, the line is rewritten with its status and time if
+//! the cursor can still get back to it. Otherwise a new line below the output gives them.
 
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,8 @@ use super::{format, out, progress};
 use crate::domain::Status;
 use crate::process;
 
-/// After this long a person may have typed, and what the terminal echoes is not seen here.
+/// After this long the header is not rewritten: a person may have typed, and the rows that the terminal echoed are
+/// unknown.
 const QUICK: Duration = Duration::from_millis(500);
 /// The columns kept for the mark, the status and the time.
 const RESERVED: usize = 24;
@@ -22,6 +23,7 @@ pub struct StepHeader {
 }
 
 #[derive(Clone, Copy)]
+/// Where the cursor is, relative to the header.
 enum HeaderCursor {
     /// Nothing has been shown yet, so the line has not been ended.
     OnIt,
@@ -30,7 +32,7 @@ enum HeaderCursor {
 }
 
 impl StepHeader {
-    /// `time_left` is that of the whole tree. It stands where the status will.
+    /// Prints the header. `time_left`, the estimate for the whole tree, stands where the status will be.
     pub fn print(title: &str, time_left: Option<String>, is_interactive: bool) -> Self {
         let room = columns().saturating_sub(RESERVED).max(RESERVED);
         let title = truncate_str(title, room, "…").into_owned();
@@ -53,7 +55,7 @@ impl StepHeader {
         }
     }
 
-    /// Before these bytes are shown.
+    /// Ends the header's line if needed, and counts the rows of output that is about to be shown.
     pub fn before_output(&mut self, bytes: &[u8]) {
         if let HeaderCursor::OnIt = self.cursor {
             out::stderr_line("");
@@ -86,7 +88,8 @@ fn columns() -> usize {
     Term::stderr().size().1.into()
 }
 
-/// Known only for whole lines that fit the screen and do no more than change colour.
+/// How many rows the bytes take. That is known only for whole lines that fit the screen and have no escapes but
+/// colours.
 fn rows_of(bytes: &[u8]) -> Option<usize> {
     let text = str::from_utf8(bytes).ok()?.strip_suffix('\n')?;
     let is_colour = |sequence: &str| sequence.chars().find(char::is_ascii_alphabetic) == Some('m');

@@ -1,8 +1,8 @@
-//! A run's tree of calls on standard error, as it changes.
+//! Shows a run's tree of calls on standard error, as it changes.
 //!
-//! It is redrawn in place until something else needs the terminal. For a question or a model's reply it is left
-//! standing, and each later change adds a line. For a command it is erased, and from then on only a call that has
-//! done work of its own adds a line, unless it has a header. Between commands the calls that remain are redrawn.
+//! The tree is redrawn in place until something else needs the terminal. For a question or a model's reply it is
+//! frozen, and each later change adds a line below it. For a command it is erased, and from then on a call adds a line
+//! only if it did work of its own and has no header. Between commands, the calls that remain are redrawn.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -16,7 +16,7 @@ use crate::domain::{CallKey, Run, RunId, Status, Step, StepList, Stream};
 
 const FRAME: Duration = Duration::from_millis(80);
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
-/// Older finished calls give way while the tree is redrawn, since it must fit the screen.
+/// A tree that is redrawn must fit the screen, so older finished calls are left out beyond this many lines.
 const MOST_LINES: usize = 16;
 const MOST_PLANNED: usize = 100;
 
@@ -25,16 +25,16 @@ pub struct LiveTree {
     estimates: Estimates,
     calls: Arc<Mutex<Vec<LiveCall>>>,
     drawing: Drawing,
-    /// The tree has been left standing, so a call that stops adds a line below it.
-    has_stood: bool,
+    /// The tree has been frozen on the screen, so a call that stops adds a line below it.
+    was_frozen: bool,
     /// A command has had the terminal, so the tree will not be shown whole.
     is_brief: bool,
 }
 
 #[derive(Default)]
 enum Drawing {
+    /// Drawing in place starts at the next change.
     #[default]
-    /// In place, from the next change.
     Due,
     InPlace(ProgressBar),
     LineByLine,
@@ -43,9 +43,9 @@ enum Drawing {
 struct LiveCall {
     /// `None` for a step that has not started.
     run_id: Option<RunId>,
-    /// Its caller, and its key there without an item's index.
+    /// The calling run, and this call's key in it without an item's index.
     step: Option<(RunId, CallKey)>,
-    /// Nothing in the step could pass it over.
+    /// The step has neither a condition nor a loop, so it cannot be left out.
     is_certain: bool,
     depth: usize,
     label: String,
@@ -53,10 +53,10 @@ struct LiveCall {
     since: Instant,
     seconds: Option<f64>,
     usual_seconds: Option<f64>,
-    /// A line that stays on the screen has its present status.
+    /// A permanent line on the screen shows this call's present status.
     is_printed: bool,
-    /// Its command's header, or the lines of its calls, stand for it in a brief account.
-    is_told_otherwise: bool,
+    /// In a brief tree the call needs no line, because its command's header or its own calls' lines stand for it.
+    needs_no_line: bool,
     /// The line that its command is redrawing.
     progress: String,
 }
@@ -85,25 +85,27 @@ impl LiveTree {
             .rposition(|call| call.run_id == Some(run.run_id))
             .unwrap_or_else(|| insert(&mut calls, run));
         let call = &mut calls[index];
-        (call.status, call.since, call.seconds) =
-            (run.status(), Instant::now(), run.duration_seconds);
+        call.status = run.status();
+        call.since = Instant::now();
+        call.seconds = run.duration_seconds;
         call.usual_seconds = usual_seconds;
         call.is_printed = false;
         call.progress.clear();
-        let passed_over = if run.status().is_final() {
-            pass_over(&mut calls, index, run)
+        let never_started = if run.status().is_final() {
+            close_unstarted(&mut calls, index, run)
         } else {
             Vec::new()
         };
+
         let adds_line = match self.drawing {
             Drawing::LineByLine => run.status() != Status::Queued,
-            Drawing::Due | Drawing::InPlace(_) => self.has_stood && run.status().has_stopped(),
+            Drawing::Due | Drawing::InPlace(_) => self.was_frozen && run.status().has_stopped(),
         };
         let mut lines = String::new();
         if adds_line {
             let shown = ancestors(&calls, index)
                 .into_iter()
-                .chain(passed_over)
+                .chain(never_started)
                 .chain([index]);
             lines.extend(shown.filter_map(|index| calls[index].unprinted_line(self.is_brief)));
         }
@@ -133,7 +135,7 @@ impl LiveTree {
             seconds: None,
             usual_seconds: None,
             is_printed: false,
-            is_told_otherwise: false,
+            needs_no_line: false,
             progress: String::new(),
         };
         let new: Vec<LiveCall> = steps
@@ -145,7 +147,7 @@ impl LiveTree {
         calls.splice(index..index, new);
     }
 
-    /// Whole lines go above a tree that is being redrawn. False when none is.
+    /// Prints whole lines above a tree that is being redrawn. Returns false, and prints nothing, if none is.
     pub fn print_above(&self, lines: &[u8]) -> bool {
         let Drawing::InPlace(bar) = &self.drawing else {
             return false;
@@ -160,18 +162,18 @@ impl LiveTree {
         }
     }
 
-    /// Makes way for the command of this run.
+    /// Erases the tree, so that this run's command can use the terminal.
     pub fn yield_terminal(&mut self, run_id: RunId, has_header: bool) {
         self.is_brief = true;
         if let Some(call) = find(&mut lock(&self.calls), run_id) {
-            call.is_told_otherwise |= has_header;
+            call.needs_no_line |= has_header;
         }
         self.freeze();
     }
 
-    /// Leaves the tree on the screen as it stands.
+    /// Stops redrawing, and leaves the tree on the screen as it stands.
     pub fn freeze(&mut self) {
-        self.has_stood = true;
+        self.was_frozen = true;
         if let Drawing::InPlace(bar) = std::mem::replace(&mut self.drawing, Drawing::LineByLine) {
             bar.disable_steady_tick();
             bar.finish_and_clear();
@@ -183,7 +185,7 @@ impl LiveTree {
         out::stderr_bytes(lines.as_bytes());
     }
 
-    /// The terminal is free again.
+    /// Lets redrawing start again, now that no command has the terminal.
     pub fn resume(&mut self) {
         if let Drawing::LineByLine = self.drawing {
             self.drawing = Drawing::Due;
@@ -194,7 +196,7 @@ impl LiveTree {
         let calls = Arc::clone(&self.calls);
         let start = Instant::now();
         let draw = move |_: &ProgressState, target: &mut dyn std::fmt::Write| {
-            // Before a command there is only a moment, in which it would flicker.
+            // A command often takes the terminal at once, and a tree drawn just before that would flicker.
             if start.elapsed() < FRAME {
                 return;
             }
@@ -240,7 +242,7 @@ fn find(calls: &mut [LiveCall], run_id: RunId) -> Option<&mut LiveCall> {
     calls.iter_mut().rfind(|call| call.run_id == Some(run_id))
 }
 
-/// The place after everything below a run, and the depth of its calls.
+/// The index after all the descendants of a run, and the depth of its direct calls.
 fn below(calls: &[LiveCall], parent: Option<RunId>) -> (usize, usize) {
     let parent = calls
         .iter()
@@ -252,13 +254,14 @@ fn below(calls: &[LiveCall], parent: Option<RunId>) -> (usize, usize) {
     )
 }
 
+/// The index after the last descendant of a call.
 fn end_of(calls: &[LiveCall], index: usize) -> usize {
     (index + 1..calls.len())
         .find(|later| calls[*later].depth <= calls[index].depth)
         .unwrap_or(calls.len())
 }
 
-/// The places of the calls that lead to this one, from the root down.
+/// The indexes of the calls that lead to this one, from the root down.
 fn ancestors(calls: &[LiveCall], index: usize) -> Vec<usize> {
     let caller = |index: &usize| {
         let depth = calls[*index].depth;
@@ -269,8 +272,8 @@ fn ancestors(calls: &[LiveCall], index: usize) -> Vec<usize> {
     found
 }
 
-/// Closes the steps that a run never started, now that it has ended, and gives their places.
-fn pass_over(calls: &mut [LiveCall], index: usize, run: &Run) -> Vec<usize> {
+/// Gives a final status to the steps that an ended run never started, and returns their indexes.
+fn close_unstarted(calls: &mut [LiveCall], index: usize, run: &Run) -> Vec<usize> {
     let is_unstarted = |call: &LiveCall| {
         call.run_id.is_none()
             && call
@@ -283,21 +286,19 @@ fn pass_over(calls: &mut [LiveCall], index: usize, run: &Run) -> Vec<usize> {
         .collect();
     for place in &places {
         let call = &mut calls[*place];
-        // Its result came from another caller's `deps`, or from the run that this one retries.
+        // Such a step's result came from another caller's `deps`, or from the run that this one retries.
         let was_done = call.is_certain && run.status().is_success();
-        (call.status, call.is_printed) = (
-            if was_done {
-                Status::Completed
-            } else {
-                Status::Skipped
-            },
-            false,
-        );
+        call.status = if was_done {
+            Status::Completed
+        } else {
+            Status::Skipped
+        };
+        call.is_printed = false;
     }
     places
 }
 
-/// Puts a new call in its step's place, else after everything below its parent, and says where.
+/// Puts a new call in its planned step's place, or else after its parent's descendants, and returns its index.
 fn insert(calls: &mut Vec<LiveCall>, run: &Run) -> usize {
     let step = run
         .parent_run_id
@@ -309,7 +310,7 @@ fn insert(calls: &mut Vec<LiveCall>, run: &Run) -> usize {
         Some(unstarted) if calls[unstarted].run_id.is_none() => {
             (unstarted, calls.remove(unstarted).depth)
         }
-        // An item that has ended and is on the screen gives way, so that a long loop takes no more room here.
+        // An item that has ended and been printed is replaced, so that a long loop does not make the list grow.
         Some(sibling) if calls[sibling].is_printed && calls[sibling].status.is_final() => {
             let depth = calls[sibling].depth;
             calls.drain(sibling..end_of(calls, sibling));
@@ -319,10 +320,11 @@ fn insert(calls: &mut Vec<LiveCall>, run: &Run) -> usize {
         None => below(calls, run.parent_run_id),
     };
     if let Some(parent) = run.parent_run_id.and_then(|parent| find(calls, parent)) {
-        parent.is_told_otherwise = true;
+        parent.needs_no_line = true;
     }
     let label = format::call_title(run);
-    let (run_id, since) = (Some(run.run_id), Instant::now());
+    let run_id = Some(run.run_id);
+    let since = Instant::now();
     calls.insert(
         index,
         LiveCall {
@@ -336,7 +338,7 @@ fn insert(calls: &mut Vec<LiveCall>, run: &Run) -> usize {
             seconds: None,
             usual_seconds: None,
             is_printed: false,
-            is_told_otherwise: false,
+            needs_no_line: false,
             progress: String::new(),
         },
     );
@@ -344,13 +346,13 @@ fn insert(calls: &mut Vec<LiveCall>, run: &Run) -> usize {
 }
 
 impl LiveCall {
-    /// Its line, unless that has been printed. It then counts as printed.
+    /// The call's line, unless that has been printed or is not needed. The call then counts as printed.
     fn unprinted_line(&mut self, is_brief: bool) -> Option<String> {
         if (is_brief && !self.status.has_stopped()) || std::mem::replace(&mut self.is_printed, true)
         {
             return None;
         }
-        if is_brief && self.is_told_otherwise && self.status != Status::Skipped {
+        if is_brief && self.needs_no_line && self.status != Status::Skipped {
             return None;
         }
         let depth = if is_brief { 0 } else { self.depth };
@@ -387,19 +389,15 @@ impl LiveCall {
                 .for_stderr()
                 .to_string();
         }
-        let (elapsed, paint) = (
-            self.since.elapsed(),
-            format::status_style(self.status).for_stderr(),
-        );
+        let elapsed = self.since.elapsed();
+        let paint = format::status_style(self.status).for_stderr();
         let (mark, seconds) = match self.status {
             Status::Running if is_moving => (
                 SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()],
                 Some(elapsed.as_secs_f64()),
             ),
-            status => (
-                format::status_mark(status),
-                self.seconds.filter(|_| status.is_final()),
-            ),
+            status if status.is_final() => (format::status_mark(status), self.seconds),
+            status => (format::status_mark(status), None),
         };
         let mut took = seconds
             .map(|seconds| format!(" {}", format::duration(seconds)))
@@ -409,7 +407,8 @@ impl LiveCall {
             reserved += left.len() + 2;
             took += &format!(", {left}");
         }
-        let (indent, status) = ("  ".repeat(depth), paint.apply_to(self.status));
+        let indent = "  ".repeat(depth);
+        let status = paint.apply_to(self.status);
         let room = usize::from(Term::stderr().size().1)
             .saturating_sub(indent.len() + reserved)
             .max(16);

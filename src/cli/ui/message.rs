@@ -30,11 +30,12 @@ struct Keyboard {
     before: Termios,
 }
 
-/// Trimmed. `None` at the end of input.
+/// Reads one message and trims it. Returns `None` at the end of input.
 pub fn read(question: &str, stop: &Stop) -> Result<Option<String>> {
     let keyboard = Keyboard::take()?;
     out::stderr_bytes(question.as_bytes());
-    let (mut message, mut is_pasting) = (Vec::new(), false);
+    let mut message = Vec::new();
+    let mut is_pasting = false;
     loop {
         let Some(byte) = keyboard.next(stop)? else {
             return Ok(None);
@@ -61,7 +62,7 @@ pub fn read(question: &str, stop: &Stop) -> Result<Option<String>> {
     Ok(Some(String::from_utf8_lossy(&message).trim().to_owned()))
 }
 
-/// Only within the last line, as the terminal itself would.
+/// Handles an erasing key. Like the terminal's own editing, it stays within the last line.
 fn erase(message: &mut Vec<u8>, key: u8) {
     let start = memchr::memrchr(b'\n', message).map_or(0, |end| end + 1);
     let line = String::from_utf8_lossy(&message[start..]).into_owned();
@@ -89,7 +90,8 @@ impl Keyboard {
         Ok(keyboard)
     }
 
-    /// A shell puts its own modes back while we are suspended, so this is repeated.
+    /// Turns line editing and echo off. This is repeated, because a shell restores its own modes while we are
+    /// suspended.
     fn claim(&self) {
         let editing = LocalFlags::ICANON | LocalFlags::ECHO;
         if tcgetattr(&self.stdin).is_ok_and(|now| now.local_flags.intersects(editing)) {
@@ -118,7 +120,7 @@ impl Keyboard {
         }
     }
 
-    /// What follows an escape, such as the `[A` of an arrow key.
+    /// Reads the rest of an escape sequence, such as the `[A` of an arrow key.
     fn sequence(&self, stop: &Stop) -> Result<Vec<u8>> {
         let mut sequence = Vec::new();
         while self.has_more()

@@ -1,7 +1,7 @@
-//! Writing to the two streams. A reader that went away is no error and no panic.
+//! Writes to standard output and standard error. A reader that has gone away causes neither an error nor a panic.
 //!
-//! A command that only prints waits for its reader, and a signal ends it. One that handles signals has work that must go
-//! on, so from `start_spooling` on, a write to a pipe or a terminal goes through a `Spool`.
+//! A command that only prints waits for its reader, and a signal ends it. A command that handles signals has work that
+//! must go on, so after `start_spooling` a write to a pipe or a terminal goes through a `Spool`.
 
 use std::fmt::Display;
 use std::io::IsTerminal;
@@ -29,7 +29,7 @@ const LAST_WAIT: Duration = Duration::from_secs(1);
 static FAILURE: OnceLock<Errno> = OnceLock::new();
 
 static IS_SPOOLING: AtomicBool = AtomicBool::new(false);
-/// By stream. Each starts at the first write, unless its stream cannot stall.
+/// One spool for each stream, started at the first write. A stream that cannot stall has none.
 static SPOOLS: [OnceLock<Option<Arc<Spool>>>; 2] = [OnceLock::new(), OnceLock::new()];
 
 pub fn failure() -> Option<Error> {
@@ -69,7 +69,7 @@ pub fn has_backlog(stream: Stream) -> bool {
     started_spool(stream).is_some_and(|spool| !spool.await_backlog(0, Duration::ZERO))
 }
 
-/// Waits until the readers have everything. After a signal it drops what they do not take soon, and gives false.
+/// Waits until the readers have everything. After a signal it drops what they do not take soon, and returns false.
 pub fn flush() -> bool {
     let mut deadline = None;
     let mut is_whole = true;
@@ -145,7 +145,7 @@ pub fn width() -> Option<usize> {
     is_terminal().then(|| console::Term::stdout().size().1.into())
 }
 
-/// Unbuffered, and false once nothing more can be written.
+/// Writes to standard output, unbuffered. Returns false once nothing more can be written.
 pub fn bytes(bytes: &[u8]) -> bool {
     let Err(cause) = write(Stream::Stdout, bytes) else {
         return true;
@@ -154,7 +154,7 @@ pub fn bytes(bytes: &[u8]) -> bool {
     false
 }
 
-/// A line of the result. Pass anything that a user wrote through `safe` first.
+/// Writes a line of the result. Pass anything that a user wrote through `safe` first.
 pub fn line(text: impl Display) {
     bytes(format!("{text}\n").as_bytes());
 }
@@ -194,5 +194,7 @@ pub fn error(message: &str, advice: Option<&str>) {
         style("error:").red().bold().for_stderr(),
         safe(message)
     ));
-    advice.into_iter().for_each(hint);
+    if let Some(advice) = advice {
+        hint(advice);
+    }
 }

@@ -3,12 +3,21 @@
 use std::io;
 
 use console::Term;
-use indicatif::{ProgressDrawTarget, TermLike};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
 use parking_lot::Mutex;
 
 use super::out;
 
 const FRAMES_PER_SECOND: u8 = 20;
+
+/// A bar on standard error that is erased when it is dropped.
+pub fn bar(template: &str, length: u64) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::with_draw_target(Some(length), target())
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear)
+}
 
 /// Standard error, if that is a terminal that can redraw.
 pub fn target() -> ProgressDrawTarget {

@@ -22,7 +22,7 @@ pub fn can_reach_someone() -> bool {
         || (has_input_data() && std::io::stderr().is_terminal() && process::holds_terminal())
 }
 
-/// Standard input is a pipe or a file. `< /dev/null` is neither: it asks not to be asked.
+/// Whether standard input is a pipe or a file. `< /dev/null` is neither, and means that no question should be asked.
 pub fn has_input_data() -> bool {
     let kind = nix::sys::stat::fstat(std::io::stdin()).map(|input| input.st_mode & libc::S_IFMT);
     matches!(kind, Ok(libc::S_IFIFO | libc::S_IFREG))
@@ -31,11 +31,13 @@ pub fn has_input_data() -> bool {
 /// One typed line, trimmed; empty at the end of input. Reads nothing beyond the line, which may be a command's.
 pub fn line(question: &str, stop: &Stop) -> Result<String> {
     out::stderr_bytes(question.as_bytes());
-    let (stdin, mut answer) = (std::io::stdin(), Vec::new());
-    let tty = (!stdin.is_terminal())
-        .then(|| File::open("/dev/tty"))
-        .transpose()
-        .context(|| "cannot read the terminal".into())?;
+    let stdin = std::io::stdin();
+    let mut answer = Vec::new();
+    let tty = if stdin.is_terminal() {
+        None
+    } else {
+        Some(File::open("/dev/tty").context(|| "cannot read the terminal".into())?)
+    };
     let keyboard = tty.as_ref().map_or(stdin.as_fd(), File::as_fd);
     loop {
         stop.check().inspect_err(|_| out::stderr_line(""))?;
@@ -50,7 +52,7 @@ pub fn line(question: &str, stop: &Stop) -> Result<String> {
     }
 }
 
-/// Waits up to `POLL_INTERVAL`. It uses `select` because on macOS `poll` refuses /dev/tty.
+/// Waits up to `POLL_INTERVAL` for input. It uses `select` because on macOS `poll` refuses /dev/tty.
 pub(super) fn is_readable(keyboard: BorrowedFd) -> bool {
     let mut readable = FdSet::new();
     readable.insert(keyboard);

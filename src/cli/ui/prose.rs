@@ -7,7 +7,7 @@ use crate::clock::Zone;
 use crate::journal::Revision;
 use crate::{clock, text};
 
-/// How a text opens, on one line, without its headings: the first often only repeats the date.
+/// The start of a text on one line, without its headings, since the first often only repeats the date.
 pub fn opening(content: &str) -> String {
     let is_heading =
         |line: &str| line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');

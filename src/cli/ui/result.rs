@@ -52,18 +52,20 @@ pub fn print_for_people(output: &Value) {
         Value::Array(rows) if rows.iter().all(Value::is_object) => {
             let columns = columns_of(rows);
             let mut table = Table::wrapping(&columns);
-            rows.iter().for_each(|row| {
+            for row in rows {
                 table.row(
                     columns
                         .iter()
                         .map(|column| cell(shown(&row[column]).trim_end())),
-                )
-            });
+                );
+            }
             table.print();
         }
-        Value::Array(items) => items
-            .iter()
-            .for_each(|item| out::line(safe(&plain_text(item)))),
+        Value::Array(items) => {
+            for item in items {
+                out::line(safe(&plain_text(item)));
+            }
+        }
         Value::Object(fields) => {
             let labels: Vec<String> = fields.keys().map(|key| safe(key)).collect();
             print_fields(
@@ -78,7 +80,7 @@ pub fn print_for_people(output: &Value) {
     }
 }
 
-/// A map is one row. Only maps have names to make a header of.
+/// Prints a list as rows, and anything else as one row. There is a header only if all the rows are maps.
 fn print_csv(output: &Value) {
     let rows = match output {
         Value::Null => &[],

@@ -25,7 +25,7 @@ struct Section {
     title: String,
     since: Instant,
     is_alone: bool,
-    /// Its header has been printed, and its output goes straight through.
+    /// The header has been printed, and output goes straight through.
     is_open: bool,
     held: Vec<u8>,
     held_since: Option<Instant>,
@@ -45,7 +45,7 @@ impl LogSections {
             title: title.replace('\n', " "),
             since: Instant::now(),
             is_alone,
-            // Its lines have labels.
+            // The lines of steps that run side by side have labels, so they need no header first.
             is_open: !is_alone && !self.has_groups,
             held: Vec::new(),
             held_since: None,
@@ -95,7 +95,8 @@ impl LogSections {
         if section.is_open {
             return out::stderr_line(format_args!("{newline}{closing}{line}"));
         }
-        let (head, foot) = (format!("{opening}{line}\n"), format!("{newline}{closing}"));
+        let head = format!("{opening}{line}\n");
+        let foot = format!("{newline}{closing}");
         out::stderr_bytes(&[head.as_bytes(), &section.held, foot.as_bytes()].concat());
     }
 }

@@ -1,4 +1,4 @@
-//! A stream whose reader may stall. A thread of its own writes to it, so nobody else waits for long.
+//! A buffer before a stream whose reader may stall. Its own thread writes to the stream, so no other waits for long.
 
 use std::fs::File;
 use std::io;
@@ -13,7 +13,7 @@ use parking_lot::{Condvar, Mutex};
 
 /// How long a sender waits for its bytes to be written. After that the reader counts as behind.
 const PATIENCE: Duration = Duration::from_millis(100);
-/// What waits beyond this much goes to a temporary file.
+/// A backlog beyond this size goes to a temporary file.
 const MEMORY_BYTES: usize = 4 * 1024 * 1024;
 const CHUNK_BYTES: usize = 64 * 1024;
 
@@ -27,11 +27,11 @@ pub struct Spool {
 #[derive(Default)]
 struct Queue {
     memory: Vec<u8>,
-    /// Its bytes follow those in memory.
+    /// The temporary file, whose bytes follow those in `memory`.
     overflow: Option<Overflow>,
-    /// The newest bytes, once no file would take them.
+    /// The newest bytes, if the file could not be written.
     unfiled: Vec<u8>,
-    /// The bytes that are not written yet, with those that the writer has taken.
+    /// How many bytes are not written yet, including those that the writer thread has taken.
     backlog: usize,
     /// Why nothing more can be written.
     failure: Option<Errno>,
@@ -54,7 +54,7 @@ impl Spool {
         Ok(spool)
     }
 
-    /// While the reader keeps up, the bytes have been written when this returns.
+    /// Queues the bytes. While the reader keeps up, they have been written when this returns.
     pub fn send(&self, bytes: &[u8]) -> Result<(), Errno> {
         let mut queue = self.queue.lock();
         let is_keeping_up = queue.backlog == 0;
@@ -112,7 +112,10 @@ impl Spool {
 
 impl Queue {
     fn push(&mut self, bytes: &[u8]) {
-        let is_file_read = self.overflow.as_ref().is_none_or(|it| it.start == it.end);
+        let is_file_read = self
+            .overflow
+            .as_ref()
+            .is_none_or(|overflow| overflow.start == overflow.end);
         if is_file_read && self.memory.is_empty() {
             self.overflow = None;
             self.memory = std::mem::take(&mut self.unfiled);
@@ -141,7 +144,7 @@ impl Queue {
         Ok(())
     }
 
-    /// The oldest bytes.
+    /// Removes and returns the oldest bytes.
     fn take(&mut self) -> io::Result<Vec<u8>> {
         match &mut self.overflow {
             _ if !self.memory.is_empty() => Ok(std::mem::take(&mut self.memory)),
@@ -157,7 +160,8 @@ impl Queue {
     }
 }
 
-/// Waits as long as it takes. Another program on the same pipe or terminal may have left it non-blocking.
+/// Writes all the bytes, however long that takes, even if another program on the same pipe or terminal has made it
+/// non-blocking.
 pub fn write_all(target: BorrowedFd, mut bytes: &[u8]) -> Result<(), Errno> {
     while !bytes.is_empty() {
         match nix::unistd::write(target, bytes) {

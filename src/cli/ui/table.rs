@@ -19,27 +19,27 @@ pub struct Table {
     headers: Vec<String>,
     rows: Vec<Vec<Cell>>,
     wraps_all: bool,
-    spare: &'static [&'static str],
-    /// Of each column in the whole table, where `rows` is only a part of it.
+    optional: &'static [&'static str],
+    /// The width of each column in the whole table, when `rows` holds only a part of it.
     least_widths: Vec<u16>,
     /// Earlier rows have been printed.
     is_continued: bool,
 }
 
 impl Table {
-    /// On a narrow terminal only the last column wraps, and then moves to a line of its own.
+    /// A table in which only the last column wraps. On a very narrow terminal, that column moves to a line of its own.
     pub fn new(headers: &[&str]) -> Self {
         Self {
-            headers: headers.iter().map(|it| safe(it)).collect(),
+            headers: headers.iter().map(|header| safe(header)).collect(),
             rows: Vec::new(),
             wraps_all: false,
-            spare: &[],
+            optional: &[],
             least_widths: vec![0; headers.len()],
             is_continued: false,
         }
     }
 
-    /// For columns of any length, all of which may wrap.
+    /// A table in which every column may wrap.
     pub fn wrapping(headers: &[&str]) -> Self {
         Self {
             wraps_all: true,
@@ -47,9 +47,9 @@ impl Table {
         }
     }
 
-    /// Columns that a narrow terminal can do without, the least useful first.
-    pub fn with_optional_columns(self, spare: &'static [&'static str]) -> Self {
-        Self { spare, ..self }
+    /// Names the columns that a narrow terminal can do without, the least useful first.
+    pub fn with_optional_columns(self, optional: &'static [&'static str]) -> Self {
+        Self { optional, ..self }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {
@@ -62,7 +62,7 @@ impl Table {
         );
     }
 
-    /// With no rows, says `when_empty` on standard error instead.
+    /// Prints the table, or if it has no rows prints `when_empty` on standard error.
     pub fn print_or(&self, when_empty: &str) {
         if self.rows.is_empty() {
             out::stderr_line(when_empty)
@@ -71,7 +71,7 @@ impl Table {
         }
     }
 
-    /// Like `print_or`, for any number of rows. Many are gone through twice: to measure them, and to print them.
+    /// Like `print_or`, for any number of rows. A long list is read twice: to measure it, and to print it.
     pub fn print_all_or<R: IntoIterator<Item = Cell>, I: Iterator<Item = Result<R>>>(
         mut self,
         rows: impl Fn() -> I,
@@ -102,8 +102,10 @@ impl Table {
         rows: impl Iterator<Item = Result<R>>,
     ) -> Result<()> {
         self.rows.clear();
-        rows.take(PART_ROWS)
-            .try_for_each(|cells| cells.map(|cells| self.row(cells)))
+        for cells in rows.take(PART_ROWS) {
+            self.row(cells?);
+        }
+        Ok(())
     }
 
     fn widths(&self) -> Vec<u16> {
@@ -128,30 +130,37 @@ impl Table {
         let least = |columns: &[usize]| -> usize {
             columns
                 .iter()
-                .map(|&it| {
-                    GAP + if may_wrap(it) {
+                .map(|&index| {
+                    GAP + if may_wrap(index) {
                         NARROWEST_TEXT
                     } else {
-                        widths[it]
+                        widths[index]
                     }
                 })
                 .sum()
         };
-        for spare in self.spare {
-            if least(&columns[..columns.len() - usize::from(may_wrap(last))]) > room {
-                columns.retain(|&it| it == last || self.headers[it] != *spare);
+        for optional in self.optional {
+            // A last column that may wrap can move to a line of its own, so it needs no room here.
+            let on_one_line = if may_wrap(last) {
+                &columns[..columns.len() - 1]
+            } else {
+                &columns[..]
+            };
+            if least(on_one_line) > room {
+                columns.retain(|&index| index == last || self.headers[index] != *optional);
             }
         }
+
         let leading = &columns[..columns.len() - 1];
         if least(&columns) <= room {
             let mut grid = self.grid(&columns);
             grid.set_content_arrangement(ContentArrangement::Dynamic)
                 .set_width(room as u16);
-            for (column, &it) in grid.column_iter_mut().zip(&columns) {
-                if may_wrap(it) {
+            for (column, &index) in grid.column_iter_mut().zip(&columns) {
+                if may_wrap(index) {
                     column.remove_constraint();
                 } else {
-                    let width = Width::Fixed(column.padding_width() + widths[it] as u16);
+                    let width = Width::Fixed(column.padding_width() + widths[index] as u16);
                     column.set_constraint(ColumnConstraint::Absolute(width));
                 }
             }
@@ -173,13 +182,13 @@ impl Table {
             grid.set_header(
                 columns
                     .iter()
-                    .map(|&it| cell(&self.headers[it]).add_attribute(Attribute::Bold)),
+                    .map(|&index| cell(&self.headers[index]).add_attribute(Attribute::Bold)),
             );
         }
         grid.add_rows(self.rows.iter().map(|row| {
             columns
                 .iter()
-                .map(|&it| row[it].clone())
+                .map(|&index| row[index].clone())
                 .collect::<Vec<_>>()
         }));
         for (index, column) in grid.column_iter_mut().enumerate() {
@@ -199,18 +208,19 @@ impl Table {
         grid
     }
 
-    /// Each row's last cell goes under the others.
+    /// Prints each row's last cell under its other cells.
     fn print_stacked(&self, leading: &[usize], last: usize, room: usize) {
         let grid = self.grid(leading).trim_fmt();
         let mut lines = grid.lines();
-        lines
-            .by_ref()
-            .take(usize::from(!self.is_continued))
-            .for_each(out::line);
+        if !self.is_continued
+            && let Some(header) = lines.next()
+        {
+            out::line(header);
+        }
         for row in &self.rows {
             let height = leading
                 .iter()
-                .map(|&it| row[it].content().split('\n').count())
+                .map(|&index| row[index].content().split('\n').count())
                 .max()
                 .unwrap_or(1);
             lines.by_ref().take(height).for_each(out::line);

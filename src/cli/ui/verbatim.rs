@@ -1,6 +1,7 @@
-//! A named value laid out so that nothing in it can pass for another name, or for the text round it.
+//! Lays out a named value so that nothing in it can pass for another name, or for the text round it.
 //!
-//! Lines are broken here and marked, because where a terminal breaks them is the value's to choose.
+//! Long lines are broken and marked here. If the terminal broke them, the value's author could choose what starts a
+//! row.
 
 use std::fmt::Write;
 
@@ -34,12 +35,17 @@ impl VerbatimField {
             .map(|letter| escaped(letter, letter.is_ascii()))
             .collect();
         let json = value.to_string();
-        let text = match value.is_string() || json.len() <= LONGEST_AS_YAML {
-            true => yaml::to_string(&json!({name: value})).unwrap_or(json),
-            false => format!("{}: {json}", Value::from(name)),
+        let text = if value.is_string() || json.len() <= LONGEST_AS_YAML {
+            yaml::to_string(&json!({name: value})).unwrap_or(json)
+        } else {
+            format!("{}: {json}", Value::from(name))
         };
         let room = width.saturating_sub(RESERVED).max(NARROWEST);
-        Self(text.lines().flat_map(|line| broken(line, room)).collect())
+        Self(
+            text.lines()
+                .flat_map(|line| break_line(line, room))
+                .collect(),
+        )
     }
 
     pub fn rows(&self) -> usize {
@@ -49,10 +55,12 @@ impl VerbatimField {
     pub fn draw(&self, with_gutter: bool) -> String {
         let mut drawn = String::new();
         for (index, VerbatimRow { text, is_continued }) in self.0.iter().enumerate() {
-            let mark = match is_continued {
-                true => CONTINUED,
-                false if index > 0 && with_gutter => GUTTER,
-                false => "",
+            let mark = if *is_continued {
+                CONTINUED
+            } else if index > 0 && with_gutter {
+                GUTTER
+            } else {
+                ""
             };
             let _ = write!(
                 drawn,
@@ -64,8 +72,9 @@ impl VerbatimField {
     }
 }
 
-fn broken(line: &str, room: usize) -> Vec<VerbatimRow> {
-    let (mut rows, mut used) = (Vec::new(), 0);
+fn break_line(line: &str, room: usize) -> Vec<VerbatimRow> {
+    let mut rows = Vec::new();
+    let mut used = 0;
     let mut row = VerbatimRow {
         text: String::new(),
         is_continued: false,

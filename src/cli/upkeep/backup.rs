@@ -1,3 +1,5 @@
+//! `tools backup`.
+
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
@@ -28,7 +30,7 @@ impl BackupArgs {
         let folder = self.folder.unwrap_or_else(dated);
         let failing = || format!("cannot write a backup in {}", folder.display());
 
-        // The copies get their names only when all are whole.
+        // The copies are made in a temporary folder, and moved into place only when all are complete.
         let staging = std::fs::create_dir_all(&folder)
             .and_then(|()| tempfile::tempdir_in(&folder))
             .context(failing)?;
@@ -50,6 +52,7 @@ impl BackupArgs {
                 .back_up_logs_into(staging.path())
                 .context(failing)?,
         );
+
         let files: Vec<_> = copies
             .iter()
             .map(|copy| folder.join(copy.file_name().unwrap_or_default()))
@@ -66,6 +69,7 @@ impl BackupArgs {
             .and_then(|()| std::fs::rename(copy, file))
             .context(failing)?;
         }
+
         if let Some(fault) = journal_fault {
             let kept = format!(
                 "{} has the runs and their logs, but not the journal",

@@ -61,24 +61,19 @@ fn reference(top: &clap::Command) -> String {
         waiting[start..].reverse();
         if !command.is_subcommand_required_set() && !command.is_hide_set() {
             let usage = command.clone().render_usage().to_string();
-            let (name, about) = (
-                command.get_bin_name().unwrap_or_default(),
-                command.get_about().unwrap_or_default(),
-            );
+            let name = command.get_bin_name().unwrap_or_default();
+            let about = command.get_about().unwrap_or_default();
             let _ = write!(
                 page,
                 "\n## {name}\n\n{about}.\n\n```text\n{}\n```\n",
                 usage.trim_start_matches("Usage: ")
             );
-            let table =
-                arguments(command.get_arguments().filter(|it| {
-                    !it.is_global_set() && !it.is_hide_set() && it.get_id() != "help"
-                }));
-            page += &if table.is_empty() {
-                table
-            } else {
-                format!("\n{table}")
-            };
+            let table = arguments(command.get_arguments().filter(|argument| {
+                !argument.is_global_set() && !argument.is_hide_set() && argument.get_id() != "help"
+            }));
+            if !table.is_empty() {
+                page += &format!("\n{table}");
+            }
         }
     }
     page
@@ -86,10 +81,10 @@ fn reference(top: &clap::Command) -> String {
 
 fn arguments<'a>(arguments: impl Iterator<Item = &'a clap::Arg>) -> String {
     let row = |argument: &clap::Arg| {
-        let short = argument
-            .get_short()
-            .filter(|_| argument.get_long().is_some())
-            .map(|short| format!("-{short}, "));
+        let short = match (argument.get_short(), argument.get_long()) {
+            (Some(short), Some(_)) => format!("-{short}, "),
+            _ => String::new(),
+        };
         let mut meaning = argument
             .get_help()
             .map(ToString::to_string)
@@ -100,17 +95,16 @@ fn arguments<'a>(arguments: impl Iterator<Item = &'a clap::Arg>) -> String {
                 .iter()
                 .map(|value| value.get_name().to_owned())
                 .collect();
-            meaning.extend((!choices.is_empty()).then(|| format!(": {}", choices.join(", "))));
-            meaning.extend(
-                argument
-                    .get_default_values()
-                    .first()
-                    .map(|default| format!(". Default: {}", default.display())),
-            );
+            if !choices.is_empty() {
+                meaning += &format!(": {}", choices.join(", "));
+            }
+            if let Some(default) = argument.get_default_values().first() {
+                meaning += &format!(". Default: {}", default.display());
+            }
         }
         format!(
             "| `{}{}` | {} |\n",
-            short.unwrap_or_default(),
+            short,
             argument.to_string().replace('|', "\\|"),
             meaning.replace('|', "\\|")
         )

@@ -1,3 +1,5 @@
+//! `tools prune`.
+
 use serde_json::json;
 
 use crate::cli::ui::out;
@@ -38,10 +40,11 @@ impl PruneArgs {
         if let Some(name) = &mut self.name {
             *name = session.nearest_tool(name, context.directory())?;
         }
-        let (store, workspace) = (&session.store, &session.workspace);
-        self.name
-            .iter()
-            .try_for_each(|name| session.check_is_known(name))?;
+        let store = &session.store;
+        let workspace = &session.workspace;
+        if let Some(name) = &self.name {
+            session.check_is_known(name)?;
+        }
         let prunable = |before| store.prunable(before, self.keep.unwrap_or(0), self.name.as_ref());
         let roots = match (&self.older_than, self.keep, workspace.settings.retention) {
             (Some(text), ..) => prunable(Some(when::parse(
@@ -60,6 +63,7 @@ impl PruneArgs {
                 );
             }
         };
+
         if !self.dry_run && !roots.is_empty() {
             store.prune(&roots)?;
             pipeline::recover(session)?;
@@ -92,6 +96,7 @@ fn open(context: &CliContext) -> Result<&Session> {
         }
         opened => opened?,
     };
-    let _tried_again_with_room = pipeline::recover(session);
+    // If the recovery fails, it is tried again once pruning has made room.
+    let _ = pipeline::recover(session);
     Ok(session)
 }

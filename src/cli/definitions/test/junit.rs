@@ -59,11 +59,9 @@ fn case(verdict: &Verdict) -> String {
             attribute(&worst.problem.message)
         ),
     };
-    let (name, file, time) = (
-        attribute(&verdict.name),
-        attribute(&verdict.file),
-        verdict.duration_seconds,
-    );
+    let name = attribute(&verdict.name);
+    let file = attribute(&verdict.file);
+    let time = verdict.duration_seconds;
     format!(
         "    <testcase name=\"{name}\" classname=\"{file}\" file=\"{file}\" time=\"{time:.3}\">{body}</testcase>\n"
     )

@@ -56,7 +56,8 @@ impl TestArgs {
         if let Some(TestCommand::Record(args)) = self.command {
             return args.execute(context);
         }
-        let (workspace, stop) = (context.workspace()?, context.stop()?);
+        let workspace = context.workspace()?;
+        let stop = context.stop()?;
         let format = if context.json() {
             TestFormat::Json
         } else {
@@ -66,6 +67,7 @@ impl TestArgs {
         sql::stop_syncing();
         let fixture = Fixture::new(workspace)?;
         let files = testing::load(&fixture, self.builtin);
+
         let mut verdicts = Vec::new();
         for case in self.chosen(testing::cases(&files))? {
             let mut verdict = case.run(&fixture, stop);
@@ -80,6 +82,7 @@ impl TestArgs {
             }
             verdicts.push(verdict);
         }
+
         let failed = verdicts.iter().filter(|verdict| !verdict.passed).count();
         match format {
             TestFormat::Text | TestFormat::Github => out::line(report::summary(&verdicts)),
@@ -94,17 +97,18 @@ impl TestArgs {
     fn chosen<'a>(&self, mut cases: Vec<Case<'a>>) -> Result<Vec<Case<'a>>> {
         if cases.is_empty() {
             // In CI, having nothing to run is a failed check.
-            return Err(match self.builtin {
-                true => Error::failed("this workspace has no built-in that comes with tests"),
-                false => Error::failed(format!("there are no tests in {FOLDER}")).hint(format!(
+            return Err(if self.builtin {
+                Error::failed("this workspace has no built-in that comes with tests")
+            } else {
+                Error::failed(format!("there are no tests in {FOLDER}")).hint(format!(
                     "write {FOLDER}/NAME.yaml with `tool: NAME`, or use `tools test record RUN`"
-                )),
+                ))
             });
         }
         let names: Vec<&str> = self
             .names
             .iter()
-            .map(|it| it.trim_start_matches("./").trim_end_matches('/'))
+            .map(|name| name.trim_start_matches("./").trim_end_matches('/'))
             .collect();
         let handles: Vec<&str> = cases.iter().flat_map(Case::handles).collect();
         if let Some(unknown) = names.iter().find(|name| !handles.contains(name)) {

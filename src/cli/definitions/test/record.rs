@@ -1,10 +1,12 @@
 //! `tools test record`.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use crate::cli::ui::{out, safe};
 use crate::cli::{CliContext, CliExit};
-use crate::domain::Name;
+use crate::domain::{Name, Run};
 use crate::error::{Error, Result};
 use crate::workspace::test_case::FOLDER;
 use crate::{testing, text};
@@ -25,31 +27,19 @@ pub struct TestRecordArgs {
 impl TestRecordArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
-        let (run, root) = (
-            session.store.find_run_or_latest(&self.run)?,
-            &session.workspace.root,
-        );
-        let stems = match &self.name {
-            Some(name) => vec![name.to_string()],
-            None => vec![
-                run.tool_name.to_string(),
-                format!("{}-{}", run.tool_name, run.run_id.short()),
-            ],
+        let run = session.store.find_run_or_latest(&self.run)?;
+        let root = &session.workspace.root;
+        let file = if self.stdout {
+            None
+        } else {
+            Some(self.free_file(root, &run)?)
         };
-        let mut files = stems.iter().map(|stem| format!("{FOLDER}/{stem}.yaml"));
-        let file = files
-            .find(|file| root.join(file).symlink_metadata().is_err())
-            .filter(|_| !self.stdout);
-        if file.is_none() && !self.stdout {
-            return Err(Error::usage(format!(
-                "{FOLDER}/{}.yaml exists already",
-                stems[stems.len() - 1]
-            ))
-            .hint("remove it, or choose another with --name"));
-        }
+
         let recording = testing::record(session, run, context.stop()?)?;
-        file.iter()
-            .try_for_each(|file| text::write_atomically(&root.join(file), &recording.text))?;
+        if let Some(file) = &file {
+            text::write_atomically(&root.join(file), &recording.text)?;
+        }
+
         let result = json!({"file": file, "test": recording.text, "failures": recording.failures});
         let exit = context.present(&result, |_| match &file {
             Some(file) => out::line(format_args!("wrote {file}")),
@@ -65,5 +55,25 @@ impl TestRecordArgs {
             ));
         }
         exit
+    }
+
+    /// The file to write, relative to the workspace. One that exists is never replaced.
+    fn free_file(&self, root: &Path, run: &Run) -> Result<String> {
+        let stems = match &self.name {
+            Some(name) => vec![name.to_string()],
+            None => vec![
+                run.tool_name.to_string(),
+                format!("{}-{}", run.tool_name, run.run_id.short()),
+            ],
+        };
+        for stem in &stems {
+            let file = format!("{FOLDER}/{stem}.yaml");
+            if root.join(&file).symlink_metadata().is_err() {
+                return Ok(file);
+            }
+        }
+        let last = &stems[stems.len() - 1];
+        Err(Error::usage(format!("{FOLDER}/{last}.yaml exists already"))
+            .hint("remove it, or choose another with --name"))
     }
 }

@@ -8,7 +8,7 @@ use crate::cli::ui::{format, out, safe};
 use crate::testing::{Difference, Remark, Verdict};
 use crate::text::count;
 
-/// Where there is no terminal.
+/// The width when standard output is not a terminal.
 const WIDTH: usize = 120;
 /// Equal lines that are shown on each side of a difference.
 const CONTEXT_LINES: usize = 3;
@@ -48,8 +48,8 @@ pub fn summary(verdicts: &[Verdict]) -> String {
     let failed = verdicts.iter().filter(|verdict| !verdict.passed).count();
     let warnings = verdicts
         .iter()
-        .flat_map(|it| &it.findings)
-        .filter(|it| !it.problem.is_error())
+        .flat_map(|verdict| &verdict.findings)
+        .filter(|remark| !remark.problem.is_error())
         .count();
     let warnings = if warnings > 0 {
         format!(", {}", count(warnings, "warning"))
@@ -63,12 +63,12 @@ pub fn summary(verdicts: &[Verdict]) -> String {
     )
 }
 
-/// The message and all that goes with it, for another program to show.
+/// The message with its details and without colours, for another program to show.
 pub fn plain_details(remark: &Remark) -> String {
     safe(&remark.problem.message) + &strip_ansi_codes(&details(remark, WIDTH))
 }
 
-/// Each part starts on a new line.
+/// The difference, the fix and the suggested mock, each starting on a new line.
 fn details(remark: &Remark, width: usize) -> String {
     let table = remark
         .difference
@@ -88,7 +88,8 @@ fn details(remark: &Remark, width: usize) -> String {
 }
 
 fn side_by_side(Difference { expected, got }: &Difference, width: usize) -> String {
-    let (mut left, mut right) = (lines_of(expected, false), lines_of(got, false));
+    let mut left = lines_of(expected, false);
+    let mut right = lines_of(got, false);
     let trimmed = |lines: &[String]| {
         lines
             .iter()
@@ -99,11 +100,18 @@ fn side_by_side(Difference { expected, got }: &Difference, width: usize) -> Stri
     if trimmed(&left) == trimmed(&right) {
         (left, right) = (lines_of(expected, true), lines_of(got, true));
     }
+    draw_rows(paired_lines(&left, &right), width)
+}
+
+/// Pairs the lines of the two sides, with a sign between them as in `diff --side-by-side`. Equal lines that are far from
+/// a difference become one `…`.
+fn paired_lines<'a>(left: &'a [String], right: &'a [String]) -> Vec<(&'a str, char, &'a str)> {
     let mut rows = vec![("expected", ' ', "got")];
-    let changes = similar::capture_diff_slices(Algorithm::Myers, &left, &right);
+    let changes = similar::capture_diff_slices(Algorithm::Myers, left, right);
     for (index, change) in changes.iter().enumerate() {
         let (tag, old, new) = change.as_tag_tuple();
-        let (old, new) = (&left[old], &right[new]);
+        let old = &left[old];
+        let new = &right[new];
         let follows = |line: usize| index > 0 && line < CONTEXT_LINES;
         let precedes = |line: usize| index + 1 < changes.len() && line + CONTEXT_LINES >= old.len();
         for line in 0..old.len().max(new.len()) {
@@ -119,9 +127,15 @@ fn side_by_side(Difference { expected, got }: &Difference, width: usize) -> Stri
                 (Some(old), None) => (old.as_str(), '<', ""),
                 (None, new) => ("", '>', new.map_or("", String::as_str)),
             };
-            rows.extend(Some(row).filter(|row| row.0 != "…" || rows.last() != Some(row)));
+            if row.0 != "…" || rows.last() != Some(&row) {
+                rows.push(row);
+            }
         }
     }
+    rows
+}
+
+fn draw_rows(rows: Vec<(&str, char, &str)>, width: usize) -> String {
     let most = (width.saturating_sub(3) / 2).max(16);
     let column = rows
         .iter()
@@ -131,15 +145,11 @@ fn side_by_side(Difference { expected, got }: &Difference, width: usize) -> Stri
         .min(most);
     let mut lines = Vec::new();
     for (index, (old, sign, new)) in rows.into_iter().enumerate() {
-        let (old, new) = (
-            pieces(old, column),
-            pieces(new, width.saturating_sub(column + 3).max(most)),
-        );
+        let old = pieces(old, column);
+        let new = pieces(new, width.saturating_sub(column + 3).max(most));
         for line in 0..old.len().max(new.len()) {
-            let (old, new) = (
-                old.get(line).map_or("", |it| it),
-                new.get(line).map_or("", |it| it),
-            );
+            let old = old.get(line).map_or("", String::as_str);
+            let new = new.get(line).map_or("", String::as_str);
             let old = pad_str(old, column, Alignment::Left, None);
             lines.push(match sign {
                 _ if index == 0 => style(format!("{old}   {new}")).bold().to_string(),
@@ -172,11 +182,12 @@ fn lines_of(value: &Value, is_quoted: bool) -> Vec<String> {
         .collect()
 }
 
-/// A line cut to a column's width, between words where it can be.
+/// Breaks a line to a column's width, between words where possible.
 fn pieces(line: &str, width: usize) -> Vec<String> {
     let mut pieces = Vec::new();
     for part in format::wrap(line, width).split('\n') {
-        let (mut piece, mut used) = (String::new(), 0);
+        let mut piece = String::new();
+        let mut used = 0;
         for letter in part.chars() {
             let needed = measure_text_width(letter.encode_utf8(&mut [0; 4]));
             if used + needed > width {

@@ -1,6 +1,5 @@
 //! `tools note index`.
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use crate::cli::ui::{out, progress};
@@ -11,7 +10,8 @@ use crate::workspace::Embed;
 use crate::{pipeline, text};
 
 pub fn execute(context: &CliContext) -> Result<CliExit> {
-    let (session, stop) = (context.session()?, context.stop()?);
+    let session = context.session()?;
+    let stop = context.stop()?;
     let journal = context.mirrored_journal()?;
     super::privacy::warn_of_doubts(context, journal)?;
     let send: Embed = &|encoder, texts, patience, stop| {
@@ -24,16 +24,15 @@ pub fn execute(context: &CliContext) -> Result<CliExit> {
             out::hint("to search by meaning too, set `embedding_model` in tools.yaml");
         });
     };
+
     embedder.probe()?;
     let all = journal.count_unembedded()?;
-    let style = ProgressStyle::with_template("embedding {wide_bar} {pos}/{len}, {eta} left");
-    let bar = ProgressBar::with_draw_target(Some(all as u64), progress::target())
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear);
+    let bar = progress::bar("embedding {wide_bar} {pos}/{len}, {eta} left", all as u64);
     let left = embedder.catch_up(move |done, _| {
         bar.set_position(done as u64);
         true
     });
+
     let refused = journal.count_refused()?;
     if refused > 0 {
         out::warning(&format!(

@@ -1,3 +1,5 @@
+//! `tools note`.
+
 mod index;
 mod privacy;
 
@@ -83,7 +85,7 @@ pub struct NoteImportArgs {
     date: Option<String>,
 }
 
-/// A note may start with a dash, as a task does, but one word after two dashes is a slip.
+/// A note may start with a dash, as a task does, but a single word after two dashes is a mistyped flag.
 fn text_or_mistyped_flag(text: &str) -> Result<String> {
     let is_flag = text
         .strip_prefix("--")
@@ -169,7 +171,8 @@ impl NoteAddArgs {
             created_at,
         };
         let session = context.session()?;
-        let (journal, setup) = (context.journal()?, Setup::of(&session.workspace)?);
+        let journal = context.journal()?;
+        let setup = Setup::of(&session.workspace)?;
         // A transcript is cleaned up, and only the journal can keep both of its texts.
         let depth = events::inherited_causes(&context.surroundings).depth;
         let (stored, warning) = if session.workspace.settings.notes_append && !self.transcript {
@@ -203,7 +206,8 @@ impl NoteImportArgs {
         }
         let import = context.journal()?.import_notes(found)?;
         context.present(&import, |import| {
-            let (added, known) = (text::count(import.notes_added, "note"), import.notes_known);
+            let added = text::count(import.notes_added, "note");
+            let known = import.notes_known;
             let revised = match import.notes_revised {
                 0 => String::new(),
                 count => format!(" and revised {count}"),
@@ -211,10 +215,9 @@ impl NoteImportArgs {
             out::line(format_args!(
                 "Imported {added}{revised}; {known} already there."
             ));
-            import
-                .faulty_files
-                .iter()
-                .for_each(|fault| out::warning(&format!("left out {fault}")));
+            for fault in &import.faulty_files {
+                out::warning(&format!("left out {fault}"));
+            }
             if let [first, ..] = &import.undated_files[..] {
                 let files = text::count(import.undated_files.len(), "file");
                 out::warning(&format!(
@@ -244,7 +247,7 @@ fn list(context: &CliContext, period: &PeriodArgs, tag: Option<&str>) -> Result<
             ]);
         }
         table.print_or("no notes match");
-        period.mention_the_rest(notes.len());
+        period.hint_if_cut(notes.len());
     })
 }
 

@@ -28,7 +28,7 @@ pub fn execute(context: &CliContext) -> Result<CliExit> {
     )
 }
 
-/// For a journal that has just been mirrored.
+/// Warns of privacy rules that may not work as meant. The journal must have just been mirrored.
 pub fn warn_of_doubts(context: &CliContext, journal: &Journal) -> Result<()> {
     let setup = Setup::of(&context.session()?.workspace)?;
     for doubt in journal.doubts(&setup, Among::KnownPrivate)? {

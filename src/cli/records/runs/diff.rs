@@ -13,7 +13,7 @@ use crate::pipeline::diff::{
 use crate::text;
 use crate::workspace::Session;
 
-/// Of more steps than this, those with the same status in both runs are left out.
+/// With more steps than this, those that have the same status in both runs are left out.
 const MOST_STEPS: usize = 40;
 const VALUE_LETTERS: usize = 200;
 
@@ -46,7 +46,9 @@ impl DiffArgs {
             diff.definitions.iter().for_each(print_definition);
             print_steps(&diff.steps);
             print_log(&diff.log);
-            diff.notes.iter().for_each(|note| out::warning(note));
+            for note in &diff.notes {
+                out::warning(note);
+            }
         })
     }
 }
@@ -110,15 +112,16 @@ fn print_steps(steps: &[StepChange]) {
     let mut table = Table::new(&["STEP", "BEFORE", "TOOK", "AFTER", "TOOK"]);
     let mut left_out = 0;
     for step in steps {
-        let is_same = step.before.map(|it| it.status) == step.after.map(|it| it.status);
+        let is_same =
+            step.before.map(|before| before.status) == step.after.map(|after| after.status);
         if is_same && steps.len() > MOST_STEPS {
             left_out += 1;
             continue;
         }
         let mut row = vec![cell(&step.step)];
         for outcome in [step.before, step.after] {
-            row.push(outcome.map_or(cell("-"), |it| status_cell(it.status)));
-            let seconds = outcome.and_then(|it| it.duration_seconds);
+            row.push(outcome.map_or(cell("-"), |outcome| status_cell(outcome.status)));
+            let seconds = outcome.and_then(|outcome| outcome.duration_seconds);
             row.push(cell(seconds.map_or("-".into(), format::duration)));
         }
         table.row(row);
@@ -138,7 +141,8 @@ fn print_log(log: &NewLines) {
         return;
     }
     if log.count > log.lines.len() {
-        let (shown, count) = (log.lines.len(), log.count);
+        let shown = log.lines.len();
+        let count = log.count;
         print_heading(&format!("New in the log (the last {shown} of {count})"));
     } else {
         print_heading("New in the log");

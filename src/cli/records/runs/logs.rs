@@ -37,7 +37,8 @@ pub struct LogsArgs {
 
 impl LogsArgs {
     pub fn execute(self, context: &CliContext, session: &Session) -> Result<CliExit> {
-        let (store, zone) = (&session.store, session.workspace.zone);
+        let store = &session.store;
+        let zone = session.workspace.zone;
         let by_line = self.grep.is_some() || self.tail.is_some() || self.timestamps;
         let mut reader = if by_line {
             LogReader::by_line(self.grep.as_deref())?
@@ -45,9 +46,10 @@ impl LogsArgs {
             LogReader::default()
         };
         let mut tree = store.with_children(store.find_run_or_latest(&self.run_id)?)?;
-        self.tail
-            .map(|lines| reader.keep_last(store, &tree.tree(), lines))
-            .transpose()?;
+        if let Some(lines) = self.tail {
+            reader.keep_last(store, &tree.tree(), lines)?;
+        }
+
         let zone = self.timestamps.then_some(zone);
         let mut printer = LogPrinter {
             by_line,
@@ -64,6 +66,7 @@ impl LogsArgs {
             pipeline::recover(session)?;
             tree = store.with_children(store.find_run(&tree.run_id.to_string())?)?;
         }
+
         let calls = tree.tree();
         let pieces = reader.read(store, &calls, true);
         if context.json() {
@@ -78,18 +81,18 @@ impl LogsArgs {
             ..
         } in calls
         {
-            log_missing
-                .iter()
-                .for_each(|what| out::warning(&format!("the log of {tool_name} lacks {what}")));
+            if let Some(what) = log_missing {
+                out::warning(&format!("the log of {tool_name} lacks {what}"));
+            }
         }
         Ok(CliExit::SUCCESS)
     }
 }
 
-/// Both streams go to standard output, in the order in which they were written.
+/// Prints both streams of a log to standard output, in the order in which they were written.
 struct LogPrinter {
     by_line: bool,
-    /// With it, lines get their time.
+    /// The zone of the time before each line. Without one, no time is printed.
     zone: Option<Zone>,
     last_shown: RunId,
     buffer: Vec<u8>,

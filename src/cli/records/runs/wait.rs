@@ -28,7 +28,7 @@ pub struct WaitArgs {
 impl WaitArgs {
     pub fn execute(self, context: &CliContext, session: &Session) -> Result<CliExit> {
         let stop = context.stop()?.with_timeout(self.timeout);
-        // All are looked up first, so that a slip in the last is not found out hours later.
+        // Every id is looked up first, so that a mistake in the last one is not found hours later.
         let ids = self
             .run_ids
             .iter()
@@ -47,10 +47,10 @@ impl WaitArgs {
             runs.push(run);
         }
         context.present(&runs, |_| ())?;
-        let exit_of = |run: &Run| {
-            CliExit::of_command(run)
-                .filter(|_| self.exit_code)
-                .unwrap_or(run.status().into())
+
+        let exit_of = |run: &Run| match CliExit::of_command(run) {
+            Some(own_code) if self.exit_code => own_code,
+            _ => run.status().into(),
         };
         Ok(runs
             .iter()
@@ -60,7 +60,8 @@ impl WaitArgs {
     }
 }
 
-/// A webhook's answer names a run that exists only once its job has begun.
+/// Expands an id or a tool's name. A queued job's id stays as it is, because a webhook's answer names a run that exists
+/// only once its job has begun.
 fn whole_id(session: &Session, typed: &str) -> Result<String> {
     if session.store.has_job_for(typed)? {
         return Ok(typed.to_owned());
@@ -72,9 +73,9 @@ fn wait_for(session: &Session, id: &str, stop: &Stop) -> Result<Run> {
     loop {
         match session.store.find_run(id) {
             Ok(run) if run.status().has_stopped() => return Ok(run),
-            // Its job may have begun and ended since the first look.
+            // The run's job may have begun and ended since the first lookup, so look once more before failing.
             Err(error) if error.code != Code::NotFound || !session.store.has_job_for(id)? => {
-                drop(session.store.find_run(id)?)
+                session.store.find_run(id)?;
             }
             _ => {}
         }

@@ -12,7 +12,7 @@ const PIECE_BYTES: usize = 64 * 1024;
 
 pub struct HeldOutput {
     bytes: SpooledTempFile,
-    /// Which stream each stretch of them is from, and its length.
+    /// The stream and the length of each stretch of `bytes`, in order.
     stretches: Vec<(Stream, usize)>,
     /// There was no room to keep more, so the rest is printed as it comes.
     is_passing_on: bool,

@@ -23,7 +23,7 @@ use crate::workspace::{self, Catalog, Session, Workspace, scaffold};
 use crate::{limits, process};
 use held::HeldOutput;
 
-/// As in a shell.
+/// The exit codes that a shell gives for these two failures.
 const NOT_EXECUTABLE: CliExit = CliExit(126);
 const NOT_FOUND: CliExit = CliExit(127);
 
@@ -62,12 +62,12 @@ impl ExecArgs {
         let tool = self.tool(&context.surroundings)?;
         let input = match self.input(context) {
             Ok(input) => input,
-            Err(error) => return self.run_bare(error),
+            Err(error) => return self.run_unrecorded(error),
         };
         let progress = Mutex::new(ExecProgress::default());
         let run_in = |session: &Session| {
             let prepared = prepare(session, &tool, &input)?;
-            // The `finally` of a run that has just been found dead comes before this one.
+            // The `finally` steps of a run that was just found dead must run before this command.
             context.dispatch_events();
             self.run(context, session, prepared, &progress)
         };
@@ -97,7 +97,8 @@ impl ExecArgs {
         ))?)
     }
 
-    /// The values are its input, so that none is read as a template and history masks them.
+    /// Defines the tool that runs the command. The words, the folder and the lock are passed as input, so that none is
+    /// read as a template and history masks them.
     fn tool(&self, surroundings: &Surroundings) -> Result<Tool> {
         let name = match &self.name {
             Some(name) => name.clone(),
@@ -148,8 +149,8 @@ impl ExecArgs {
         Ok(input)
     }
 
-    /// For a command that no record can hold. It takes this process's place.
-    fn run_bare(&self, why: Error) -> Result<CliExit> {
+    /// Replaces this process with the command, when the command line cannot be recorded.
+    fn run_unrecorded(&self, why: Error) -> Result<CliExit> {
         if self.lock.is_some() || self.timeout.is_some() || self.retry.is_some() {
             return Err(why.hint("it runs only without --lock, --timeout and --retry"));
         }
@@ -205,7 +206,7 @@ impl ExecArgs {
         if context.json() {
             out::json(&session.store.with_children(run)?);
         } else if !run.status().is_success() {
-            // A command that ended by itself has had its say, unless it was kept quiet.
+            // A command that exited by itself has printed its own error, unless `--quiet` held its output back.
             let is_explained = run.exit_code.is_some() && run.status() != Status::TimedOut;
             if is_held || !is_explained {
                 out::error(&format::failure_in_words(&run), run.hint.as_deref());
@@ -239,19 +240,22 @@ fn parse_lock(text: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
-/// As the caller's shell names it, which may be through a link.
+/// The working folder as the caller's shell names it, which may be through a symlink.
 fn working_folder(surroundings: &Surroundings) -> Result<&Path> {
     let real = surroundings.folder();
     let real = real.ok_or_else(|| Error::usage("this folder has been removed"))?;
     match surroundings.path("PWD") {
-        Some(named) if named.is_absolute() && named.canonicalize().is_ok_and(|it| it == real) => {
+        Some(named)
+            if named.is_absolute()
+                && named.canonicalize().is_ok_and(|resolved| resolved == real) =>
+        {
             Ok(named)
         }
         _ => Ok(real),
     }
 }
 
-/// A text that may be executed, and has no `#!` line.
+/// Whether the program is an executable text file without a `#!` line.
 fn is_script_without_interpreter(program: &OsStr, surroundings: &Surroundings) -> bool {
     let Some(file) = process::find_program(&program.to_string_lossy(), surroundings) else {
         return false;
@@ -267,13 +271,13 @@ fn name_of(program: &Path) -> Result<Name> {
     Name::from_words(&stem).map_or_else(|| Name::parse("command"), Ok)
 }
 
-/// Makes the user's own workspace if no other is found.
+/// Opens the session, after making the user's own workspace if no other is found.
 fn open(context: &CliContext) -> Result<&Session> {
     if context.directory().is_none()
         && let Some(folder) = workspace::own_folder_to_make(&context.surroundings)
     {
         scaffold::init(&folder, &context.surroundings, false, |_| false)?;
-        // Under cron, any output is a mail.
+        // Cron mails any output, so only a terminal gets this hint.
         if std::io::stderr().is_terminal() {
             out::hint(&format!(
                 "made a workspace in {} for the record",
@@ -297,7 +301,7 @@ fn prepare<'a>(session: &'a Session, tool: &Tool, input: &Object) -> Result<Prep
     pipeline::prepare_with(session, catalog, request)
 }
 
-/// Prints what the command wrote only if it did not succeed.
+/// Drives the run, and prints what the command wrote only if it did not succeed.
 fn holding_output(
     drive: impl FnOnce(Frontend) -> Result<Run>,
     has_exited_well: impl Fn() -> bool,

@@ -55,15 +55,16 @@ impl CronImportArgs {
             .iter()
             .filter(|job| job.is_new && !job.secret_variables.is_empty())
         {
-            let (file, names) = (&job.tool_file, job.secret_variables.join(", "));
+            let file = &job.tool_file;
+            let names = job.secret_variables.join(", ");
             out::warning(&format!(
                 "{file} holds the value of {names}: move it to {DOTENV_FILE} and `secrets` before you commit it"
             ));
         }
         for job in report.imported.iter().filter(|job| job.is_new) {
-            job.warnings
-                .iter()
-                .for_each(|warning| out::warning(&format!("line {}: {warning}", job.line)));
+            for warning in &job.warnings {
+                out::warning(&format!("line {}: {warning}", job.line));
+            }
         }
         let is_served = || {
             crontab::status(&workspace)
@@ -117,17 +118,17 @@ fn print(report: &CronImportReport, options: &CronImportOptions) {
         )),
     }
     for alert in &report.alerts {
-        let (name, jobs) = (&alert.name, text::count(alert.triggers.len(), "job"));
-        out::line(safe(&match alert.is_new {
-            true => format!(
+        let name = &alert.name;
+        let jobs = text::count(alert.triggers.len(), "job");
+        out::line(safe(&if alert.is_new {
+            format!(
                 "{import} MAILTO as an alert for {jobs}: `tools enable {name} --trigger` mails their failures to {}.",
                 alert.to
-            ),
-            false => {
-                format!(
-                    "The alert {name} is there already: its `event_filter` says which jobs it tells of."
-                )
-            }
+            )
+        } else {
+            format!(
+                "The alert {name} is there already: its `event_filter` says which jobs it tells of."
+            )
         }));
     }
     if options.take_over {
@@ -138,8 +139,7 @@ fn print(report: &CronImportReport, options: &CronImportOptions) {
             "{install} the entry that calls `tools tick` in your crontab."
         ));
     }
-    report
-        .backups
-        .iter()
-        .for_each(|backup| out::line(format_args!("The old text is in {}.", backup.display())));
+    for backup in &report.backups {
+        out::line(format_args!("The old text is in {}.", backup.display()));
+    }
 }

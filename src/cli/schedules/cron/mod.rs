@@ -115,9 +115,9 @@ impl CrontabArgs {
                 },
                 edit.location
             ));
-            backup.iter().for_each(|backup| {
-                out::line(format_args!("The old text is in {}.", backup.display()))
-            });
+            if let Some(backup) = &backup {
+                out::line(format_args!("The old text is in {}.", backup.display()));
+            }
             if entry.is_some() {
                 out::hint("in a minute, `tools cron status` will say whether ticks are arriving");
             }
@@ -125,7 +125,7 @@ impl CrontabArgs {
     }
 }
 
-/// Of variables that this shell has, and that a scheduler will lack.
+/// Warns of variables that tools use and this shell has, but that a scheduler will lack.
 pub fn warn_of_environment(workspace: &Workspace) -> Result<()> {
     let session = Session::in_memory(workspace.clone())?;
     session.sync()?;
@@ -173,7 +173,9 @@ fn status(context: &CliContext, workspace: &Workspace, check: bool) -> Result<Cl
                 .into(),
             ),
         ]);
-        status.advice().iter().for_each(|advice| out::hint(advice));
+        if let Some(advice) = &status.advice() {
+            out::hint(advice);
+        }
     })?;
     Ok(CliExit::success_if(!check || status.ticks_arriving))
 }

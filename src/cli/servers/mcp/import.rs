@@ -1,3 +1,5 @@
+//! `tools mcp import`.
+
 use std::path::Path;
 
 use crate::cli::ui::out;
@@ -27,7 +29,8 @@ pub struct McpImportArgs {
 impl McpImportArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let workspace = context.workspace()?;
-        let (source, path) = (self.source.as_str(), Path::new(&self.source));
+        let source = self.source.as_str();
+        let path = Path::new(&self.source);
         let is_file = !workspace.settings.mcp_servers.contains_key(source)
             && (source == "-"
                 || source.contains('/')
@@ -41,14 +44,18 @@ impl McpImportArgs {
         context.present(&report, |report| {
             let mut table =
                 Table::new(&[if is_file { "SERVER" } else { "TOOL" }, "EFFECT", "NOTE"]);
-            report
-                .iter()
-                .for_each(|it| table.row([cell(&it.name), cell(it.effect), cell(&it.note)]));
+            for imported in report {
+                table.row([
+                    cell(&imported.name),
+                    cell(imported.effect),
+                    cell(&imported.note),
+                ]);
+            }
             table.print_or("there is nothing to import");
             match report
                 .iter()
-                .find(|it| it.effect == ImportEffect::Added)
-                .map(|it| &it.name)
+                .find(|imported| imported.effect == ImportEffect::Added)
+                .map(|imported| &imported.name)
             {
                 _ if self.dry_run => out::stderr_line("dry run: nothing was written"),
                 Some(name) if is_file => {
@@ -64,7 +71,10 @@ impl McpImportArgs {
             }
         })?;
         Ok(CliExit::success_if(
-            report.is_empty() || report.iter().any(|it| it.effect != ImportEffect::Skipped),
+            report.is_empty()
+                || report
+                    .iter()
+                    .any(|imported| imported.effect != ImportEffect::Skipped),
         ))
     }
 

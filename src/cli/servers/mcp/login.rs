@@ -1,6 +1,7 @@
 //! `tools mcp login` and `logout`.
 
 use std::io::IsTerminal;
+use std::path::Path;
 use std::process::Stdio;
 
 use reqwest::Url;
@@ -101,18 +102,16 @@ fn open_browser(address: &Url, context: &CliContext) {
     } else {
         "xdg-open"
     };
-    let chosen = context
-        .surroundings
-        .path("BROWSER")
-        .map(std::path::Path::to_owned);
-    if let Some(program) = chosen.or_else(|| std::io::stderr().is_terminal().then(|| usual.into()))
-    {
-        let mut browser = process::helper(program);
-        browser
-            .arg(address.as_str())
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        std::thread::spawn(move || browser.status());
-    }
+    let program = match context.surroundings.path("BROWSER") {
+        Some(chosen) => chosen,
+        None if std::io::stderr().is_terminal() => Path::new(usual),
+        None => return,
+    };
+    let mut browser = process::helper(program);
+    browser
+        .arg(address.as_str())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    std::thread::spawn(move || browser.status());
 }

@@ -55,7 +55,7 @@ impl McpServeArgs {
             Box::new(handlers::lossy_log(Stream::Stderr, handlers::log_failures)),
         )?;
         host.work_beside(Duty::Own, || mcp::serve_stdio(&host, terms))?;
-        // The end of a log that nobody reads is no failure.
+        // Flushing here keeps an unread end of the log from changing the exit code.
         out::flush();
         Ok(CliExit::SUCCESS)
     }

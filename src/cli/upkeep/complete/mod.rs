@@ -63,7 +63,7 @@ pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings)
     let directory = words[..words.len() - 1]
         .windows(2)
         .rfind(|pair| pair[0] == "-C")
-        .map(|pair| as_typed(&pair[1], &surroundings));
+        .map(|pair| expand_home(&pair[1], &surroundings));
     let source = CompletionSource {
         surroundings,
         directory,
@@ -95,6 +95,7 @@ pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings)
         source.surroundings.folder(),
     )
     .unwrap_or_default();
+
     let earlier = &words[..words.len() - 1];
     if !is_for_tool && !words_end_in_flag(earlier) && LeadingFlags::of(earlier).operand.is_none() {
         let mut tools = source.definitions(&[Kind::Tool]).unwrap_or_default();
@@ -104,7 +105,8 @@ pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings)
         });
         candidates.splice(0..0, tools);
     }
-    // Flags would bury the names and values, so they wait for a `-` unless there is nothing else.
+
+    // Flags would bury the names and values, so they are offered only after a `-`, or when there is nothing else.
     let is_flag = |candidate: &CompletionCandidate| {
         candidate.get_id().is_some_and(|id| id.starts_with("arg::"))
     };
@@ -131,13 +133,12 @@ pub fn answer(words: impl Iterator<Item = OsString>, surroundings: Surroundings)
     CliExit::SUCCESS
 }
 
-/// The shell has not expanded a `~` yet.
-fn as_typed(path: &str, surroundings: &Surroundings) -> PathBuf {
-    let home = Path::new(path)
-        .strip_prefix("~")
-        .ok()
-        .zip(surroundings.home());
-    home.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+/// Expands a leading `~`, which the shell has not done yet.
+fn expand_home(path: &str, surroundings: &Surroundings) -> PathBuf {
+    match (Path::new(path).strip_prefix("~"), surroundings.home()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
 }
 
 fn line_for(candidate: &CompletionCandidate) -> String {

@@ -82,7 +82,7 @@ impl CompletionSource {
     pub fn definitions(&self, kinds: &[Kind]) -> Candidates {
         let session = self.session()?;
         session.sync_kinds(kinds)?;
-        // Where any definition will do, a file is about to be changed and nothing to be run.
+        // Commands that take any kind of definition change a file and run nothing, so internal tools are offered too.
         let with_internal = kinds == Kind::ALL;
         let mut found = kinds
             .iter()

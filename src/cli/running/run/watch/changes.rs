@@ -1,4 +1,4 @@
-//! Notices changes to the sources of a tree. A notification only says when to look: the files' stamps decide.
+//! Notices changes to the sources of a run's tools. A notification only prompts a scan, and the files' stamps decide.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -17,15 +17,15 @@ use crate::workspace::Workspace;
 
 /// How long the files must rest, since an editor or a checkout writes several.
 const QUIET: Duration = Duration::from_millis(100);
-/// A network folder gives no notifications, so there is also a look now and then.
+/// A network folder gives no notifications, so the files are also scanned now and then.
 const LEAST_PAUSE: Duration = Duration::from_secs(2);
-/// A pause is this many times as long as a look, however many files there are.
-const PAUSE_PER_LOOK: u32 = 1000;
-/// The same when looking is all that there is.
-const PAUSE_PER_LOOK_UNAIDED: u32 = 10;
-/// Nothing says who wrote a file, but a tool writes only while it runs and a person at any time. So once a file has
-/// changed during this many runs in a row, the next waits that many seconds for it to change by another hand. After the
-/// last of these it is taken for the tool's own.
+/// The pause between scans is this many times as long as a scan, so the load is the same for any number of files.
+const PAUSE_PER_SCAN: u32 = 1000;
+/// The same ratio when there are no notifications at all.
+const PAUSE_PER_SCAN_WHEN_POLLING: u32 = 10;
+/// Seconds to wait before the next run, by the number of runs in a row during which a file has changed. Nothing says
+/// who wrote a file, but a tool writes only while it runs and a person at any time, so the wait gives a person time to
+/// change it again. Past the last entry, the change counts as the tool's own write.
 const PAUSES_BY_STREAK: [u64; 5] = [0, 0, 2, 10, 60];
 
 pub struct SourceWatcher<'a> {
@@ -35,15 +35,15 @@ pub struct SourceWatcher<'a> {
     anchors: BTreeSet<PathBuf>,
     notifier: Option<Notifier>,
     bell: Bell,
-    next_look: Instant,
-    /// During how many runs in a row each file has changed. The `newcomers` share one count, under `None`.
+    next_scan: Instant,
+    /// During how many runs in a row each file has changed. The `new_files` share one count, under `None`.
     streaks: BTreeMap<Option<PathBuf>, usize>,
     /// The files that first appeared during a run.
-    newcomers: BTreeSet<PathBuf>,
+    new_files: BTreeSet<PathBuf>,
     stop: &'a Stop,
 }
 
-/// A glob that is broken is for the run to report.
+/// The files of one tool. A broken glob is `None` here, since the run reports it.
 struct WatchedFiles {
     sources: Option<Glob>,
     generates: Option<Glob>,
@@ -53,40 +53,45 @@ struct WatchedFiles {
 impl<'a> SourceWatcher<'a> {
     pub fn new(workspace: &'a Workspace, footprints: Vec<Footprint>, stop: &'a Stop) -> Self {
         let bell = Bell::default();
-        let notifier = Notifier::new(bell.clone()).inspect_err(|why| tell_of_polling(&why.message));
+        let notifier = Notifier::new(bell.clone()).inspect_err(|why| report_polling(&why.message));
         let mut changes = Self {
             workspace,
             watched: BTreeMap::new(),
             anchors: BTreeSet::new(),
             notifier: notifier.ok(),
             bell,
-            next_look: Instant::now(),
+            next_scan: Instant::now(),
             streaks: BTreeMap::new(),
-            newcomers: BTreeSet::new(),
+            new_files: BTreeSet::new(),
             stop,
         };
         for footprint in footprints {
             changes.add(footprint, Vec::new());
         }
-        changes.look();
+        changes.scan();
         changes
     }
 
     /// How long the next run may wait, given what changed during the one that has just ended. `found` has the files as
     /// each tool found them, so what a dependency wrote before that is no change.
     pub fn pause_after_run(&mut self, found: SourceFiles) -> Duration {
-        self.take_in(found);
-        let known = self.watched.values().flat_map(|it| it.files.keys());
-        let known: BTreeSet<PathBuf> = known.cloned().collect();
-        let mut changed = self.look();
+        self.set_baseline(found);
+        let known: BTreeSet<PathBuf> = self
+            .watched
+            .values()
+            .flat_map(|watched| watched.files.keys())
+            .cloned()
+            .collect();
+        let mut changed = self.scan();
         changed.retain(|path| !self.is_output(path));
+
         let earlier = std::mem::take(&mut self.streaks);
         let mut shortest: Option<(usize, PathBuf)> = None;
         for path in changed {
             if !known.contains(&path) {
-                self.newcomers.insert(path.clone());
+                self.new_files.insert(path.clone());
             }
-            let key = (!self.newcomers.contains(&path)).then(|| path.clone());
+            let key = (!self.new_files.contains(&path)).then(|| path.clone());
             let streak = earlier.get(&key).unwrap_or(&0) + 1;
             self.streaks.insert(key, streak);
             if shortest.as_ref().is_none_or(|(least, _)| streak < *least) {
@@ -94,22 +99,23 @@ impl<'a> SourceWatcher<'a> {
             }
         }
         if !self.streaks.contains_key(&None) {
-            self.newcomers.clear();
+            self.new_files.clear();
         }
+
         let Some((streak, path)) = shortest else {
             return Duration::MAX;
         };
         let pause = PAUSES_BY_STREAK.get(streak - 1).copied();
         if pause != Some(0) {
-            self.tell_of_streak(&path, streak, pause);
+            self.report_streak(&path, streak, pause);
         }
         pause.map_or(Duration::MAX, Duration::from_secs)
     }
 
-    fn tell_of_streak(&self, path: &Path, streak: usize, pause: Option<u64>) {
+    fn report_streak(&self, path: &Path, streak: usize, pause: Option<u64>) {
         let name = path.strip_prefix(&self.workspace.root).unwrap_or(path);
         let name = safe(&name.to_string_lossy()).to_string();
-        let what = if self.newcomers.contains(path) {
+        let what = if self.new_files.contains(path) {
             format!("a new file such as {name}")
         } else {
             name
@@ -124,7 +130,8 @@ impl<'a> SourceWatcher<'a> {
         out::hint("if the tool writes it, name it in `generates`; if not, save it again");
     }
 
-    pub fn take_in(&mut self, found: SourceFiles) {
+    /// Takes the files as the run found them, as the state that the next scan is compared with.
+    pub fn set_baseline(&mut self, found: SourceFiles) {
         for (footprint, files) in found {
             // Before a tool has run, its scripts are not known.
             let mut guess = footprint.clone();
@@ -143,13 +150,13 @@ impl<'a> SourceWatcher<'a> {
             for (footprint, files) in &*run.sources.lock() {
                 if !reached.watched.contains_key(footprint) {
                     reached.add(footprint.clone(), files.clone());
-                    reached.next_look = Instant::now();
+                    reached.next_scan = Instant::now();
                 }
             }
-            if Instant::now() < reached.next_look && !reached.has_news() {
+            if Instant::now() < reached.next_scan && !reached.has_notifications() {
                 continue;
             }
-            let changed = reached.look();
+            let changed = reached.scan();
             let is_source = |path: &PathBuf| !self.is_output(path) && !reached.is_output(path);
             if let Some(path) = changed.into_iter().find(is_source) {
                 run.stop.cancel();
@@ -161,37 +168,42 @@ impl<'a> SourceWatcher<'a> {
     /// Returns once the files have changed, or `longest` has passed, and they have come to rest.
     pub fn wait(&mut self, longest: Duration) -> Result<()> {
         let stop = self.stop;
-        let files = self.watched.values().flat_map(|watched| &watched.files);
-        let files = files.filter(|(_, (kind, _))| *kind != FileKind::Folder);
-        let count = BTreeSet::from_iter(files.map(|(path, _)| path)).len();
-        let files = text::count(count, "file");
+        let paths: BTreeSet<&PathBuf> = self
+            .watched
+            .values()
+            .flat_map(|watched| &watched.files)
+            .filter(|(_, (kind, _))| *kind != FileKind::Folder)
+            .map(|(path, _)| path)
+            .collect();
+        let files = text::count(paths.len(), "file");
         out::stderr_line(format_args!("watching {files}; Ctrl-C ends it"));
         let start = Instant::now();
         let mut has_changed = false;
         while !has_changed && let Some(left) = longest.checked_sub(start.elapsed()) {
-            let pause = self.next_look.saturating_duration_since(Instant::now());
+            let pause = self.next_scan.saturating_duration_since(Instant::now());
             stop.wait(&self.bell, pause.min(left))?;
-            if pause.is_zero() || self.has_news() {
-                has_changed = self.look_between_runs();
+            if pause.is_zero() || self.has_notifications() {
+                has_changed = self.scan_between_runs();
             } else {
-                // A busy file that is no source then wakes this thread seldom.
+                // Sleeping keeps a busy file that is not a source from waking this thread all the time.
                 stop.sleep(QUIET)?;
             }
         }
         loop {
             stop.sleep(QUIET)?;
-            if !self.look_between_runs() {
+            if !self.scan_between_runs() {
                 return Ok(());
             }
         }
     }
 
-    /// Whether a file has changed. The tool is not running, so one that has is someone else's.
-    fn look_between_runs(&mut self) -> bool {
-        let changed = self.look();
+    /// Whether a file has changed. The tool is not running, so such a change is not its own, and ends that file's
+    /// streak.
+    fn scan_between_runs(&mut self) -> bool {
+        let changed = self.scan();
         for path in &changed {
             self.streaks.remove(&Some(path.clone()));
-            self.newcomers.remove(path);
+            self.new_files.remove(path);
         }
         !changed.is_empty()
     }
@@ -206,25 +218,27 @@ impl<'a> SourceWatcher<'a> {
     }
 
     fn is_output(&self, path: &Path) -> bool {
-        let mut globs = self.watched.values().flat_map(|it| &it.generates);
+        let mut globs = self.watched.values().flat_map(|watched| &watched.generates);
         globs.any(|glob| glob.matches(path) || (glob.concerns(path) && path.is_dir()))
     }
 
-    fn has_news(&self) -> bool {
+    /// Whether a notification has come that may concern a source.
+    fn has_notifications(&self) -> bool {
         let Some(notifier) = &self.notifier else {
             return false;
         };
         let matters = |path: &PathBuf| {
-            let mut globs = self.watched.values().flat_map(|it| &it.sources);
+            let mut globs = self.watched.values().flat_map(|watched| &watched.sources);
             let next_anchor = self.anchors.range(path.clone()..).next();
-            next_anchor.is_some_and(|it| it.starts_with(path)) || globs.any(|it| it.concerns(path))
+            next_anchor.is_some_and(|anchor| anchor.starts_with(path))
+                || globs.any(|glob| glob.concerns(path))
         };
         let news = notifier.take_changes();
         news.is_incomplete || news.paths.iter().any(matters)
     }
 
-    /// Gives the files that have changed since the last look.
-    fn look(&mut self) -> BTreeSet<PathBuf> {
+    /// Returns the files that have changed since the last scan.
+    fn scan(&mut self) -> BTreeSet<PathBuf> {
         let start = Instant::now();
         if let Some(notifier) = &self.notifier {
             notifier.take_changes();
@@ -236,7 +250,7 @@ impl<'a> SourceWatcher<'a> {
             let found = watched
                 .sources
                 .as_ref()
-                .and_then(|it| it.scan(self.stop).ok());
+                .and_then(|glob| glob.scan(self.stop).ok());
             let mut found = found.unwrap_or_default();
             found.files.extend(footprint.script_files());
             folders.extend(found.folders);
@@ -244,27 +258,35 @@ impl<'a> SourceWatcher<'a> {
             self.anchors.extend(footprint.scripts.iter().cloned());
             let before = std::mem::replace(&mut watched.files, by_path(found.files));
             for (one, other) in [(&before, &watched.files), (&watched.files, &before)] {
-                let differing = one.iter().filter(|(path, it)| other.get(*path) != Some(it));
+                let differing = one
+                    .iter()
+                    .filter(|(path, state)| other.get(*path) != Some(state));
                 changed.extend(differing.map(|(path, _)| path.clone()));
             }
         }
-        // An anchor may be replaced, or may not be there yet, and only a folder above it hears of that.
+
+        // An anchor may be replaced, or may not exist yet, and only the folder above it is notified of that.
         for anchor in &self.anchors {
             let above = anchor.ancestors().skip(1).find(|folder| folder.is_dir());
             folders.extend(above.map(Path::to_owned));
         }
+
         let taken = start.elapsed();
-        let pause = match self.notifier.as_mut().map(|it| it.watch(&folders)) {
+        let pause = match self
+            .notifier
+            .as_mut()
+            .map(|notifier| notifier.watch(&folders))
+        {
             Some(Ok(true)) => Duration::ZERO,
-            Some(Ok(false)) => LEAST_PAUSE.max(taken * PAUSE_PER_LOOK),
+            Some(Ok(false)) => LEAST_PAUSE.max(taken * PAUSE_PER_SCAN),
             Some(Err(why)) => {
-                tell_of_polling(&why.message);
+                report_polling(&why.message);
                 self.notifier = None;
                 Duration::ZERO
             }
-            None => QUIET.max(taken * PAUSE_PER_LOOK_UNAIDED),
+            None => QUIET.max(taken * PAUSE_PER_SCAN_WHEN_POLLING),
         };
-        self.next_look = Instant::now() + pause;
+        self.next_scan = Instant::now() + pause;
         changed
     }
 }
@@ -274,6 +296,6 @@ fn by_path(files: Vec<File>) -> BTreeMap<PathBuf, (FileKind, u64)> {
     files.into_iter().map(entry).collect()
 }
 
-fn tell_of_polling(why: &str) {
+fn report_polling(why: &str) {
     out::stderr_line(format_args!("{why}, so the files are polled"));
 }

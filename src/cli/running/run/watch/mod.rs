@@ -13,7 +13,8 @@ use crate::error::{Context as _, Error, Result};
 use crate::pipeline::{self, Prepared, Request};
 use changes::SourceWatcher;
 
-/// A change during a run starts the next, once that has finished or, with `restarts`, has been ended.
+/// Runs the tool again after each change. A change during a run waits for that run to finish, or with `restarts`
+/// cancels it.
 pub fn run(
     context: &CliContext,
     launch: &LaunchOptions,
@@ -21,7 +22,8 @@ pub fn run(
     first: Prepared,
     request: Request,
 ) -> Result<CliExit> {
-    let (session, stop) = (context.session()?, context.stop()?);
+    let session = context.session()?;
+    let stop = context.stop()?;
     let footprints = first.footprints().ok_or_else(|| {
         Error::usage(format!(
             "there is nothing to watch: neither {} nor a tool that it calls has `sources`",
@@ -37,19 +39,21 @@ pub fn run(
             stop: stop.child(),
         };
         let cause = std::thread::scope(|threads| {
-            let lookout = restarts.then(|| {
-                std::thread::Builder::new()
-                    .spawn_scoped(threads, || changes.end_on_change(&watched))
-            });
-            let lookout = lookout.transpose().context(|| "cannot watch".into())?;
+            let watcher_thread = if restarts {
+                let spawned = std::thread::Builder::new()
+                    .spawn_scoped(threads, || changes.end_on_change(&watched));
+                Some(spawned.context(|| "cannot watch".into())?)
+            } else {
+                None
+            };
             // A file that is broken now may be mended by the next change.
             if let Err(error) =
-                prepared.and_then(|it| launch.run_watched(context, it, Some(&watched)))
+                prepared.and_then(|prepared| launch.run_watched(context, prepared, Some(&watched)))
             {
                 out::error(&error.message, error.hint.as_deref());
             }
             watched.stop.cancel();
-            Ok::<_, Error>(lookout.and_then(|thread| thread.join().ok()?))
+            Ok::<_, Error>(watcher_thread.and_then(|thread| thread.join().ok()?))
         })?;
         let found = std::mem::take(&mut *watched.sources.lock());
         let pause = match cause {
@@ -59,7 +63,7 @@ pub fn run(
                     "{} changed; restarting",
                     safe(&name.to_string_lossy())
                 ));
-                changes.take_in(found);
+                changes.set_baseline(found);
                 Duration::ZERO
             }
             None => changes.pause_after_run(found),

@@ -6,10 +6,10 @@ use crate::domain::{Kind, Name};
 use crate::error::Result;
 use crate::workspace::{self, Session};
 
-/// What these print is read by cron or a shell rather than by a person, or they are the way to the tool.
+/// Commands that give no hint: `run` is the way to the tool, and the output of the others is read by cron or a shell.
 const SILENT: [&str; 3] = ["run", "tick", "completions"];
 
-/// The command that was typed, until the user has been told of a tool with its name.
+/// Holds the name of the typed command until the user has been told of a tool with that name.
 pub struct ShadowedToolHint(Option<Name>);
 
 impl ShadowedToolHint {
@@ -21,19 +21,20 @@ impl ShadowedToolHint {
         )
     }
 
-    /// Before the command, which may never end. It reads one file, and opens no state.
-    pub fn look_in_its_file(&mut self, context: &CliContext) {
-        self.tell_if(|name| {
+    /// The check before the command, which may never end. It reads one file and opens no state.
+    pub fn check_own_file(&mut self, context: &CliContext) {
+        self.hint_if(|name| {
             context
                 .root()
                 .is_ok_and(|root| workspace::has_own_file(&root, name))
         });
     }
 
-    /// After the command. The graph knows aliases and tools in other files, and without it the files are read.
-    pub fn look_everywhere(&mut self, context: &CliContext) {
+    /// The check after the command. It asks the graph, which knows aliases and tools in other files, or reads the files
+    /// if the command opened no graph.
+    pub fn check_all_definitions(&mut self, context: &CliContext) {
         let Some(session) = context.opened_session() else {
-            return self.tell_if(|name| {
+            return self.hint_if(|name| {
                 // A second reading of every file would slow `validate` down by half.
                 name.as_str() != "validate"
                     && (context
@@ -42,10 +43,10 @@ impl ShadowedToolHint {
                         || is_included(context, name).unwrap_or(false))
             });
         };
-        self.tell_if(|name| is_in_graph(context, session, name));
+        self.hint_if(|name| is_in_graph(context, session, name));
     }
 
-    fn tell_if(&mut self, is_a_tool: impl FnOnce(&Name) -> bool) {
+    fn hint_if(&mut self, is_a_tool: impl FnOnce(&Name) -> bool) {
         if let Some(name) = self.0.take_if(|name| is_a_tool(name)) {
             out::hint(&format!(
                 "`tools {name}` is a built-in command; your tool is `tools run {name}`"
@@ -54,7 +55,7 @@ impl ShadowedToolHint {
     }
 }
 
-/// As the graph last had it: no runner is asked for the sake of a hint.
+/// Whether the last sync found an included task of this name. A hint is not worth asking a task runner.
 fn is_included(context: &CliContext, name: &Name) -> Result<bool> {
     let workspace = context.workspace()?;
     if workspace.settings.include.is_empty() {
@@ -65,7 +66,9 @@ fn is_included(context: &CliContext, name: &Name) -> Result<bool> {
 
 fn is_in_graph(context: &CliContext, session: &Session, typed: &Name) -> bool {
     let namespaces = session.workspace.namespaces_here(context.directory());
-    let near = namespaces.iter().flat_map(|it| typed.within(it));
+    let near = namespaces
+        .iter()
+        .flat_map(|namespace| typed.within(namespace));
     let store = &session.store;
     near.chain([typed.clone()]).any(|name| {
         matches!(store.home_of(Kind::Tool, &name), Ok(Some(_)))
