@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::pty::CTRL_C;
 use crate::support::{Scratch, column, id_of};
 
-/// A tool that adds its name to the file `log`.
+/// Defines a tool that adds its name to the file `log`.
 fn logging(scratch: &Scratch, name: &str, fields: &str) {
     scratch.tool(
         name,
@@ -62,7 +62,10 @@ fn the_policy_comes_from_the_tool_else_the_settings_else_the_risk() {
         [&["run", "act"][..], &["run", "--yes", "act"]]
             .map(|arguments| scratch.run(arguments).code.unwrap())
     };
-    let (automatic, confirm, admin, never) = ([0, 0], [4, 0], [4, 4], [3, 3]);
+    let automatic = [0, 0];
+    let confirm = [4, 0];
+    let admin = [4, 4];
+    let never = [3, 3];
     let by_risk = [
         automatic, automatic, automatic, automatic, automatic, confirm, confirm, admin, admin,
     ];

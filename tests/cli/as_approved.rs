@@ -7,7 +7,8 @@ use crate::support::Scratch;
 #[test]
 fn a_value_that_a_script_would_find_unset_is_refused_before_anyone_is_asked() {
     let scratch = Scratch::new();
-    let (nul, long) = ("thumbs\0".to_owned(), "x".repeat(120 * 1024 + 1));
+    let nul = "thumbs\0".to_owned();
+    let long = "x".repeat(120 * 1024 + 1);
     for program in [
         "script: echo cache/$ARG_NAME",
         "script: echo ${ARG_NAME:-everything}",
@@ -62,7 +63,7 @@ fn another_name_cannot_take_a_parameters_variable() {
         .fails(2, "would both be $ARG_PATH");
 }
 
-/// The prompt on a terminal of 120 by 40, and the list for one of 80 by 24.
+/// Gives the approval prompt on a terminal of 120 by 40, and the list of approvals on one of 80 by 24.
 fn shown(input: &Value) -> [(String, usize, usize); 2] {
     let scratch = Scratch::new();
     scratch.tool(

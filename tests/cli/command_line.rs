@@ -270,7 +270,8 @@ fn input_may_be_flow_style_yaml() {
         "t",
         "scope_keys: [date, version]\nscript: echo \"$ARG_DATE $ARG_VERSION\"",
     );
-    let (yaml, printed) = ("{date: 4 Mar 2026, version: 1.10}", "2026-03-04 1.10\n");
+    let yaml = "{date: 4 Mar 2026, version: 1.10}";
+    let printed = "2026-03-04 1.10\n";
     scratch
         .write("in.yaml", yaml)
         .run(&["run", "t", "--input", "in.yaml"])

@@ -1,4 +1,4 @@
-//! Reading definition files: as people save them, and with each mistake named and placed.
+//! Definition files are read as people save them, and `validate` names and places each mistake.
 
 use serde_json::{Value, json};
 

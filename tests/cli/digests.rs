@@ -32,7 +32,8 @@ fn a_changed_script_is_not_approved_by_any_number_of_requests_for_the_old_one() 
         .tool("t", "approval: confirm\nscript: touch old")
         .run(&["run", "t"])
         .exits(4);
-    let (served, shown) = (Served::start(&scratch, &[]), waiting(&scratch));
+    let served = Served::start(&scratch, &[]);
+    let shown = waiting(&scratch);
     assert_eq!(served.get("/api/approvals")[0]["digest"], shown["digest"]);
     let id = id_of(&shown);
     scratch.tool("t", "script: touch new");
@@ -70,7 +71,8 @@ fn a_second_request_does_not_decide_the_next_item_even_with_the_same_input() {
         .tool("all", "steps: [{tool: send, for_each: '[1, 1]'}]")
         .run(&["run", "all"])
         .exits(4);
-    let (served, first) = (Served::start(&scratch, &[]), waiting(&scratch));
+    let served = Served::start(&scratch, &[]);
+    let first = waiting(&scratch);
     let path = |verb: &str| {
         format!(
             "/api/runs/{}/{verb}?digest={}",
@@ -99,7 +101,7 @@ fn an_approval_that_did_not_take_effect_is_not_recorded_as_one() {
         .exits(4);
     let shown = waiting(&scratch);
     let id = id_of(&shown);
-    // Only going on shows that the caller now gives another input.
+    // The changed input is found only when the run resumes and the caller renders it again.
     scratch
         .tool("all", &sending("b"))
         .run(&["approve", id, "--digest", digest(&shown)])

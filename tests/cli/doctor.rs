@@ -19,7 +19,7 @@ fn findings(scratch: &Scratch) -> Vec<Value> {
     findings
 }
 
-/// Expects exactly one finding, and gives its fix.
+/// Expects exactly one finding of the doctor's, and gives its fix.
 #[track_caller]
 fn finds(scratch: &Scratch, check: &str, status: &str, message: &str) -> String {
     let found = findings(scratch);
@@ -193,7 +193,8 @@ fn a_sandbox_that_can_rewrite_its_definition_is_pointed_out() {
 
 #[test]
 fn the_model_needs_its_key_and_its_server_and_is_sent_nothing() {
-    let (scratch, model) = (Scratch::new(), FakeModel::start(Api::OpenAi, []));
+    let scratch = Scratch::new();
+    let model = FakeModel::start(Api::OpenAi, []);
     is_well(scratch.settings(&model.settings()));
     finds(
         scratch.settings(

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::support::{Scratch, column, repository};
 
-/// One real run of `a`, and then `count` copies of it with this SQL for their output.
+/// Makes one real run of `a`, and then `count` copies of it whose output is the SQL expression `output`.
 fn with_copies(scratch: Scratch, count: usize, output: &str) -> Scratch {
     scratch
         .tool("a", "command: ['true']")

@@ -6,11 +6,12 @@ use crate::support::{Scratch, column};
 #[cfg(target_os = "linux")]
 use crate::support::{pty::CTRL_Z, wait_for};
 
-/// Cleans up until the file `go` exists. The first pause outlasts the moment in which a trapped Ctrl-C is not seen.
+/// This script cleans up until the file `go` exists. Its first pause outlasts the moment in which a trapped Ctrl-C is
+/// not seen.
 const CAREFUL: &str = r#"trap 'echo $$ > cleaning-$1; until test -e go; do sleep 0.02 || true; done; touch cleaned-$1; exit 0' INT
 sleep 0.3; echo $$ > began-$1; while true; do sleep 0.02 || true; done"#;
 
-/// Each way to run them, with the commands that it starts.
+/// Each way to run the script, with the commands that it starts.
 const WAYS: [(&str, &[&str]); 3] = [
     ("command: [bash, careful, a]", &["a"]),
     // The shell dies at once, and leaves its child to clean up.

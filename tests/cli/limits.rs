@@ -53,7 +53,8 @@ fn an_output_too_large_to_hold_is_an_error_and_never_a_silent_cut() {
         "measure",
         "scope_keys: [size]\nsteps: [{id: a, tool: flood}]\nresult: '{{ steps.a | length }}'",
     );
-    let (fits, overflows) = ((16 * MIB).to_string(), (16 * MIB + 1).to_string());
+    let fits = (16 * MIB).to_string();
+    let overflows = (16 * MIB + 1).to_string();
     scratch
         .run(&["run", "measure", "--size", &fits])
         .gives(&format!("{}\n", 16 * MIB - 1));

@@ -50,7 +50,7 @@ fn a_long_log_is_whole_and_can_be_searched_from_either_end() {
 #[test]
 fn lines_and_secrets_that_come_in_parts_are_put_together() {
     let mut scratch = Scratch::new();
-    // The graph holds the script too, so that spells the secret's start another way.
+    // The graph stores the script too, so the script spells the secret's start another way.
     let script = r"printf 'caf\303'; sleep 0.1; echo aside >&2; sleep 0.1; printf '\251 s\063cr'; sleep 0.1; printf '3t-value'";
     scratch
         .set("TOKEN", "s3cr3t-value")
@@ -158,16 +158,15 @@ fn the_api_pages_through_a_log_without_losing_or_splitting_a_line() {
         .tool("t", "script: seq -f 'é%0200g' 30000")
         .run(&["run", "t"])
         .success();
-    let (served, expected) = (
-        Served::start(&scratch, &[]),
-        scratch.run(&["runs", "logs", "t"]).stdout,
-    );
+    let served = Served::start(&scratch, &[]);
+    let expected = scratch.run(&["runs", "logs", "t"]).stdout;
     served
         .send("GET /api/runs/t/logs?tial=3", &[], "")
         .refuses(400, "tial");
     for query in ["", "?grep=%C3%A90"] {
-        let (mut next, mut pages, mut text) =
-            (Some(format!("/api/runs/t/logs{query}")), 0, String::new());
+        let mut next = Some(format!("/api/runs/t/logs{query}"));
+        let mut pages = 0;
+        let mut text = String::new();
         while let Some(path) = next {
             let page = served.send(&format!("GET {path}"), &[], "");
             text.extend(

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::served::Served;
 use crate::support::{Output, Scratch, column};
 
-/// macOS cannot cap the address space, so there only the refusal is checked.
+/// Runs `tools` with 1 GB of address space. macOS has no such cap, so there only the refusal is checked.
 fn capped(scratch: &Scratch, arguments: &str) -> Output {
     scratch.shell(&format!(
         "ulimit -v 1048576 2> /dev/null; exec tools {arguments}"
@@ -23,7 +23,7 @@ fn render(scratch: &Scratch, template: &str) -> Output {
     )
 }
 
-/// Assigns to `n.v` again and again.
+/// A template that assigns to `n.v` again and again.
 fn repeated(start: &str, next: &str, times: usize) -> String {
     format!(
         "{{% set n = namespace(v={start}) %}}{{% for i in range({times}) %}}{{% set n.v = {next} %}}{{% endfor %}}"
@@ -65,7 +65,8 @@ fn a_template_cannot_make_a_huge_value() {
 #[test]
 fn a_template_cannot_build_up_a_huge_or_deep_value() {
     let scratch = Scratch::new();
-    let (big, text) = ("('a' * 1000000)", "text ".repeat(2000));
+    let big = "('a' * 1000000)";
+    let text = "text ".repeat(2000);
     let assignments: String = (0..50)
         .map(|index| format!("{{% set n.v{index} = n.v %}}"))
         .collect();
@@ -204,7 +205,7 @@ fn a_list_that_is_remade_many_times_stays_cheap() {
 fn a_chain_too_long_to_compile_breaks_only_its_own_file() {
     let scratch = Scratch::new();
     scratch.tool("other", "command: [echo, ok]");
-    // Each as a start, a link, an end, and the words and signs in a link.
+    // Each chain is given as its start, one link, its end, and the number of words and signs in a link.
     for (start, link, end, length) in [
         ("{{ 1", "+1", " }}", 2),
         ("{{ ", "not ", "1 }}", 1),
@@ -284,7 +285,7 @@ fn a_query_cannot_make_a_huge_value() {
         .prints("[\"a\\\"\",\"\",\"b\"][]");
 }
 
-/// Each of these sums holds 60 MB until the last row.
+/// A query of this many sums, each of which holds 60 MB until the last row.
 fn query_that_holds(sums: usize) -> String {
     let sum = |index| {
         format!(
@@ -363,10 +364,8 @@ fn deep_and_wrong() -> Value {
 #[test]
 fn a_value_with_endless_schema_errors_gets_the_first_of_them() {
     let scratch = Scratch::new();
-    let (strings, numbers) = (
-        json!({"type": "array", "items": {"type": "string"}}),
-        json!({"s": vec![1; 1_900_000]}),
-    );
+    let strings = json!({"type": "array", "items": {"type": "string"}});
+    let numbers = json!({"s": vec![1; 1_900_000]});
     let doubling: Value = (0..40)
         .map(|level| {
             (

@@ -114,7 +114,8 @@ const CASES: [Case; 9] = [
     },
 ];
 
-/// Calls `subject` with this input and nobody to ask, waits for the outcome, and gives all that the caller was told.
+/// A route calls `subject` with this input and nobody to ask, waits for the outcome, and gives all that the caller was
+/// told.
 type Route = fn(&mut Scratch, &Value) -> String;
 
 macro_rules! routes {
@@ -157,7 +158,7 @@ fn try_every_case(route: Route) {
         let story = format!("{}: {run:#?}\n{reply}", case.name);
         match &run {
             Some(run) => assert_eq!(run["status"], case.status, "{story}"),
-            // These two may be turned away before there is a run.
+            // These two cases may be turned away before there is a run.
             None => assert!(
                 ["invalid input", "disabled"].contains(&case.name),
                 "{story}"
@@ -188,7 +189,7 @@ fn command_line(scratch: &mut Scratch, input: &Value) -> String {
 }
 
 fn schedule(scratch: &mut Scratch, input: &Value) -> String {
-    // A template, so that the input is judged when the slot fires and not when the file is read.
+    // The scope is a template, so that the input is judged when the slot fires and not when the file is read.
     let scope = json!({"count": format!("{{{{ {} }}}}", input["count"])});
     scratch.trigger(
         "minutely",
@@ -251,7 +252,7 @@ fn context(scratch: &mut Scratch, input: &Value) -> String {
     said(scratch.tool("parent", &parent), &["run", "parent"])
 }
 
-/// With `--yes`, which does not reach a call that a model chose.
+/// Runs an agent with `--yes`, which does not reach a call that a model chose.
 fn agent(scratch: &mut Scratch, input: &Value) -> String {
     let model = FakeModel::start(
         Api::OpenAi,

@@ -158,17 +158,16 @@ fn a_linked_env_file_is_hidden_where_it_really_is() {
 
 #[test]
 fn a_link_planted_by_the_tool_does_not_widen_its_next_run() {
-    let (scratch, rules) = (workspace(), Some("{read: [out/cache], write: [out]}"));
+    let scratch = workspace();
+    let rules = Some("{read: [out/cache], write: [out]}");
     attempt(&scratch, User::Current, rules, "ln -s ../private out/cache").success();
     attempt(&scratch, User::Current, rules, "cat private/file").fails(3, "could have made");
 }
 
 #[test]
 fn the_network_is_closed_unless_granted() {
-    let (tcp, udp) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        UdpSocket::bind("127.0.0.1:0").unwrap(),
-    );
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     let connect = format!(
         "echo > /dev/tcp/localhost/{}",
         tcp.local_addr().unwrap().port()
@@ -308,7 +307,8 @@ fn a_query_is_held_to_the_same_paths() {
             .unwrap();
     }
     symlink("../private/data.db", scratch.path("out/link.db")).unwrap();
-    let (read, write) = ("SELECT n FROM t", "INSERT INTO t VALUES (2)");
+    let read = "SELECT n FROM t";
+    let write = "INSERT INTO t VALUES (2)";
     for (database, sql, code) in [
         ("database: in/data.db", read, 0),
         ("database: out/data.db", write, 0),

@@ -12,7 +12,7 @@ fn workspace() -> Scratch {
     scratch
 }
 
-/// Looks at the raw bytes, so that no table, log or freed page is missed.
+/// Searches the raw bytes of the state files for the secret, so that no table, log or freed page is missed.
 #[track_caller]
 fn assert_not_stored(scratch: &Scratch) {
     for file in std::fs::read_dir(scratch.path(".tools"))

@@ -36,7 +36,7 @@ fn full_pipe() -> (std::io::PipeReader, std::io::PipeWriter) {
     (reader, writer)
 }
 
-/// With both of its streams in `pipe`.
+/// Starts a command with both of its output streams in `pipe`.
 fn start_into(scratch: &Scratch, arguments: &[&str], pipe: std::io::PipeWriter) -> Running {
     let mut command = scratch.command(arguments);
     command

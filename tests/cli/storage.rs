@@ -110,7 +110,7 @@ pub fn assert_sound(scratch: &Scratch) {
     }
 }
 
-/// Nothing ran unrecorded, nothing was lost, and work goes on.
+/// Checks that nothing ran unrecorded, nothing was lost, and work goes on.
 #[track_caller]
 fn assert_unharmed(scratch: &Scratch) {
     assert_sound(scratch);

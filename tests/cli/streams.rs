@@ -3,7 +3,7 @@
 use crate::support::pty::PROMPT;
 use crate::support::{Scratch, column};
 
-/// Notes which of its outputs are terminals, in the file `seen`.
+/// This script notes which of its outputs are terminals, in the file `seen`.
 const PROBE: &str =
     "script: 'k=; for n in 1 2; do test -t $n && k=${k}t || k=${k}p; done; echo $k > seen; echo 1'";
 const FAILS_ONCE: &str = "test -e tried || { touch tried; exit 1; }";
@@ -203,7 +203,7 @@ fn a_file_or_a_pipe_gets_only_the_last_attempts_output() {
         let output = scratch.shell("rm -f tried; tools t").gives(&expected);
         output.stderr_has("its output is only in the log");
     }
-    // What is not tried again is the result, for better or worse.
+    // The output of an attempt that is not tried again is the result, whether it failed or not.
     scratch.tool(
         "t",
         "retry: {attempts: 2, exit_codes: [9]}\nscript: echo part; exit 1",

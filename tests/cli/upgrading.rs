@@ -57,10 +57,8 @@ fn init_makes_a_workspace_and_never_overwrites() {
 #[test]
 fn only_an_explicit_sync_updates_an_unchanged_copy_even_with_no_state() {
     let scratch = Scratch::with_builtins();
-    let (current, earlier) = (
-        scratch.read(FILE),
-        earlier_copy(&scratch).replace('\n', "\r\n"),
-    );
+    let current = scratch.read(FILE);
+    let earlier = earlier_copy(&scratch).replace('\n', "\r\n");
     scratch.write(FILE, &earlier);
     assert_eq!(standing(&scratch), json!([true, false, true]));
     scratch
@@ -94,7 +92,8 @@ fn disabling_is_no_change_and_survives_an_update() {
 #[test]
 fn a_changed_copy_is_left_alone_until_reset_keeps_it() {
     let scratch = Scratch::with_builtins();
-    let (current, changed) = (scratch.read(FILE), earlier_copy(&scratch) + "# my note\n");
+    let current = scratch.read(FILE);
+    let changed = earlier_copy(&scratch) + "# my note\n";
     scratch
         .write(FILE, &changed)
         .run(&["sync"])

@@ -2,7 +2,7 @@
 
 use crate::support::Scratch;
 
-/// Each as `file:line: message -> fix`.
+/// The warnings of `validate`, each as `file:line: message -> fix`.
 fn warnings(scratch: &Scratch) -> Vec<String> {
     let report = scratch.json(&["validate"]);
     let describe = |it: &serde_json::Value| {
@@ -173,7 +173,7 @@ fn each_script_that_cannot_be_parsed_is_found_among_many_and_none_runs() {
     });
     tool("fine-glob", "shopt -s extglob\nls !(x)");
     tool("fine-option", "-x || touch ran");
-    // Side by side, each of these would close what the other leaves open.
+    // Side by side, each of these scripts would close what the other leaves open.
     tool("a", "echo 1 'open");
     tool("b", "echo 2 'open");
     tool("c", "if true; then\n  touch ran");

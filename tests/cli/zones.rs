@@ -52,7 +52,8 @@ fn the_systems_rules_win_over_the_compiled_in_ones() {
         "zones/America/Vancouver",
         zone_file("AAA5BBB,M6.1.0,M9.1.0/3"),
     );
-    let (spring, autumn) = ("2027-06-05T00:00:00Z", "2027-09-05T00:00:00Z");
+    let spring = "2027-06-05T00:00:00Z";
+    let autumn = "2027-09-05T00:00:00Z";
     assert_slots(
         &scratch,
         "America/Vancouver",

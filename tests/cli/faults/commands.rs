@@ -11,7 +11,7 @@ use super::{assert_no_repeat, rounds_and_random};
 use crate::storage::assert_sound;
 use crate::support::{NOW, Output, Scratch, id_of, wait_for};
 
-/// Notes that it ran, and leaves a child behind if its output has lost its reader.
+/// This script notes that it ran, and leaves a child behind if its output has lost its reader.
 const WORK: &str = "
 cwd: .
 input_schema: {properties: {key: {type: string}}}
@@ -50,7 +50,8 @@ struct Trial {
 
 #[test]
 fn nothing_is_lost_repeated_or_left_running_after_kill_9() {
-    let (mut trial, (rounds, mut random)) = (Trial::new(), rounds_and_random(50));
+    let mut trial = Trial::new();
+    let (rounds, mut random) = rounds_and_random(50);
     for operation in OPERATIONS {
         trial.play(operation, None);
     }
@@ -108,7 +109,8 @@ impl Trial {
         println!("round {}: {operation:?} at {moment:?}", self.round);
         let line = self.prepare(operation);
         let arguments: Vec<&str> = line.split(' ').collect();
-        let (mut running, start) = (self.scratch.start(&arguments), Instant::now());
+        let mut running = self.scratch.start(&arguments);
+        let start = Instant::now();
         let deadline = moment.map(|share| self.durations[&operation].mul_f64(share));
         while running.child().try_wait().unwrap().is_none() {
             if deadline.is_some_and(|deadline| start.elapsed() >= deadline) {
@@ -117,7 +119,8 @@ impl Trial {
             }
             std::thread::sleep(Duration::from_micros(200));
         }
-        let (took, mut output) = (start.elapsed(), running.wait());
+        let took = start.elapsed();
+        let mut output = running.wait();
         if output.code.is_some() {
             output = output.success();
             self.durations.insert(operation, took);
@@ -244,7 +247,8 @@ impl Trial {
         );
     }
 
-    /// Found by their folder, which owes nothing to how `tools` tracks them. Empty where there is no /proc.
+    /// The processes that still run in the workspace. They are found by their working folder, independently of how
+    /// `tools` tracks them, so the list is empty where there is no /proc.
     fn leftover_processes(&self) -> Vec<std::path::PathBuf> {
         let processes = std::fs::read_dir("/proc")
             .into_iter()

@@ -1,4 +1,4 @@
-//! Signals at random moments. `TOOLS_FAULT_ROUNDS` and `TOOLS_FAULT_SEED` make these longer or different.
+//! Signals at random moments. `TOOLS_FAULT_ROUNDS` makes these tests longer, and `TOOLS_FAULT_SEED` different.
 
 mod commands;
 mod schedulers;

@@ -25,7 +25,8 @@ struct Trial {
 
 #[test]
 fn each_piece_of_work_runs_once_or_is_recorded_as_cut_off() {
-    let ((rounds, random), scratch) = (rounds_and_random(25), Scratch::new());
+    let (rounds, random) = rounds_and_random(25);
+    let scratch = Scratch::new();
     scratch
         .write("marks", "")
         .write("inbox/.keep", "")
@@ -93,7 +94,7 @@ impl Trial {
             .collect();
         let mut both = [served.server, other];
         self.random.shuffle(&mut both);
-        // The first always dies at once.
+        // The first scheduler is always killed outright.
         self.end(&both[0], Signal::SIGKILL);
         let signal = self
             .random
@@ -113,11 +114,12 @@ impl Trial {
 
     fn end(&mut self, process: &Running, signal: Signal) {
         let is_suspended_first = self.random.u8(..4) == 0;
-        for signal in [Signal::SIGSTOP, Signal::SIGCONT]
-            .into_iter()
-            .filter(|_| is_suspended_first)
-            .chain([signal])
-        {
+        let signals = if is_suspended_first {
+            vec![Signal::SIGSTOP, Signal::SIGCONT, signal]
+        } else {
+            vec![signal]
+        };
+        for signal in signals {
             std::thread::sleep(Duration::from_micros(self.random.u64(..80_000)));
             process.signal(signal);
         }
@@ -151,10 +153,8 @@ impl Trial {
             "a command",
             self.scratch.read("marks").lines().map(String::from),
         );
-        let (work, mut cut_off) = (
-            runs.iter().filter(|run| run["tool_name"] == "work"),
-            BTreeSet::new(),
-        );
+        let work = runs.iter().filter(|run| run["tool_name"] == "work");
+        let mut cut_off = BTreeSet::new();
         for run in work.clone() {
             match run["status"].as_str().unwrap() {
                 "completed" => assert!(marks.contains(id_of(run)), "{run}"),
@@ -167,7 +167,8 @@ impl Trial {
             "a command has no record"
         );
         assert_eq!(by("alert", |run| &run["scope"]["run_id"]), cut_off);
-        let (kills, all) = (self.kills, work.count());
+        let kills = self.kills;
+        let all = work.count();
         println!(
             "{kills} processes died by a signal; of {all} runs, {} were cut off",
             cut_off.len()

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::support::fake_model::Api;
 use crate::support::{Output, Running, Scratch, column, repository, wait_for};
 
-/// What llama.cpp serves.
+/// The APIs that llama.cpp serves.
 const SERVED: [Api; 3] = [Api::OpenAi, Api::Responses, Api::Anthropic];
 
 fn folder() -> PathBuf {
@@ -41,7 +41,8 @@ struct Server {
 
 impl Server {
     fn start(size: &str) -> Self {
-        let (folder, port) = (folder(), free_port());
+        let folder = folder();
+        let port = free_port();
         let mut command = Command::new(folder.join("llama.cpp/bin/llama-server"));
         command
             .env_clear()
@@ -75,9 +76,10 @@ impl Server {
         Self { port, process }
     }
 
-    /// With a context of 2,048 tokens. It keeps its copy of the model in `home`.
+    /// Starts Ollama with a context of 2,048 tokens. Ollama keeps its copy of the model in `home`.
     fn start_ollama(home: &Scratch) -> Self {
-        let (folder, port) = (folder(), free_port());
+        let folder = folder();
+        let port = free_port();
         let ollama = |arguments: &[&str]| {
             let mut command = home.program(folder.join("ollama/bin/ollama"));
             command
@@ -95,7 +97,8 @@ impl Server {
         let template =
             std::fs::read_to_string(repository().join("tests/local-model/ollama-template"))
                 .unwrap();
-        let (weights, threads) = (folder.join("360M.gguf"), threads());
+        let weights = folder.join("360M.gguf");
+        let threads = threads();
         let settings = format!("PARAMETER temperature 0\nPARAMETER num_thread {threads}");
         home.write(
             "Modelfile",
@@ -127,7 +130,7 @@ impl Server {
     }
 }
 
-/// Ollama has to be asked, or it leaves the process that holds the model behind.
+/// Ollama has to be asked to stop, or it leaves behind the process that holds the model.
 impl Drop for Server {
     fn drop(&mut self) {
         self.process.signal(nix::sys::signal::Signal::SIGTERM);
@@ -219,7 +222,8 @@ fn check_agent(scratch: &Scratch) {
 fn ollama_serves_an_agent_and_cuts_no_prompt_unnoticed() {
     let home = Scratch::new();
     let server = Server::start_ollama(&home);
-    let (own, compatible) = (server.workspace(Api::Ollama), server.workspace(Api::OpenAi));
+    let own = server.workspace(Api::Ollama);
+    let compatible = server.workspace(Api::OpenAi);
     check_agent(&own);
     let long = "transform_prompt: \"{{ 'a b ' * 1100 }}\"\nmax_tokens: 1";
     own.tool("long", long)

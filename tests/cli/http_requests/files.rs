@@ -1,3 +1,5 @@
+//! Requests that upload files or save their response to one.
+
 use serde_json::json;
 
 use super::calling;
@@ -25,7 +27,8 @@ fn a_file_is_uploaded_byte_for_byte_with_its_name_and_type() {
             "two\nlines",
         ])
         .prints("ok");
-    let (request, text) = (web.last(), web.last().text());
+    let request = web.last();
+    let text = web.last().text();
     assert!(request.headers["content-type"].starts_with("multipart/form-data; boundary="));
     assert!(
         text.contains("name=\"note\"\r\n\r\ntwo\nlines\r\n")

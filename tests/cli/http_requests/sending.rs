@@ -1,3 +1,5 @@
+//! What a request is made of, and how its response is read.
+
 use serde_json::json;
 
 use super::{KEY, calling};

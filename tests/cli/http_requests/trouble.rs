@@ -1,3 +1,5 @@
+//! Requests that fail, are redirected or are tried again.
+
 use std::time::Duration;
 
 use super::{KEY, calling};
@@ -90,7 +92,8 @@ fn a_redirect_keeps_headers_on_the_same_host_and_drops_them_on_another() {
     });
     let fields = "headers: {X-Key: '{{ secrets.KEY }}', Cookie: c, Accept: text/plain}\njson: '{{ secrets.KEY }}'";
     calling(&web, fields).run(&["run", "call"]).prints("there");
-    let (near, far) = (web.last(), other.last());
+    let near = web.last();
+    let far = other.last();
     assert_eq!(
         (&*near.target, near.header("x-key"), near.json().as_str()),
         ("/y", Some(KEY), Some(KEY))

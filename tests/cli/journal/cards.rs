@@ -1,3 +1,5 @@
+//! Cards: what tools write about a day.
+
 use serde_json::json;
 
 use super::each;

@@ -1,9 +1,11 @@
+//! `chat import`, for each format that it reads.
+
 use serde_json::{Value, json};
 
 use super::each;
 use crate::support::Scratch;
 
-/// 2026-03-24T10:00:00Z
+/// 2026-03-24T10:00:00Z, in seconds since 1970.
 const MORNING: f64 = 1_774_346_400.0;
 
 fn transcript(scratch: &Scratch) -> Vec<Value> {

@@ -23,7 +23,7 @@ fn workspace(settings: &str) -> Scratch {
     scratch
 }
 
-/// Gives the bytes that the file had.
+/// Damages the journal's file, and gives the bytes that it had.
 fn damage(scratch: &Scratch) -> Vec<u8> {
     let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
     scratch

@@ -41,7 +41,7 @@ fn no_byte_of_a_note_or_of_what_was_made_from_it_stays() {
     scratch
         .tool("shout", &format!("script: tools note show {id} >&2"))
         .output_of("shout", &[]);
-    // That log is in the graph, and this one is long enough for a file.
+    // A run's log is stored in the graph, unless it is long enough for a file of its own, as this one is.
     scratch
         .tool(
             "ramble",
@@ -51,7 +51,7 @@ fn no_byte_of_a_note_or_of_what_was_made_from_it_stays() {
     scratch
         .tool("other", "script: echo unrelated")
         .output_of("other", &[]);
-    // It keeps both logs open.
+    // A running server keeps the write-ahead logs of both databases open.
     let served = Served::start(&scratch, &[]);
     served.get("/api/cards");
 

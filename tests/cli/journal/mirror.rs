@@ -1,3 +1,5 @@
+//! The journal's mirror of the files in `notes_dir`.
+
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::time::{Duration, SystemTime};

@@ -27,7 +27,7 @@ use serde_json::{Value, json};
 use crate::support::{Scratch, column};
 
 impl Scratch {
-    /// With the built-ins, and `vault` as its `notes_dir`.
+    /// A workspace with the built-ins, and `vault` as its `notes_dir`.
     fn with_vault(more_settings: &str) -> Self {
         let scratch = Self::with_builtins();
         scratch
@@ -41,7 +41,7 @@ impl Scratch {
         self.output_of("search-memory", &[&["--query", query], flags].concat())
     }
 
-    /// Gives the note's id.
+    /// Adds a note, and gives its id.
     fn add_note(&self, text: &str, flags: &[&str]) -> String {
         self.json(&[&["note", "add", text], flags].concat())["entry_id"]
             .as_str()
@@ -76,7 +76,7 @@ impl Scratch {
             .run(&["run", "mine"])
     }
 
-    /// Has each event of this name append one of its payload's keys to the file `seen`.
+    /// Adds a trigger that appends `key` of each such event's payload to the file `seen`.
     fn record_events(&self, event: &str, key: &str) {
         self.tool(
             "record",

@@ -1,3 +1,5 @@
+//! `tools note`.
+
 use serde_json::json;
 
 use super::each;
@@ -195,7 +197,8 @@ fn importing_a_folder_again_adds_only_what_is_new_and_fires_nothing() {
 
 #[test]
 fn a_list_as_json_imports_as_the_same_notes_or_not_at_all() {
-    let (first, second) = (Scratch::new(), Scratch::new());
+    let first = Scratch::new();
+    let second = Scratch::new();
     first.add_note("spoken #a", &["--transcript", "--date", "yesterday"]);
     first.add_note("typed", &["--tag", "b"]);
     let notes = first.json(&["note", "list"]);

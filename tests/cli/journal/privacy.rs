@@ -222,7 +222,7 @@ fn a_retry_that_reused_what_was_read_is_withheld_too() {
         "share",
         "steps: [{id: a, tool: list-notes}, {id: b, tool: gate}]\nresult: '{{ steps.a[0].content }}'",
     );
-    // Too short to be known as a quotation.
+    // This text is too short to be recognised as a quotation.
     let failed = scratch
         .write("vault/2026-03-23.md", "Zoo.")
         .run(&["--json", "run", "share"])

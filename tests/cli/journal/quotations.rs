@@ -138,7 +138,7 @@ fn forgetting_waits_for_a_run_that_quotes_and_for_its_finally() {
     assert_eq!(scratch.read("sent"), format!("{QUOTE}\n"));
     scratch.run(&["note", "list"]).success();
     assert_eq!(holding(&scratch, "quokka"), [""; 0]);
-    // It has no input left to run with.
+    // The run has no input left to be retried with.
     scratch.run(&["runs", "retry", id_of(&parked)]).exits(2);
 }
 
@@ -172,7 +172,7 @@ fn a_held_event_and_a_due_retry_that_quote_still_run() {
     assert_eq!(holding(&scratch, "quokka"), [""; 0]);
 }
 
-/// Each of its runs waits for the file `go`, so the later events of its lane stay in the queue.
+/// Adds a handler that waits for the file `go`, so the later events of its lane stay in the queue.
 fn add_slow_handler(scratch: &Scratch, event: &str, key: &str) {
     scratch.tool(
         "slow",

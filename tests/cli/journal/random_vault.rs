@@ -170,7 +170,7 @@ impl World {
         }
     }
 
-    /// Gives the text that is private from now on.
+    /// Makes a file private, and gives the text that is private from now on.
     fn hide(&mut self, index: usize) -> String {
         let file = self.files.swap_remove(index);
         let text = self.scratch.read(&file);
@@ -247,7 +247,7 @@ impl World {
         self.requests_checked = requests.len();
     }
 
-    /// Gives all that the clients received.
+    /// Reads as a client of the API and of MCP, and gives all that the clients received.
     fn check_clients(&mut self, served: &Served, client: &mut McpSession) -> String {
         let mut received = vec![
             served.get("/api/cards"),

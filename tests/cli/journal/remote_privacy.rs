@@ -23,7 +23,7 @@ fn assert_kept_back(answer: &Value) {
 #[test]
 fn a_card_is_no_resource_once_its_note_is_private() {
     let uri = "tools://cards/process-day:reflection:2026-03-23";
-    // Either request may be the first to learn of it.
+    // Either request may be the first to learn that the note is private.
     for (method, parameters, sign) in [
         ("resources/read", json!({"uri": uri}), "zebra"),
         ("resources/list", json!({}), uri),

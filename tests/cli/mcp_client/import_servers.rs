@@ -1,3 +1,5 @@
+//! `mcp import` of the servers in another client's settings.
+
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
@@ -24,7 +26,8 @@ fn servers(scratch: &Scratch) -> Value {
 #[test]
 fn secrets_go_to_dotenv_and_the_server_gets_exactly_what_the_json_said() {
     let scratch = Scratch::new();
-    let (key, literal) = ("pa$s \"w\\ord\" #1", "{{ 7*7 }} {# x");
+    let key = "pa$s \"w\\ord\" #1";
+    let literal = "{{ 7*7 }} {# x";
     let script = "printf '%s\\n' \"$0\" \"$@\" \"$API_KEY\" \"$MODE\" \"$FROM_SHELL\" >got; exec bash server.sh";
     let arguments = [
         literal,

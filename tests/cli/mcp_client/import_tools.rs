@@ -1,3 +1,5 @@
+//! `mcp import` of a server's tools.
+
 use serde_json::{Value, json};
 
 use super::{assert_all_ended, with_server};
@@ -88,10 +90,8 @@ fn annotations_give_the_risk_and_without_them_a_tool_asks_first() {
 #[test]
 fn remote_text_stays_data_and_a_sloppy_schema_still_validates() {
     let scratch = with_server("");
-    let (name, text) = (
-        "../../{{ 7*7 }}\n---\nx",
-        "{{ secrets.API_KEY }} {% x\n---\ncommand: [touch, x]\n\u{1b}[2J",
-    );
+    let name = "../../{{ 7*7 }}\n---\nx";
+    let text = "{{ secrets.API_KEY }} {% x\n---\ncommand: [touch, x]\n\u{1b}[2J";
     let properties = json!({
         "n": {"type": "integer", "format": "uint32", "default": "many", "exampel": 1},
         "format": {"type": "string", "default": "{{ 7*7 }}", "enum": ["{{ 7*7 }}", "1.10", "no"]},

@@ -85,10 +85,8 @@ fn a_projects_server_starts_in_its_folder_with_its_variables() {
         "app/.vscode/mcp.json",
         &json!({"servers": {"fake": server}}).to_string(),
     );
-    let (app, home) = (
-        scratch.path("app").display().to_string(),
-        scratch.shell("printf %s \"$HOME\"").stdout,
-    );
+    let app = scratch.path("app").display().to_string();
+    let home = scratch.shell("printf %s \"$HOME\"").stdout;
     scratch.run(&["run", "ask"]).prints("done");
     assert_eq!(
         scratch.read("app/got"),
@@ -104,10 +102,8 @@ fn a_projects_server_starts_in_its_folder_with_its_variables() {
 
 #[test]
 fn of_two_projects_servers_with_one_name_the_second_is_skipped() {
-    let (scratch, project) = (
-        Scratch::new(),
-        json!({"mcpServers": {"a": {"command": "x"}}}),
-    );
+    let scratch = Scratch::new();
+    let project = json!({"mcpServers": {"a": {"command": "x"}}});
     scratch.write(
         "claude.json",
         json!({"mcpServers": {}, "projects": {"/one": project, "/two": project}}).to_string(),

@@ -1,3 +1,5 @@
+//! Calls to MCP servers that run as a child process.
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 

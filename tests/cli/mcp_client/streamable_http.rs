@@ -1,3 +1,5 @@
+//! Calls to MCP servers over HTTP.
+
 use serde_json::{Value, json};
 
 use super::ASK;
@@ -18,7 +20,7 @@ fn answer(request: &Request, result: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": request.json()["id"], "result": result})
 }
 
-/// Keeps a session, answers calls as an event stream, and lives at `/mcp/`.
+/// A server that keeps a session, answers calls as an event stream, and lives at `/mcp/`.
 fn old_server(request: &Request, _: usize) -> Response {
     let info = json!({"protocolVersion": "2025-03-26", "capabilities": {}, "serverInfo": {"name": "old", "version": "1"}});
     match request.json()["method"].as_str() {

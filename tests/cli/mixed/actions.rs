@@ -13,7 +13,7 @@ use crate::support::{Scratch, id_of};
 
 type Action = fn(&mut World) -> Checked<bool>;
 
-/// The name, the weight and the action.
+/// Each action, with its name and its weight in the random choice.
 const ACTIONS: &[(&str, usize, Action)] = &[
     ("run", 6, |world| run(world, &[])),
     ("detach", 3, |world| run(world, &["--detach"])),
@@ -126,7 +126,7 @@ fn propose(world: &mut World) -> Checked<bool> {
     )
 }
 
-/// It prints the id of its run, under a lock or without one.
+/// Starts `tools exec`, under a lock or without one. The command prints the id of its run.
 fn exec(world: &mut World) -> Checked<bool> {
     let flags = world
         .random
@@ -156,7 +156,7 @@ fn tick(world: &mut World) -> Checked<bool> {
     perform(world, &["tick"], None)
 }
 
-/// The source of `compile`, or its output.
+/// Changes the source of `compile`, or its output.
 fn change_built_file(world: &mut World) -> Checked<bool> {
     let file = world.random.choice(["source", "compiled"]).unwrap();
     let content = world.random.choice(["first", "second"]).unwrap();
@@ -169,7 +169,7 @@ fn change_built_file(world: &mut World) -> Checked<bool> {
     Ok(true)
 }
 
-/// It must answer whatever has happened. A prune may have made room on a disk that was filled.
+/// `status` must answer whatever has happened. A prune may have made room on a disk that was filled.
 fn status(world: &mut World) -> Checked<bool> {
     let Some(status) = world.ask(&["status"])? else {
         return Err("`status` gave no answer on a full disk".into());

@@ -58,7 +58,7 @@ fn holders_of_a_lock_never_overlap(world: &mut World, marks: &[Mark]) -> Checked
     Ok(())
 }
 
-/// This covers a dependency that several tools name, and a step or an item of a run that resumed.
+/// No job runs twice in a tree: not a dependency that several tools name, nor a step or an item of a run that resumed.
 fn a_job_runs_once_in_a_tree(world: &mut World, marks: &[Mark]) -> Checked {
     let mut begun = BTreeSet::new();
     for mark in of_kind(marks, "begin") {
@@ -108,7 +108,7 @@ fn completed_means_that_the_work_was_done(world: &mut World, marks: &[Mark]) -> 
 enum Began {
     Yes,
     No,
-    /// It was cut off at about that moment.
+    /// The run was cut off at about the moment when its work would begin.
     Perhaps,
 }
 
@@ -187,7 +187,7 @@ fn finally_has_the_values_of_its_run(world: &mut World, marks: &[Mark]) -> Check
     Ok(())
 }
 
-/// A note, a backup, a prune or another run's trouble is no cause.
+/// A note, a backup, a prune or another run's trouble never makes a run end badly.
 fn only_a_cause_ends_a_run_badly(world: &mut World, marks: &[Mark]) -> Checked {
     if world.facts.disk_was_full {
         return Ok(());
@@ -274,7 +274,8 @@ fn exec_runs_once_and_is_recorded_or_says_that_it_is_not(world: &mut World, _: &
         if process.arguments[0] != "exec" || process.was_signalled {
             continue;
         }
-        let (id, said) = (process.stream("out"), process.stream("err"));
+        let id = process.stream("out");
+        let said = process.stream("err");
         let was_refused = id.is_empty() && process.arguments.iter().any(|word| word == "--lock");
         let is_explained =
             world.facts.disk_was_full && (was_refused || said.contains("not recorded"));

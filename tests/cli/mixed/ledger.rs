@@ -42,12 +42,12 @@ impl Run {
         self.status == "cancelled" || self.status == "interrupted"
     }
 
-    /// Whether it is the clean-up that was queued for another run.
+    /// Whether this run is the clean-up that was queued for another.
     pub fn is_cleanup(&self) -> bool {
         self.tool_name.ends_with(".finally")
     }
 
-    /// Whether its parent called it from this list, such as `steps`.
+    /// Whether this run's parent called it from `list`, such as `steps`.
     pub fn is_in(&self, list: &str) -> bool {
         self.call
             .as_ref()
@@ -57,10 +57,10 @@ impl Run {
 
 #[derive(Default)]
 pub struct Ledger {
-    /// In the order in which they were first seen.
+    /// The runs, in the order in which they were first seen.
     runs: Vec<Run>,
     places: BTreeMap<String, usize>,
-    /// The roots that the last look showed.
+    /// The roots that `history` showed when it was last read.
     present: BTreeSet<String>,
     /// A prune removed a run before its end was seen, so the marks cannot all be explained.
     pub has_gaps: bool,
@@ -98,7 +98,7 @@ impl Ledger {
         Some(&self.runs[*self.places.get(id)?])
     }
 
-    /// Leaves out the calls that a retry took over, which did no work of their own.
+    /// Every run but the calls that a retry took over, which did no work of their own.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.runs.iter().filter(|run| !run.kept)
     }

@@ -27,19 +27,19 @@ mark end
 
 #[derive(Debug)]
 pub struct Mark {
-    /// `begin`, `hold`, `fail` or `end`.
+    /// The kind is `begin`, `hold`, `fail` or `end`.
     pub kind: String,
     pub run_id: String,
     /// Each request has a tag of its own, which its calls, retries and clean-ups share.
     pub tag: String,
-    /// `TOOL.STEP`, and `.ITEM` in a `for_each`.
+    /// The job's name is `TOOL.STEP`, followed by `.ITEM` in a `for_each`.
     pub job: String,
     pub stage: String,
     /// The command whose process started the job.
     pub via: String,
     pub argument: String,
     pub variable: String,
-    /// What it got from `dotenv`, from the fetched secret and from `computed`.
+    /// What the job got from `dotenv`, from the fetched secret and from `computed`.
     pub place: String,
     pub secret: String,
     pub drawn: String,

@@ -12,7 +12,7 @@ pub const VALUE: &str = r#" $(touch hacked) `touch hacked`; '); DROP TABLE t; --
 /// What the command of the secret `PASS` prints.
 pub const SECRET: &str = "fetched-hunter2";
 
-/// It stands in for npm, and does what the one script of `package.json` says.
+/// This script stands in for npm, and does what the one script of `package.json` says.
 pub const NPM: &str = "#!/bin/sh\nexec sh job \"$2\" \"$ARG_TAG$ARG_VALUE\" \"$HABITS\"\n";
 
 const INNER: [&str; 2] = ["left", "right"];
@@ -31,11 +31,11 @@ pub struct Tool {
     pub lock: Option<&'static str>,
     /// The jobs that a completed run has done, those of its calls included. Clean-ups are not among them.
     pub jobs: BTreeSet<String>,
-    /// The names of its own runs that need approval.
+    /// The names of the tool's own runs that need approval.
     pub asking: Vec<String>,
     pub cleanups: Vec<String>,
     pub cleanup_names_stage: bool,
-    /// Its precondition fails when the tag ends in `-blocked`.
+    /// Whether the tool has a precondition that fails when the tag ends in `-blocked`.
     pub can_be_blocked: bool,
     pub has_secret: bool,
 }

@@ -17,7 +17,7 @@ use super::{Checked, marks};
 use crate::support::disk::Disk;
 use crate::support::{NOW, Scratch};
 
-/// What takes longer than this is taken to hang.
+/// A command that takes longer than this is taken to hang.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The values of `$STAGE`. A command has the first unless it goes on with a request that had the second.
@@ -41,7 +41,7 @@ pub struct World {
 #[derive(Default)]
 pub struct Facts {
     pub stages: BTreeMap<String, &'static str>,
-    /// The ids of the runs for which each of these was asked.
+    /// The ids of the runs for which each of these actions was asked.
     pub approved: BTreeSet<String>,
     pub denied: BTreeSet<String>,
     pub cancelled: BTreeSet<String>,
@@ -60,7 +60,7 @@ enum Entry {
 
 pub struct Process {
     pub arguments: Vec<String>,
-    /// The request that it drives. One without a tag may take any job.
+    /// The tag of the request that the process drives. A process without a tag may take any job.
     pub tag: Option<String>,
     pub was_signalled: bool,
     pub exit: Option<ExitStatus>,
@@ -78,7 +78,7 @@ impl Process {
         self.exit.is_some_and(|exit| exit.success())
     }
 
-    /// `out` or `err`.
+    /// What the process has written to the stream `out` or `err`.
     pub fn stream(&self, name: &str) -> String {
         std::fs::read_to_string(self.streams.with_extension(name)).unwrap()
     }
@@ -192,7 +192,7 @@ impl World {
         Ok(())
     }
 
-    /// Gives false if the time ran out first.
+    /// Waits until `is_done` holds, and gives false if the time ran out first.
     pub fn wait(&mut self, limit: Duration, mut is_done: impl FnMut(&mut Self) -> bool) -> bool {
         let start = Instant::now();
         while !is_done(self) {

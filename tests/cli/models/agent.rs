@@ -1,3 +1,5 @@
+//! An agent's turns, its calls and its limits.
+
 use serde_json::{Value, json};
 
 use super::{assert_has, calls_of, define_agent, workspace};
@@ -253,7 +255,8 @@ fn a_transcript_shows_a_failed_run_with_its_calls() {
         .run(&["transcript", "aks"])
         .fails(2, "did you mean `ask`");
     let run = scratch.run(&["run", "--json", "ask"]).exits(1).json();
-    let (id, call) = (&id_of(&run)[..8], &id_of(&run["children"][0])[..8]);
+    let id = &id_of(&run)[..8];
+    let call = &id_of(&run["children"][0])[..8];
     scratch.run(&["transcript", "ask"]).prints(&format!(
         "ask  {id}  failed  20 tokens in, 10 out\n\nsystem\n  Be brief.\n\nuser\n  Go.\n\n\
          assistant (fake/tiny)\n  → add {{\"a\":2,\"b\":3}}\n\nresult from add (run {call})\n  5\n\n\

@@ -17,7 +17,8 @@ const SEED: &str = "
         ('process-day', '2026-03-08', 'An earlier card.'), ('process-day', '2026-03-12', 'A later card.');";
 
 fn journal(api: Api, script: impl IntoIterator<Item = Say>) -> (Scratch, FakeModel) {
-    let (scratch, model) = (Scratch::with_builtins(), FakeModel::start(api, script));
+    let scratch = Scratch::with_builtins();
+    let model = FakeModel::start(api, script);
     scratch
         .settings(&model.settings())
         .run(&["run", "list-notes"])

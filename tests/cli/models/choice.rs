@@ -107,7 +107,8 @@ fn use_adds_a_provider_that_test_then_reaches() {
         "providers: {other: {base_url: 'http://127.0.0.1:1'}}\n",
     ];
     for (api, before) in Api::BOTH.into_iter().cycle().zip(layouts) {
-        let (scratch, model) = (Scratch::new(), FakeModel::start(api, [Say::text("ready")]));
+        let scratch = Scratch::new();
+        let model = FakeModel::start(api, [Say::text("ready")]);
         if !before.is_empty() {
             scratch.write("tools.yaml", before);
         }

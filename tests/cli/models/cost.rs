@@ -8,7 +8,7 @@ use crate::support::fake_model::{Api, Say};
 
 const PRICES: &str = "prices: {fake/tiny: {input: 2, output: 10, cached_input: 0.5}}\n";
 
-/// It costs 1.
+/// Gives the reply as many tokens as cost 1.
 fn dear(say: Say) -> Say {
     say.tokens(50_000, 90_000)
 }

@@ -1,3 +1,5 @@
+//! What a persistent agent remembers of its earlier runs.
+
 use serde_json::json;
 
 use super::{assert_has, define_agent, workspace};

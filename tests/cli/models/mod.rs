@@ -24,7 +24,8 @@ use crate::support::fake_model::{Api, FakeModel, Say};
 
 /// A workspace that has chosen a fake model, with an agent `ask` that can call `add` and `touch`.
 fn workspace(api: Api, script: impl IntoIterator<Item = Say>) -> (Scratch, FakeModel) {
-    let (scratch, model) = (Scratch::new(), FakeModel::start(api, script));
+    let scratch = Scratch::new();
+    let model = FakeModel::start(api, script);
     scratch.settings(&model.settings());
     scratch.tool(
         "add",

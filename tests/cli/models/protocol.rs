@@ -27,7 +27,7 @@ fn a_tool_that_was_not_offered_is_denied() {
             .and_call("Rm -rf!", json!({}))
             .and_call("", json!({}));
         let (scratch, model) = workspace(api, [calls, Say::text("Done.")]);
-        // In reach of the run, but not of the model.
+        // The run can reach this tool, but the model is not offered it.
         scratch.tool(
             "ask",
             "prompt: Go.\ncan_call: [add]\ncontext: [{id: never, tool: touch, if: 'false'}]",

@@ -33,7 +33,7 @@ fn known_providers_have_an_address_an_api_and_a_key() {
             (&json!(api), &key)
         );
     }
-    // Written before the name was known.
+    // These settings were written before the provider's name was a known one.
     let (scratch, model) = workspace(Api::OpenAi, [Say::text("Hello.")]);
     scratch
         .settings(&model.settings().replace("fake", "groq"))
@@ -74,7 +74,8 @@ fn calls_without_an_index_keep_their_signatures_and_reasoning_parts_are_joined()
     ];
     let (scratch, model) = workspace(Api::OpenAi, [Say::events(&events), Say::text("Done.")]);
     scratch.run(&["run", "ask"]).prints("Done.");
-    let (seen, joined) = (model.last_request(), part("First add."));
+    let seen = model.last_request();
+    let joined = part("First add.");
     let turn = &seen.body["messages"][2];
     assert_eq!(
         seen.results()

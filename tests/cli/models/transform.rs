@@ -1,3 +1,5 @@
+//! Tools that read, ask a model once, and write its answer.
+
 use rusqlite::Connection;
 use serde_json::json;
 
@@ -30,7 +32,7 @@ fn draft(scratch: &Scratch) -> String {
         .unwrap()
 }
 
-/// Fails if the run holds a lock on the database during its model call.
+/// A reply that fails the test if the run holds a lock on the database during its model call.
 fn while_writing(scratch: &Scratch, sql: &'static str, say: Say) -> Say {
     let path = scratch.path("own.db");
     say.meanwhile(move || Connection::open(&path).unwrap().execute_batch(sql).unwrap())

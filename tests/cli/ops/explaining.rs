@@ -1,3 +1,5 @@
+//! The ops pack's explanations of failed runs.
+
 #![cfg(target_os = "linux")]
 
 use serde_json::json;
@@ -45,7 +47,7 @@ fn once_enabled_each_failure_gets_a_card_and_a_log_can_make_it_write_nothing() {
         ["denied", "denied", "completed", "completed"]
     );
 
-    // This one has no success to be compared with.
+    // This tool has no successful run to be compared with.
     scratch.run(&["run", "new"]).exits(1);
     let cards = scratch.json(&["card", "list"]);
     let texts = column(cards.as_array().unwrap(), "content");
@@ -59,7 +61,7 @@ fn once_enabled_each_failure_gets_a_card_and_a_log_can_make_it_write_nothing() {
         );
     }
 
-    // They quote the logs of jobs that this token may not know of.
+    // The cards quote the logs of jobs that this token may not know of.
     let mut served = Served::start(&scratch, &[]);
     assert_eq!(served.get("/api/cards/unread")["count"], 2);
     served.token = token(&scratch, "narrow", "read", "ops");
@@ -82,7 +84,7 @@ fn neither_its_own_failure_nor_an_alert_that_fails_keeps_it_going() {
         .trigger("alert", "event: run.failed\ninvokes: alert");
     scratch.run(&["run", "job"]).exits(1);
     scratch.run(&["tick"]);
-    // Once about the job, and once about its alert.
+    // The model is asked once about the job, and once about its alert.
     assert_eq!(model.requests().len(), 1 + 2);
 }
 

@@ -10,7 +10,7 @@ use crate::support::{Scratch, id_of};
 
 const JOB: &str = "# Nightly.\nscript: |\n  echo starting\n  cat data.txt\n";
 
-/// The pack, and a tool `job` that has completed once and then failed. Gives the failed run's id.
+/// A workspace with the pack, and a tool `job` that has completed once and then failed. Also gives the failed run's id.
 fn workspace() -> (Scratch, String) {
     let scratch = Scratch::with_pack("ops", "");
     scratch

@@ -1,3 +1,5 @@
+//! The ops tools that only read.
+
 use serde_json::{Value, json};
 
 use super::{ask, token, workspace};
@@ -71,7 +73,8 @@ fn a_log_comes_in_small_pages_that_lose_and_repeat_no_line() {
         .tool("long", "secrets: [KEY]\nsteps: [{id: a, script: seq 1 5000}, {id: b, script: seq 5001 9000}, {id: c, script: 'echo bad $KEY >&2'}]");
     scratch.run(&["run", "long"]).success();
     for (wanted, first) in [(json!({}), 1), (json!({"tail": 5001}), 4001)] {
-        let (mut input, mut numbers) = (wanted, Vec::new());
+        let mut input = wanted;
+        let mut numbers = Vec::new();
         input["run_id"] = "long".into();
         loop {
             let page = scratch.call("ops.log", input.clone()).success();

@@ -1,3 +1,5 @@
+//! The ops tools that change something.
+
 use serde_json::{Value, json};
 
 use super::{JOB, ask, token, workspace};

@@ -7,7 +7,7 @@ use crate::support::{Output, Running, Scratch, column, wait_for};
 
 const PRIVATE: [&str; 5] = ["--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
 
-/// Hides the machine's crontabs, installs ours, and runs cron until every job has left its file.
+/// This script hides the machine's crontabs, installs ours, and runs cron until every job has left its file.
 const UNDER_CRON: &str = r#"
     for folder in /var/spool/cron/crontabs /etc/cron.d /run; do mount -t tmpfs -o mode=755 none $folder; done
     touch empty; mount --bind empty /etc/crontab

@@ -15,7 +15,8 @@ fn the_python_client_searches_the_journal_in_both_protocols_on_both_transports()
     let scratch = Scratch::with_builtins();
     scratch.run(&["note", "add", "Planted beans."]).success();
     let served = Served::start(&scratch, &ONLY);
-    let (program, address) = (binary(), mcp_address(&served));
+    let program = binary();
+    let address = mcp_address(&served);
     for target in [
         &[program.to_str().unwrap(), "mcp", "serve", ONLY[0], ONLY[1]][..],
         &[&address],
@@ -112,7 +113,8 @@ fn the_python_client_confirms_a_call_adds_a_note_and_reads_a_card() {
         .run(&["run", "write-card", "--content", "A good day."])
         .success();
     let served = Served::start(&scratch, &["--elicit"]);
-    let (program, address) = (binary(), mcp_address(&served));
+    let program = binary();
+    let address = mcp_address(&served);
     for target in [
         &[program.to_str().unwrap(), "mcp", "serve", "--elicit"][..],
         &[&address],

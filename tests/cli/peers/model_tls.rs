@@ -34,7 +34,8 @@ fn every_api_streams_over_tls_and_only_to_a_server_that_is_trusted() {
     scratch
         .tool("one", "query: SELECT 1")
         .tool("ask", "prompt: Go.\ncan_call: [one]");
-    let (ours, other) = (scratch.path("ours.pem"), scratch.path("other.pem"));
+    let ours = scratch.path("ours.pem");
+    let other = scratch.path("other.pem");
     for api in Api::ALL {
         let config = Arc::clone(&config);
         let secure = move |stream| {

@@ -239,7 +239,8 @@ fn fs_undo_takes_back_deletions_and_replacements_newest_first() {
     scratch
         .write("files/a/note", "first")
         .write("files/.tools-trash/1/path", "long ago");
-    let (note, folder) = (|| json!({"path": "a/note"}), || json!({"path": "a"}));
+    let note = || json!({"path": "a/note"});
+    let folder = || json!({"path": "a"});
     for content in ["second", "third"] {
         scratch
             .call("fs.replace", json!({"path": "a/note", "content": content}))

@@ -14,7 +14,8 @@ use crate::support::{Output, Scratch, wait_for};
 fn a_page_is_fetched_as_it_is_or_as_text_and_its_frames_are_not() {
     let page = "<style>p{}</style><h1>Beans</h1><p>Plant <a href='/how'>them</a>.<iframe src='tools.yaml'></iframe>";
     let web = Web::always(Response::new(200, page).header("Content-Type", "text/html"));
-    let (scratch, url) = (Scratch::with_pack("web", ""), format!("{}/a?b=c", web.url));
+    let scratch = Scratch::with_pack("web", "");
+    let url = format!("{}/a?b=c", web.url);
     scratch.call("web.fetch", json!({"url": url})).prints(page);
     assert_eq!(
         scratch
@@ -104,10 +105,8 @@ fn a_spoken_recording_dropped_in_the_folder_becomes_a_cleaned_note() {
         (&json!("Plant the beans."), &json!("voice"))
     );
     assert!(model.last_request().mentions("um plant the beans"));
-    let (upload, recording) = (
-        web.last(),
-        std::fs::read(scratch.path("recordings/memo.wav")).unwrap(),
-    );
+    let upload = web.last();
+    let recording = std::fs::read(scratch.path("recordings/memo.wav")).unwrap();
     assert!(
         recording.starts_with(b"RIFF") && memchr::memmem::find(&upload.body, &recording).is_some()
     );
@@ -120,7 +119,8 @@ fn a_spoken_recording_dropped_in_the_folder_becomes_a_cleaned_note() {
 /// Takes one message, and gives every line that it was sent.
 fn receive_mail(listener: &TcpListener) -> Vec<String> {
     let mut stream = &listener.accept().unwrap().0;
-    let (mut heard, mut is_data) = (Vec::new(), false);
+    let mut heard = Vec::new();
+    let mut is_data = false;
     stream.write_all(b"220 test\r\n").unwrap();
     for line in BufReader::new(stream).lines().map_while(Result::ok) {
         let answer = match (is_data, line.to_uppercase().as_str()) {

@@ -9,7 +9,8 @@ fn including(file: &str, text: &str) -> Scratch {
     let installed = repository().join("target/peers/runners/bin");
     let calls = scratch.path("calls");
     for runner in ["just", "task", "mise"] {
-        let (calls, real) = (calls.display(), installed.join(runner));
+        let calls = calls.display();
+        let real = installed.join(runner);
         let script = format!(
             "#!/bin/sh\necho >> '{calls}'\nexec '{}' \"$@\"",
             real.display()

@@ -17,7 +17,8 @@ fn python(code: &str) -> String {
 #[ignore = "needs python3"]
 fn unix_sockets_are_closed_even_with_the_network() {
     let scratch = workspace();
-    let (stream, datagram) = (scratch.path("stream"), scratch.path("datagram"));
+    let stream = scratch.path("stream");
+    let datagram = scratch.path("datagram");
     let name = format!("tools-test-{}", std::process::id());
     let abstract_address = SocketAddr::from_abstract_name(&name).unwrap();
     let _listeners = (

@@ -62,7 +62,7 @@ fn less_can_be_suspended_and_resumed() {
     let mut shell = scratch.write("long", text).terminal_shell();
     shell.send("tools as-step\n").expect("line-39.");
     shell.send(" ").expect("line-78.").send(CTRL_Z);
-    // It leaves its own screen before the shell writes.
+    // The program leaves the alternate screen before the shell writes.
     shell.expect("\x1b[?1049l").expect("Stopped").expect(PROMPT);
     assert!(shell.echoes());
     shell.send("fg\n").expect("line-78.");

@@ -1,3 +1,5 @@
+//! Vars that a command computes.
+
 use super::count;
 use crate::support::{Scratch, id_of};
 
@@ -68,7 +70,8 @@ fn a_new_value_keeps_a_tool_from_being_skipped() {
 #[test]
 fn templates_see_the_machine_unless_a_parameter_has_the_name() {
     let scratch = Scratch::new();
-    let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
+    let os = std::env::consts::OS;
+    let arch = std::env::consts::ARCH;
     scratch.tool(
         "here",
         &format!("skip_if: os == '{os}' and arch == '{arch}'\nscript: exit 1"),

@@ -1,3 +1,5 @@
+//! `dotenv` files, and the secrets in them.
+
 use crate::support::Scratch;
 
 #[test]
@@ -51,7 +53,7 @@ fn a_secret_is_never_handed_out_and_neither_is_what_is_made_of_it() {
         "[secret:TOKEN] db://[secret:TOKEN]@x none later-1\n"
     );
 
-    // It is a secret from the moment that a file says so, even one with a mistake in it.
+    // A variable is a secret from the moment that a file says so, even a file with a mistake in it.
     scratch.tool("new", "secrets:\n- LATER\nscript: [");
     scratch
         .run(&["run", "other"])

@@ -1,3 +1,5 @@
+//! Secrets that a command fetches.
+
 use super::count;
 use crate::support::served::Served;
 use crate::support::{Scratch, id_of};

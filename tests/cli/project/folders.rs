@@ -1,3 +1,5 @@
+//! Included folders that have tools of their own.
+
 use serde_json::json;
 
 use super::tool_names;

@@ -1,3 +1,5 @@
+//! Globs of tool names among steps and dependencies.
+
 use crate::support::Scratch;
 
 fn with_linters() -> Scratch {

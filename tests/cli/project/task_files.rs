@@ -1,4 +1,4 @@
-//! With `package.json`, which is read without a program. The real runners are in `peers::runners`.
+//! Included tasks of a `package.json`, which is read without a program. The real runners are in `peers::runners`.
 
 use serde_json::json;
 

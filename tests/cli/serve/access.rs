@@ -184,10 +184,8 @@ fn the_token_is_private_and_outlasts_a_restart_unless_the_user_chooses_one() {
 fn the_page_is_whole_needs_no_token_and_names_no_tool() {
     let scratch = Scratch::with_builtins();
     let served = Served::start(&scratch, &[]);
-    let (tools, folder) = (
-        served.get("/api/tools"),
-        repository().join("src/serve/page"),
-    );
+    let tools = served.get("/api/tools");
+    let folder = repository().join("src/serve/page");
     for file in walkdir::WalkDir::new(&folder)
         .into_iter()
         .flatten()

@@ -84,10 +84,8 @@ fn a_tool_and_its_trigger_are_created_replaced_and_removed() {
 fn a_definition_with_errors_is_refused_with_its_problems() {
     let scratch = workspace();
     scratch.tool("outer", "{mode: steps, steps: [{tool: wipe}]}");
-    let (served, before) = (
-        Served::start(&scratch, &["--allow-edit"]),
-        scratch.read("tools.d/wipe.yaml"),
-    );
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    let before = scratch.read("tools.d/wipe.yaml");
     let put = |text: &str| served.send("PUT /api/tools/wipe", &YAML, text);
     let problems =
         put("mode: query\nquery: SELECT nope FROM notes\n").refuses(422, "has errors")["problems"]
@@ -108,7 +106,8 @@ fn a_definition_with_errors_is_refused_with_its_problems() {
 #[test]
 fn one_definition_of_a_file_is_mended_and_a_stale_editor_is_stopped() {
     let scratch = Scratch::new();
-    let (first, last) = ("name: a # kept\nmode: nope\n", "---\nname: c\nmode: nope\n");
+    let first = "name: a # kept\nmode: nope\n";
+    let last = "---\nname: c\nmode: nope\n";
     scratch.write(
         "tools.d/many.yaml",
         format!("{first}---\nname: b\nmode: nope\n{last}"),
@@ -116,10 +115,8 @@ fn one_definition_of_a_file_is_mended_and_a_stale_editor_is_stopped() {
     let served = Served::start(&scratch, &["--allow-edit"]);
     let source = served.get("/api/tools/b/source");
     assert_eq!(source["line"], 3);
-    let (headers, mended) = (
-        [YAML[0], ("If-Match", source["etag"].as_str().unwrap())],
-        "name: b\nmode: query\nquery: SELECT 1\n",
-    );
+    let headers = [YAML[0], ("If-Match", source["etag"].as_str().unwrap())];
+    let mended = "name: b\nmode: query\nquery: SELECT 1\n";
     served.send("PUT /api/tools/b", &headers, mended).is(200);
     served
         .send("PUT /api/tools/b", &headers, mended.replace('1', "2"))
@@ -141,7 +138,8 @@ fn every_shipped_definition_can_be_put_back_as_it_was_given_and_with_one_field_c
     for kind in ["tools", "triggers"] {
         for listed in served.get(&format!("/api/{kind}")).as_array().unwrap() {
             let path = format!("/api/{kind}/{}", listed["name"].as_str().unwrap());
-            let (mut given, file) = (served.get(&path), listed["file"].as_str().unwrap());
+            let mut given = served.get(&path);
+            let file = listed["file"].as_str().unwrap();
             let before = scratch.read(file);
             for body in [&given, &served.get(&format!("{path}/source"))] {
                 served

@@ -151,10 +151,8 @@ fn a_token_opens_its_own_hook_and_nothing_else_and_is_masked() {
     scratch
         .trigger("same-event", "event: ping\ninvokes: take")
         .trigger("unset", "webhook: OTHER\ninvokes: take");
-    let (served, own) = (
-        Served::start(&scratch, &[]),
-        [("Authorization", "Bearer only-for-this-hook")],
-    );
+    let served = Served::start(&scratch, &[]);
+    let own = [("Authorization", "Bearer only-for-this-hook")];
     let answer = served.send(
         "POST /hooks/hook",
         &own,

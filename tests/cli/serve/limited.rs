@@ -93,10 +93,8 @@ fn a_tokens_only_binds_what_it_reads() {
         served.get(&format!("/api/runs/{}", id_of(&own)))["output"],
         "hello you"
     );
-    let (root, call) = (
-        format!("runs/{}", id_of(&other)),
-        format!("runs/{}/logs", id_of(&other["children"][0])),
-    );
+    let root = format!("runs/{}", id_of(&other));
+    let call = format!("runs/{}/logs", id_of(&other["children"][0]));
     for path in [
         "tools/payroll",
         "tools/payroll/source",

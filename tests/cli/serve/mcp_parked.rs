@@ -29,7 +29,7 @@ fn yes() -> Value {
     json!({"action": "accept", "content": {"approve": true}})
 }
 
-/// Gives the question.
+/// Answers the server's question with `result`, and gives the question.
 fn answer(client: &mut McpSession, before: impl FnOnce(), result: Value) -> String {
     let question = client.receive(|message| message["method"] == "elicitation/create");
     before();

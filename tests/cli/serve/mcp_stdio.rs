@@ -209,10 +209,8 @@ fn a_run_ends_when_it_is_cancelled_or_its_client_or_server_goes() {
 fn changed_files_are_announced_in_both_protocols() {
     let scratch = Scratch::new();
     let is_announcement = |message: &Value| message["method"] == "notifications/tools/list_changed";
-    let (mut old, mut new) = (
-        McpSession::start(&scratch, &[]),
-        McpSession::start_stateless(&scratch),
-    );
+    let mut old = McpSession::start(&scratch, &[]);
+    let mut new = McpSession::start_stateless(&scratch);
     new.begin(
         "subscriptions/listen",
         json!({"notifications": {"toolsListChanged": true}}),

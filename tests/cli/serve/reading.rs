@@ -19,7 +19,8 @@ fn each_route_gives_what_its_command_gives() {
         .success();
     let run = scratch.json(&["run", "chatty"]);
     let served = Served::start(&scratch, &[]);
-    let (id, logs) = (id_of(&run), format!("/runs/{}/logs", id_of(&run)));
+    let id = id_of(&run);
+    let logs = format!("/runs/{}/logs", id_of(&run));
     let pairs: [(&str, &[&str]); 9] = [
         ("/tools", &["list"]),
         ("/tools/templates", &["templates"]),

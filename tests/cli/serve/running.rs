@@ -68,10 +68,8 @@ fn a_client_that_disconnects_leaves_no_open_run() {
 fn stopping_the_server_ends_its_runs_and_answers_their_clients() {
     let scratch = workspace();
     let served = Served::start(&scratch, &[]);
-    let (waiting, _following) = (
-        served.begin("POST /api/tools/sleep/run", &[], ""),
-        served.begin("GET /api/stream", &[], ""),
-    );
+    let waiting = served.begin("POST /api/tools/sleep/run", &[], "");
+    let _following = served.begin("GET /api/stream", &[], "");
     scratch.wait_for_run("sleep", "running");
     served.server.signal(Signal::SIGTERM);
     assert_eq!(waiting.response().is(200)["status"], "cancelled");

@@ -201,7 +201,9 @@ fn limits_bind_what_a_token_approves_and_it_reads_no_history_by_trying() {
         .tool("leak", "script: echo 'for my eyes' >&2; false");
     let mut served = Served::start(&scratch, &[]);
     let start = |tool: &str| id_of(&scratch.run(&["run", "--json", tool]).json()).to_owned();
-    let (wipe, _, failed) = (start("wipe"), start("both"), start("leak"));
+    let wipe = start("wipe");
+    start("both");
+    let failed = start("leak");
     let within_both = id_of(&scratch.json(&["approvals"])[1]).to_owned();
     for (name, limit) in [
         ("named", ["--only", "send"]),
@@ -271,10 +273,8 @@ fn cards_are_resources_only_where_the_client_may_read_them() {
             .as_str()
             .unwrap()
     );
-    let (reader, runner) = (
-        create(&scratch, "a", &["--scope", "read"]),
-        create(&scratch, "b", &["--scope", "run"]),
-    );
+    let reader = create(&scratch, "a", &["--scope", "read"]);
+    let runner = create(&scratch, "b", &["--scope", "run"]);
     for (flags, token, may_read) in [
         (&[][..], None, true),
         (&[], Some(&reader), true),

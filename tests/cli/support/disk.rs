@@ -33,11 +33,11 @@ fn can_mount() -> bool {
         .is_ok_and(|output| output.status.success())
 }
 
-/// It must be dropped before its `Scratch`, which cannot remove a mounted folder.
+/// A mounted disk. It must be dropped before its `Scratch`, which cannot remove a mounted folder.
 pub struct Disk(PathBuf);
 
 impl Disk {
-    /// Mounts one on the state folder of a workspace that has none yet.
+    /// Mounts a disk on the state folder of a workspace that has none yet.
     pub fn under(scratch: &Scratch) -> Option<Self> {
         std::env::var_os(INSIDE)?;
         let folder = scratch.path(".tools");

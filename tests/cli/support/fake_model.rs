@@ -8,7 +8,7 @@
 //! }
 //! ```
 //!
-//! Dropping it fails the test if a request broke the API's rules or came after the script's end.
+//! Dropping a `FakeModel` fails the test if a request broke the API's rules or came after the script's end.
 
 mod rules;
 mod say;
@@ -96,14 +96,15 @@ impl FakeModel {
                 .take_while(|_| !shared.lock().unwrap().closed)
             {
                 drop(stream.set_nodelay(true));
-                let (state, stream) = (Arc::clone(&shared), wrap(stream));
+                let state = Arc::clone(&shared);
+                let stream = wrap(stream);
                 thread::spawn(move || serve(api, stream, &state));
             }
         });
         Self { api, port, state }
     }
 
-    /// Adds to the end of the script.
+    /// Adds replies to the end of the script.
     pub fn then(&self, script: impl IntoIterator<Item = Say>) {
         self.state.lock().unwrap().script.extend(script);
     }
@@ -114,7 +115,8 @@ impl FakeModel {
 
     /// Lines for `tools.yaml` that choose this model, as `fake/tiny`.
     pub fn settings(&self) -> String {
-        let (api, url) = (self.api.name(), self.base_url());
+        let api = self.api.name();
+        let url = self.base_url();
         format!("model: fake/tiny\nproviders:\n  fake: {{api: {api}, base_url: \"{url}\"}}\n")
     }
 
@@ -140,7 +142,7 @@ impl Drop for FakeModel {
             state.closed = true;
             std::mem::take(&mut state.violations)
         };
-        // Wakes the accepting thread, so that it sees `closed`.
+        // A connection wakes the accepting thread, so that it sees `closed`.
         drop(TcpStream::connect(("127.0.0.1", self.port)));
         if thread::panicking() {
             violations
@@ -161,14 +163,13 @@ fn serve(api: Api, stream: impl Read + Write, state: &Mutex<State>) -> io::Resul
         let wants_stream = request.body["stream"] == true;
         let (say, number) = next_line(request, &mut state.lock().unwrap());
         let Some((status, headers, body)) = say.perform(api, number) else {
-            return if say.hangs_up() {
-                Ok(())
-            } else {
-                io::copy(&mut reader, &mut io::sink()).map(drop)
-            };
+            if !say.hangs_up() {
+                io::copy(&mut reader, &mut io::sink())?;
+            }
+            return Ok(());
         };
         let writer = reader.get_mut();
-        if let Some(manner) = say.streaming().filter(|_| wants_stream) {
+        if wants_stream && let Some(manner) = say.streaming() {
             stream::write(writer, api, &body, manner)?;
         } else {
             let length = body.len();

@@ -12,24 +12,22 @@ use super::{Running, Scratch};
 pub struct McpSession {
     pub server: Running,
     messages: Receiver<String>,
-    /// What arrived while a response was awaited.
+    /// The notifications that arrived while a response was awaited.
     pub notifications: Vec<Value>,
     last_id: u64,
-    /// Sent with every request, in the protocol that has no handshake.
+    /// This is sent with every request in the protocol that has no handshake.
     meta: Value,
 }
 
 impl McpSession {
-    /// With the `initialize` handshake.
+    /// Starts a session with the `initialize` handshake.
     pub fn start(scratch: &Scratch, flags: &[&str]) -> Self {
         Self::start_as(scratch, flags, "test", json!({}))
     }
 
     pub fn start_as(scratch: &Scratch, flags: &[&str], name: &str, capabilities: Value) -> Self {
-        let (mut session, mut parameters) = (
-            Self::spawn(scratch, flags, json!({})),
-            initialize_parameters(),
-        );
+        let mut session = Self::spawn(scratch, flags, json!({}));
+        let mut parameters = initialize_parameters();
         (parameters["clientInfo"]["name"], parameters["capabilities"]) =
             (name.into(), capabilities);
         session.request("initialize", parameters);
@@ -37,7 +35,7 @@ impl McpSession {
         session
     }
 
-    /// In protocol 2026-07-28.
+    /// Starts a session in protocol 2026-07-28, which has no handshake.
     pub fn start_stateless(scratch: &Scratch) -> Self {
         let meta = json!({
             "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -53,7 +51,8 @@ impl McpSession {
                 .command(&[&["mcp", "serve"], flags].concat())
                 .stdin(Stdio::piped()),
         );
-        let (stdout, (sender, messages)) = (server.child().stdout.take().unwrap(), channel());
+        let stdout = server.child().stdout.take().unwrap();
+        let (sender, messages) = channel();
         std::thread::spawn(move || {
             BufReader::new(stdout)
                 .lines()

@@ -74,7 +74,8 @@ impl Scratch {
     pub fn bare(name: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let top = folder.path().canonicalize().unwrap();
-        let (root, home) = (top.join(name), top.join("home"));
+        let root = top.join(name);
+        let home = top.join("home");
         std::fs::create_dir_all(&root).unwrap();
         std::fs::create_dir(&home).unwrap();
         Self {
@@ -128,7 +129,7 @@ impl Scratch {
         self.write("tools.yaml", dedent(yaml))
     }
 
-    /// Any program, in the workspace and with the tests' environment.
+    /// A command for any program, in the workspace and with the tests' environment.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         let path = format!(
@@ -168,12 +169,13 @@ impl Scratch {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let (mut pipe, bytes) = (child.stdin.take().unwrap(), stdin.as_ref().to_vec());
+        let mut pipe = child.stdin.take().unwrap();
+        let bytes = stdin.as_ref().to_vec();
         std::thread::spawn(move || pipe.write_all(&bytes));
         Output::new(format!("{arguments:?}"), child.wait_with_output().unwrap())
     }
 
-    /// A line of bash, with `tools` on its PATH.
+    /// Runs a line of bash, with `tools` on its PATH.
     pub fn shell(&self, script: &str) -> Output {
         Output::of(self.program("bash").args(["-c", script]))
     }
@@ -210,7 +212,7 @@ impl Scratch {
         })
     }
 
-    /// `graph.db` or `journal.db`.
+    /// Opens `graph.db` or `journal.db`.
     pub fn database(&self, name: &str) -> rusqlite::Connection {
         rusqlite::Connection::open(self.path(".tools").join(name)).unwrap()
     }
@@ -265,7 +267,7 @@ impl Drop for Running {
 #[derive(Debug)]
 pub struct Output {
     command: String,
-    /// `None` after a signal.
+    /// The exit code, which is `None` after a signal.
     pub code: Option<i32>,
     pub signal: Option<i32>,
     pub stdout: String,
@@ -324,7 +326,7 @@ impl Output {
         self.exits(0)
     }
 
-    /// Succeeded, printed exactly this, and said nothing on standard error.
+    /// Asserts that the command succeeded, printed exactly this, and said nothing on standard error.
     #[track_caller]
     pub fn prints(self, stdout: &str) -> Self {
         let holds = self.stdout == stdout && self.stderr.is_empty();
@@ -332,7 +334,7 @@ impl Output {
             .check(holds, format_args!("stdout {stdout:?} and no stderr"))
     }
 
-    /// Succeeded with exactly this result, whatever its steps showed on standard error.
+    /// Asserts that the command succeeded with exactly this result, whatever its steps showed on standard error.
     #[track_caller]
     pub fn gives(self, stdout: &str) -> Self {
         let holds = self.stdout == stdout;
@@ -340,7 +342,7 @@ impl Output {
             .check(holds, format_args!("stdout {stdout:?}"))
     }
 
-    /// Exited with this code, printed nothing, and said this on standard error.
+    /// Asserts that the command exited with this code, printed nothing, and said this on standard error.
     #[track_caller]
     pub fn fails(self, code: i32, message: &str) -> Self {
         let holds = self.stdout.is_empty();

@@ -55,7 +55,8 @@ impl Pty {
         for end in [&pty.master, &pty.slave] {
             fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).unwrap();
         }
-        // A copy, because the harness gives commands their own group, and a group's leader cannot start a session.
+        // The command is copied, because the harness gives commands their own group, and a group's leader cannot start
+        // a session.
         let mut command = Command::new(template.get_program());
         command
             .args(template.get_args())
@@ -77,7 +78,7 @@ impl Pty {
         // SAFETY: these calls are async-signal-safe.
         unsafe {
             command.pre_exec(move || {
-                // A test runner in the background passes these on ignored.
+                // A test runner in the background leaves these signals ignored for its children.
                 for signal in [
                     libc::SIGINT,
                     libc::SIGHUP,
@@ -92,9 +93,11 @@ impl Pty {
                 Ok(())
             })
         };
-        let (child, keyboard) = (command.spawn().unwrap(), File::from(pty.master));
+        let child = command.spawn().unwrap();
+        let keyboard = File::from(pty.master);
         let screen = Arc::<Mutex<Vec<u8>>>::default();
-        let (mut reader, shown) = (keyboard.try_clone().unwrap(), Arc::clone(&screen));
+        let mut reader = keyboard.try_clone().unwrap();
+        let shown = Arc::clone(&screen);
         std::thread::spawn(move || {
             let mut chunk = [0; 4096];
             while let Ok(length @ 1..) = reader.read(&mut chunk) {

@@ -11,7 +11,7 @@ use super::{Running, Scratch};
 
 pub struct Served {
     pub server: Running,
-    /// What it printed on starting.
+    /// What the server printed on starting.
     pub announced: Value,
     pub address: String,
     pub token: String,
@@ -56,10 +56,8 @@ impl Served {
 
     /// `line` is the method and the path. `headers` replace the usual ones, and an empty value removes one.
     pub fn begin(&self, line: &str, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Exchange {
-        let (bearer, length) = (
-            format!("Bearer {}", self.token),
-            body.as_ref().len().to_string(),
-        );
+        let bearer = format!("Bearer {}", self.token);
+        let length = body.as_ref().len().to_string();
         let usual = [
             ("Host", self.address.as_str()),
             ("Authorization", &bearer),
@@ -93,7 +91,7 @@ impl Served {
         self.begin(line, headers, body).response()
     }
 
-    /// Expects 200.
+    /// Sends a GET, expects 200, and gives the JSON.
     #[track_caller]
     pub fn get(&self, path: &str) -> Value {
         self.send(&format!("GET {path}"), &[], "").is(200)
@@ -137,7 +135,7 @@ impl Exchange {
         }
     }
 
-    /// `None` when the server went away without answering.
+    /// The response's status, or `None` when the server went away without answering.
     pub fn status(mut self) -> Option<u16> {
         let mut line = String::new();
         self.0.read_line(&mut line).ok()?;
@@ -146,7 +144,8 @@ impl Exchange {
 
     /// The next server-sent event that has data, with its id.
     pub fn event(&mut self) -> (String, Value) {
-        let (mut id, mut data) = (String::new(), None);
+        let mut id = String::new();
+        let mut data = None;
         for line in self.0.by_ref().lines() {
             let line = line.unwrap();
             match line.split_once(": ") {

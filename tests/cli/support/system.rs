@@ -11,7 +11,7 @@ use super::{Output, Scratch, binary, wait_for};
 
 const NOBODY: u32 = 65534;
 
-/// `R`, `S`, `T` and so on.
+/// The state of a process: `R`, `S`, `T` and so on.
 #[cfg(target_os = "linux")]
 pub fn state_of(pid: i32) -> Option<char> {
     std::fs::read_to_string(format!("/proc/{pid}/stat"))
@@ -76,7 +76,8 @@ impl Scratch {
         if std::fs::create_dir(&folder).is_ok()
             && std::fs::hard_link(binary(), folder.join("tools")).is_err()
         {
-            // Written by this process, the file could be held open by another test's fork, and refuse to run.
+            // `cp` writes the copy: if this process did, another test's fork could hold the file open, and it would
+            // refuse to run.
             Output::of(self.program("cp").arg(binary()).arg(folder.join("tools"))).success();
         }
         self.give_to(NOBODY);

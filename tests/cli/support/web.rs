@@ -13,7 +13,7 @@ pub struct Request {
     pub method: String,
     /// The path and the query, as sent.
     pub target: String,
-    /// By lowercase name.
+    /// The headers, by lowercase name.
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
     pub at: Instant,
@@ -41,7 +41,7 @@ pub struct Response {
 }
 
 impl Response {
-    /// With no Content-Length: closing the connection ends the body.
+    /// A response with no Content-Length: closing the connection ends the body.
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
         Self {
             status,
@@ -61,7 +61,7 @@ impl Response {
 }
 
 pub struct Web {
-    /// Without a closing slash.
+    /// The server's address, without a closing slash.
     pub url: String,
     requests: Arc<Mutex<Vec<Request>>>,
 }
@@ -74,10 +74,12 @@ impl Web {
             url: format!("http://{}", listener.local_addr().unwrap()),
             requests: Arc::default(),
         };
-        let (requests, answer) = (Arc::clone(&web.requests), Arc::new(answer));
+        let requests = Arc::clone(&web.requests);
+        let answer = Arc::new(answer);
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (requests, answer) = (Arc::clone(&requests), Arc::clone(&answer));
+                let requests = Arc::clone(&requests);
+                let answer = Arc::clone(&answer);
                 std::thread::spawn(move || {
                     let request = read(&stream)?;
                     let earlier = {

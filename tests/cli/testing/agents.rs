@@ -1,9 +1,12 @@
+//! Tests of agents under `tools test`.
+
 use super::workspace;
 use crate::support::fake_model::{Api, FakeModel};
 
 #[test]
 fn replies_drive_the_real_loop_and_no_model_is_asked() {
-    let (scratch, model) = (workspace(), FakeModel::start(Api::OpenAi, []));
+    let scratch = workspace();
+    let model = FakeModel::start(Api::OpenAi, []);
     scratch.settings(&model.settings());
     scratch.tool(
         "ask",

@@ -1,3 +1,5 @@
+//! The mocks and the expectations of a test.
+
 use super::{BACKUP, shows, workspace};
 
 fn backup(rest: &str) -> String {

@@ -37,7 +37,7 @@ fn workspace() -> Scratch {
 const BACKUP: &str = "tool: backup\ninput: {date: 2026-03-20}\n";
 
 impl Scratch {
-    /// Runs this as the only test.
+    /// Runs `yaml` as the workspace's only test.
     fn try_test(&self, yaml: &str) -> Output {
         self.write("tests.d/it.yaml", dedent(yaml))
             .run(&["test", "--strict"])
@@ -48,7 +48,7 @@ impl Scratch {
         self.try_test(yaml).success();
     }
 
-    /// Blank space does not count.
+    /// Expects the test to fail with each of `words` in its report, ignoring blank space.
     #[track_caller]
     fn fails_with(&self, yaml: &str, words: &[&str]) {
         shows(self.try_test(yaml).exits(1), words);

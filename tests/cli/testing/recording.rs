@@ -1,3 +1,5 @@
+//! `tools test record`.
+
 use serde_json::json;
 
 use super::shows;
@@ -109,10 +111,8 @@ fn an_agent_is_replayed_without_its_model_and_shows_how_the_prompt_differs() {
         Say::call("write-card", json!({"content": "A calm day."})),
         Say::text("Done."),
     ];
-    let (scratch, model) = (
-        Scratch::with_builtins(),
-        FakeModel::start(Api::Anthropic, replies),
-    );
+    let scratch = Scratch::with_builtins();
+    let model = FakeModel::start(Api::Anthropic, replies);
     scratch
         .settings(&model.settings())
         .run(&["note", "add", "Walked to the lake.", "--date", "yesterday"])

@@ -1,3 +1,5 @@
+//! Which tests `tools test` picks, and how it reports them.
+
 use serde_json::json;
 
 use super::{shows, workspace};

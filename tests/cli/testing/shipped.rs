@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::support::{Scratch, repository};
 
-/// Their tests let their scripts run.
+/// The tests of these packs let their Python scripts run.
 const NEED_PYTHON: [&str; 2] = ["fs", "embeddings"];
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
@@ -15,7 +15,7 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Runs them all, and has the editors' schema look at each.
+/// Runs all of the workspace's tests, and checks each against the editors' schema.
 fn check(scratch: &Scratch, source: &Path) {
     let schema = jsonschema::validator_for(&scratch.run(&["schema", "test"]).json()).unwrap();
     let mut count = 0;

@@ -1,3 +1,5 @@
+//! The folder, the clock and the environment that a test runs in.
+
 use super::workspace;
 use crate::support::{Scratch, wait_for};
 

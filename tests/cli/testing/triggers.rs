@@ -1,3 +1,5 @@
+//! Tests of triggers under `tools test`.
+
 use super::workspace;
 
 #[test]

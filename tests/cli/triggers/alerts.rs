@@ -28,7 +28,7 @@ pub fn watched(fields: &str) -> Scratch {
     scratch
 }
 
-/// Those since the last call: the names of their events, and their payloads.
+/// The alerts since the last call: the names of their events, and their payloads.
 fn new_alerts(scratch: &Scratch) -> (Vec<String>, Vec<Value>) {
     let text = std::fs::read_to_string(scratch.path("alerts")).unwrap_or_default();
     scratch.write("alerts", "");
@@ -228,7 +228,7 @@ fn a_throttle_counts_what_it_holds_back_and_hides_no_other_job() {
         .exits(1);
     assert_eq!(one_alert(&scratch, "run.failed")["held_back"], 3);
 
-    // What is held at the recovery is no longer true, and never comes.
+    // An alert that is still held back at the recovery is no longer true, and never comes.
     scratch.tick_at("25T13:01").exits(1);
     scratch.write("fixed", "");
     ["25T13:02", "25T13:03", "25T15:00"]

@@ -1,3 +1,5 @@
+//! `tools backfill`.
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 

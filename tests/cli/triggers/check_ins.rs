@@ -45,7 +45,7 @@ fn ping(served: &Served, method: &str, rest: &str, body: &str) {
     assert_eq!(response.status, 200, "{response:?}");
 }
 
-/// Oldest first.
+/// The check-in's runs, oldest first.
 fn runs(scratch: &Scratch) -> Vec<Value> {
     let mut runs = scratch
         .json(&["history", "dump"])

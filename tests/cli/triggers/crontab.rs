@@ -1,3 +1,5 @@
+//! The entry that `tools cron` keeps in the crontab.
+
 use serde_json::json;
 
 use crate::support::{Output, Scratch, binary};

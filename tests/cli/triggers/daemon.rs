@@ -1,3 +1,5 @@
+//! `tools daemon`.
+
 use std::fs::File;
 
 use nix::sys::signal::Signal;
@@ -8,7 +10,7 @@ use crate::support::{Running, Scratch, column, wait_for};
 
 const EACH_MINUTE: &str = "cron: '* * * * *'\ninvokes: job";
 
-/// Its log goes to the file `said`.
+/// Starts the daemon, with its log going to the file `said`.
 fn start(scratch: &Scratch, flags: &str) -> Running {
     File::create(scratch.path("said")).unwrap();
     let daemon = Running::start(

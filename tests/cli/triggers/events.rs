@@ -1,3 +1,5 @@
+//! Triggers that wait for an event.
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 

@@ -103,7 +103,7 @@ fn a_dated_trigger_makes_up_two_weeks_and_owes_the_rest() {
         .exits(1)
         .stdout_has("4 days not done (2026-03-02, 2026-03-03, 2026-03-04, …)");
 
-    // By its slot, by its day, and by a backfill that finds it done by hand.
+    // The work is made up by its slot, by its day, and by a backfill that finds it done by hand.
     scratch
         .shell("tools backfill job --trigger nightly --from 2026-03-02 --to 2026-03-02")
         .success();
@@ -309,7 +309,7 @@ fn no_run_is_promised_that_will_not_come() {
     assert_eq!(promised(&scratch), Value::Null);
     assert_eq!(scratch.shown("nightly")["obstacle"], "paused");
 
-    // The newest slot of the pause is caught up as that ends.
+    // The newest slot of the pause is caught up when the pause ends.
     let until = scratch.json(&["pause", "--for", "60h"])["paused"]["until"].clone();
     assert_eq!(promised(&scratch), until);
     assert_eq!(

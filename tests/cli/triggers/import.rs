@@ -1,3 +1,5 @@
+//! `tools cron import`.
+
 use serde_json::{Value, json};
 
 use crate::support::{Scratch, column, dedent};

@@ -1,3 +1,5 @@
+//! `tools next` and `tools triggers`.
+
 use serde_json::{Value, json};
 
 use crate::support::{Scratch, column, dedent};
@@ -7,7 +9,7 @@ fn next_matches_the_vectors_without_a_workspace() {
     let scratch = Scratch::bare("nothing");
     let vectors: Vec<Value> =
         serde_json::from_str(include_str!("../../fixtures/cron-vectors.json")).unwrap();
-    // The unit tests go through them all.
+    // The unit tests go through all the vectors.
     for vector in &vectors[..12] {
         let [cron, zone, after] =
             ["cron", "timezone", "after"].map(|key| vector[key].as_str().unwrap());
@@ -123,10 +125,8 @@ fn the_listed_payloads_are_the_real_ones() {
     }
     scratch.run(&["note", "add", "x"]).success();
     scratch.run(&["run", "card"]).success();
-    let (events, runs) = (
-        scratch.json(&["triggers", "events"]),
-        scratch.json(&["history", "take"]),
-    );
+    let events = scratch.json(&["triggers", "events"]);
+    let runs = scratch.json(&["history", "take"]);
     assert_eq!(runs.as_array().unwrap().len(), 3);
     for run in runs.as_array().unwrap() {
         let listed = events

@@ -23,9 +23,9 @@ use serde_json::Value;
 
 use crate::support::{Output, Scratch, wait_for};
 
-/// Appends its date to the file `log`.
+/// This tool appends its date to the file `log`.
 const LOG_DATE: &str = "scope_keys: [date]\nscript: echo $ARG_DATE >> log";
-/// Appends a line to `log`, then runs until the file `go` exists.
+/// This tool appends a line to `log`, then runs until the file `go` exists.
 const HOLD: &str = "script: echo start >> log; until [ -e go ] || [ ! -e log ]; do sleep 0.02; done; echo end >> log";
 
 /// `25T04:00` is that day and time in March 2026, in UTC.
@@ -80,7 +80,7 @@ impl Scratch {
     }
 
     fn crontab_program(&mut self, script: &str) -> &mut Self {
-        // A child writes it: a file that this process had open could be inherited, and be busy when it is run.
+        // A child writes the program: a file that this process had open could be inherited, and be busy when it is run.
         self.write("bin/source", format!("#!/bin/sh\n{script}\n"))
             .shell("install bin/source bin/crontab")
             .success();

@@ -34,7 +34,8 @@ fn failed_and_parked_runs_reach_the_webhook() {
         .tool("backup", "script: echo '<!channel> disk full' >&2; exit 3")
         .tool("wipe", "command: [date]\nrisk: 5");
     let failed = scratch.run(&["run", "--json", "backup"]).exits(1).json();
-    let (body, id) = (web.last().json(), id_of(&failed));
+    let body = web.last().json();
+    let id = id_of(&failed);
     assert_eq!(
         body["text"],
         format!(
@@ -62,10 +63,8 @@ fn a_nightly_job_is_told_of_when_it_fails_is_missed_is_overdue_and_recovers() {
     scratch.trigger("nightly", nightly).run(&["sync"]).success();
     scratch.tick_at("26T02:30").exits(1);
     let failure = web.last().json();
-    let (message, discords) = (
-        failure["message"].as_str().unwrap(),
-        failure["content"].as_str().unwrap(),
-    );
+    let message = failure["message"].as_str().unwrap();
+    let discords = failure["content"].as_str().unwrap();
     for part in [
         "Trigger: nightly, for 2026-03-26T02:30:00Z\nFailed step: dump\n",
         "100\nno space\ntools runs show",
@@ -180,7 +179,7 @@ fn a_broken_channel_stops_no_other_and_it_alone_is_tried_again() {
     );
     assert_eq!(sent_to(&web, "/topic").len(), 1);
 
-    // Nor does one that is misspelt, or not set up.
+    // A channel that is misspelt, or not set up, does not stop the others either.
     let input = json!({"title": "t", "message": "m"});
     scratch
         .settings("vars: {notify_with: [slack, mail, ntfy]}")
@@ -200,7 +199,8 @@ fn a_broken_channel_stops_no_other_and_it_alone_is_tried_again() {
 #[test]
 fn an_update_brings_the_tools_that_it_newly_calls_and_no_others() {
     let web = Web::always(Response::new(200, "ok"));
-    let (scratch, file) = (alerting("webhook", &web), "tools.d/notify/notify.run.yaml");
+    let scratch = alerting("webhook", &web);
+    let file = "tools.d/notify/notify.run.yaml";
     let stamp = scratch
         .read(file)
         .lines()

@@ -290,7 +290,8 @@ fn a_timeout_is_kept_while_the_graph_is_locked_and_the_end_is_recorded_afterward
         "timeout: 2s\nscript: echo $$ > pid; while :; do echo more; sleep 0.05; done",
     );
     let run = scratch.start(&["run", "slow"]);
-    let (pid, graph) = (scratch.pid_in("pid"), scratch.database("graph.db"));
+    let pid = scratch.pid_in("pid");
+    let graph = scratch.database("graph.db");
     graph.execute_batch("BEGIN IMMEDIATE").unwrap();
     wait_for("the command to be ended", || {
         (!crate::support::system::is_alive(pid)).then_some(())

@@ -1,3 +1,5 @@
+//! `tools tick`: which slots fire, and when.
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 
@@ -387,7 +389,7 @@ fn a_slot_that_new_zone_rules_have_moved_fires_once_at_its_new_time() {
     for stale in ["22T03:00", "22T05:00"] {
         let mut scratch = nightly("catch_up: all");
         scratch.tick_at("21T04:00").prints("");
-        // As the old rules had it: that day's slot has run, and the next is an hour off.
+        // This is the state that the old rules left: that day's slot has run, and the next is an hour off.
         let sql = "UPDATE known_triggers SET next_slot = ?1, due_at = ?1, planned_at = strftime('%Y-%m-%dT%H:%M:%fZ', ?1, '-1 day')";
         scratch
             .database("graph.db")

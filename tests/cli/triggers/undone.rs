@@ -5,7 +5,7 @@ use super::status::concerns;
 use super::{HOLD, LOG_DATE};
 use crate::support::{Scratch, id_of};
 
-/// Its trigger has run on the 26th.
+/// A workspace whose nightly trigger has run on the 26th.
 fn nightly(tool: &str, trigger: &str) -> Scratch {
     let mut scratch = Scratch::new();
     scratch

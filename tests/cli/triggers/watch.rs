@@ -1,3 +1,5 @@
+//! Triggers that watch files.
+
 use crate::support::{Running, Scratch};
 
 fn watching(more: &str) -> Scratch {

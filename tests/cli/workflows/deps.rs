@@ -1,3 +1,5 @@
+//! Dependencies, which run once in a tree.
+
 use super::{await_log, log, run_main, sorted, waiting_ids, workspace};
 use crate::support::{Scratch, id_of};
 

@@ -1,3 +1,5 @@
+//! `finally` steps.
+
 use nix::sys::signal::Signal;
 
 use super::{await_log, log, run_main, waiting_ids, workspace};

@@ -1,3 +1,5 @@
+//! When a tool with `sources` is up to date.
+
 use std::fs::File;
 use std::time::Duration;
 

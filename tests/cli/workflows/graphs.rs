@@ -1,3 +1,5 @@
+//! Steps with `needs`, and steps that run side by side.
+
 use serde_json::json;
 
 use super::{await_log, log, run_main, sorted, waiting_ids, workspace};
@@ -133,7 +135,9 @@ fn parallel_items_keep_their_order_and_jobs_caps_the_whole_tree() {
         scratch
             .run(&["run", "--jobs", &jobs.to_string(), "main"])
             .success();
-        let (mut running, mut most, marks) = (0, 0, log(&scratch));
+        let mut running = 0;
+        let mut most = 0;
+        let marks = log(&scratch);
         for mark in marks.split(' ') {
             running += if mark == "+" { 1 } else { -1 };
             most = running.max(most);

@@ -1,3 +1,5 @@
+//! Tools that hold a `lock`.
+
 use nix::sys::signal::Signal;
 
 use super::{await_exit, await_log, await_waiters, log, run_main, waiting_ids, workspace};

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{await_log, log, sorted, waiting_ids, workspace};
 use crate::support::{Scratch, wait_for};
 
-/// Logs its name, sleeps that long if it is one of those named `slow…`, and waits while the file `closed` is there.
+/// This script logs its name, sleeps if that name is `slow…`, and waits while the file `closed` is there.
 const JOB: &str = "echo $1 >> log; case $1 in slow*) sleep 0.5; esac; while [ -e closed ]; do sleep 0.02; done; echo $1";
 
 fn step(id: &str, needs: &[&str]) -> Value {

@@ -1,3 +1,5 @@
+//! What a workflow shows while its steps run.
+
 use super::{run_main, workspace};
 
 #[test]
@@ -130,7 +132,7 @@ fn the_live_tree_says_that_a_shared_dependency_was_done() {
         .exits(0);
 }
 
-/// Without the times, and without the closing line that a step gets when the machine is slow.
+/// The headers of a log, without the times, and without the closing line that a step gets when the machine is slow.
 fn headers(log: &str) -> String {
     let time = regex::Regex::new(r"(?m) [0-9.]+m?s$").unwrap();
     let slow = regex::Regex::new(r"● (.*)\n((?:[^✓✗●].*\n)*)([✓✗].*\n)").unwrap();

@@ -14,16 +14,27 @@ const GRAPHS: u64 = 30;
 struct Node {
     needs: Vec<usize>,
     items: usize,
-    /// Its first item fails, with this `on_failure`.
+    /// The node's first item fails, with this `on_failure`.
     fails: Option<&'static str>,
     asks: bool,
-    /// It cancels the whole run.
+    /// Whether the node cancels the whole run.
     cancels: bool,
+}
+
+/// Picks each of the nodes before `index` with a chance of one in three.
+fn earlier_nodes(random: &mut Rng, index: usize) -> Vec<usize> {
+    let mut picked = Vec::new();
+    for earlier in 0..index {
+        if random.u8(..3) == 0 {
+            picked.push(earlier);
+        }
+    }
+    picked
 }
 
 fn graph(random: &mut Rng) -> Vec<Node> {
     let node = |index| Node {
-        needs: (0..index).filter(|_| random.u8(..3) == 0).collect(),
+        needs: earlier_nodes(random, index),
         items: [1, 1, 3][random.usize(..3)],
         fails: ["stop", "continue", "continue", "ignore", "ignore"]
             .get(random.usize(..20))
@@ -73,12 +84,10 @@ fn definition(nodes: &[Node], random: &mut Rng) -> String {
 /// Decides what waits until the run has ended. Gives the run, and whether a person ended it.
 fn play(scratch: &Scratch, random: &mut Rng) -> (Value, Option<&'static str>) {
     let jobs = ["1", "2", "9"][random.usize(..3)];
-    let (run, mut ending) = (
-        scratch
-            .run(&["run", "--json", "--jobs", jobs, "main"])
-            .json(),
-        None,
-    );
+    let run = scratch
+        .run(&["run", "--json", "--jobs", jobs, "main"])
+        .json();
+    let mut ending = None;
     while let Some(call) = random.choice(waiting_ids(scratch)) {
         let (words, status): (&[&str], _) = match random.u8(..12) {
             0 => (&["deny"], Some("denied")),
@@ -98,11 +107,10 @@ fn steps_keep_their_order_run_once_and_all_reach_a_final_status() {
         let random = &mut Rng::with_seed(seed);
         let nodes = graph(random);
         let scratch = workspace(&definition(&nodes, random));
-        let ((run, ending), log) = (play(&scratch, random), log(&scratch));
-        let (marks, about) = (
-            Vec::from_iter(log.split(' ')),
-            format!("seed {seed}: {nodes:?}\n{log}\n{}", run["error"]),
-        );
+        let (run, ending) = play(&scratch, random);
+        let log = log(&scratch);
+        let marks = Vec::from_iter(log.split(' '));
+        let about = format!("seed {seed}: {nodes:?}\n{log}\n{}", run["error"]);
         let place = |sign: char, step: usize, item: usize| {
             marks
                 .iter()

@@ -50,7 +50,7 @@ fn define(scratch: &Scratch, choices: &Choices) {
         "env": {"TAG": "{{ context.tag }}", "VAR": "{{ vars.name }}"}, "sources": ["tools.yaml"], "generates": ["out/app"],
         "script": format!("echo {} $TAG $VAR $ARG_RELEASE | cat - out/lib > out/app", choices.banner),
     });
-    // Nothing says what it writes, so only its key can tell.
+    // Nothing says what `deploy` writes, so only its key can tell that it is out of date.
     let deploy = json!({
         "scope_keys": ["release"], "deps": ["app", "site"], "sources": ["{{ release }}"],
         "script": "grep -r '' $ARG_RELEASE out | sort > live",
@@ -93,7 +93,7 @@ fn edit(scratch: &Scratch, choices: &mut Choices, random: &mut Rng) -> String {
     line
 }
 
-/// Gives how many tools were skipped.
+/// Runs the build, and gives how many tools were skipped.
 fn build(scratch: &mut Scratch, choices: &Choices, flags: &[&str]) -> usize {
     let release = format!("--release=v{}", choices.release + 1);
     let var = format!("--var=name={}", choices.var);

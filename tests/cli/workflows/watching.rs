@@ -7,13 +7,13 @@ use nix::sys::signal::Signal;
 use super::{await_log, log, workspace};
 use crate::support::{Running, Scratch, wait_for};
 
-/// What it says goes to the file `said`, beside the workspace.
+/// Starts `run --watch`. What it says goes to the file `said`, beside the workspace.
 fn start_watching(scratch: &Scratch) -> Running {
     let mut bash = scratch.program("bash");
     Running::start(bash.args(["-c", "exec tools run main --watch 2>> ../said"]))
 }
 
-/// Waits until it has ended `count` runs, and sees that it starts no other.
+/// Waits until the watcher has ended `count` runs, and checks that it starts no other.
 #[track_caller]
 fn await_rest(scratch: &Scratch, count: usize) {
     let ended = || {

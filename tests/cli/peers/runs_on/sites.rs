@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use crate::support::{Output, Scratch, wait_for};
 
 pub struct Site {
-    /// Dropped before the folder that holds their settings.
+    /// The servers are dropped before the folder that holds their settings.
     servers: Vec<Server>,
     pub scratch: Scratch,
     pub runs_on: Value,
-    /// One of the same kind that cannot be reached.
+    /// A site of the same kind that cannot be reached.
     pub nowhere: Value,
 }
 
@@ -54,7 +54,8 @@ impl Site {
         }
     }
 
-    /// Its logins go through tcsh, whose quoting is least like that of sh, and greet on standard output.
+    /// Starts an ssh server. Its logins go through tcsh, whose quoting is least like that of sh, and greet on standard
+    /// output.
     pub fn ssh() -> Self {
         let scratch = Scratch::new();
         let top = scratch.top().display();
@@ -128,7 +129,7 @@ impl Site {
         }
     }
 
-    /// One node with one processor, so a second job waits.
+    /// Starts a Slurm cluster of one node with one processor, so a second job waits.
     pub fn slurm() -> Self {
         let mut scratch = Scratch::new();
         let top = scratch.top().display().to_string();
@@ -180,12 +181,12 @@ impl Site {
         }
     }
 
-    /// Those that clients are connected to go on.
+    /// Stops the servers. The processes that already serve a client go on.
     pub fn stop_servers(&mut self) {
         self.servers.clear();
     }
 
-    /// A tool that runs `script` there, in the workspace.
+    /// Defines a tool that runs `script` at this site, in the workspace.
     pub fn tool(&self, name: &str, script: &str, mut more: Value) -> &Scratch {
         let common = json!({"runs_on": self.runs_on, "cwd": self.scratch.root, "shell": ["sh", "-ec"], "script": script});
         for (key, value) in common.as_object().unwrap() {

@@ -252,7 +252,8 @@ fn check_anthropic(body: &Value) -> Verdict {
     let mut pairing = Pairing::default();
     for message in items(&body["messages"]) {
         only_fields(message, &["role", "content"])?;
-        let (role, content) = (text(&message["role"]), &message["content"]);
+        let role = text(&message["role"]);
+        let content = &message["content"];
         require!(matches!(role, "user" | "assistant"), "unknown role {role}");
         require!(
             !items(content).is_empty() || !text(content).is_empty(),

@@ -15,7 +15,7 @@ pub struct Say {
     thinking: Option<String>,
     calls: Vec<(String, Value)>,
     call_id: Option<String>,
-    /// As OpenAI and as Anthropic spell it.
+    /// The finish reason, as OpenAI and as Anthropic spell it.
     finish: Option<(&'static str, &'static str)>,
     tokens: Option<(u64, u64)>,
     headers: String,
@@ -119,7 +119,7 @@ impl Say {
         self
     }
 
-    /// Runs while the caller waits for this reply.
+    /// Runs `action` while the caller waits for this reply.
     pub fn meanwhile(self, action: impl Fn() + Send + Sync + 'static) -> Self {
         Self {
             meanwhile: Some(Arc::new(action)),
@@ -127,7 +127,7 @@ impl Say {
         }
     }
 
-    /// Runs when the first half of the stream has been sent.
+    /// Runs `action` when the first half of the stream has been sent.
     pub fn halfway(mut self, action: impl Fn() + Send + Sync + 'static) -> Self {
         self.manner.halfway = Some(Arc::new(action));
         self

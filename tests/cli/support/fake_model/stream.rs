@@ -67,7 +67,7 @@ fn send(writer: &mut impl Write, events: &str) -> io::Result<()> {
     writer.flush()
 }
 
-/// Of three letters each, or eight in all for a long text.
+/// Splits a text into pieces of three letters each, or into eight pieces if it is long.
 fn pieces(whole: &Value) -> Vec<String> {
     let letters: Vec<char> = text(whole).chars().collect();
     letters
@@ -77,10 +77,8 @@ fn pieces(whole: &Value) -> Vec<String> {
 }
 
 fn of_chat(answer: &Value) -> Vec<Value> {
-    let (choice, mut deltas) = (
-        &answer["choices"][0],
-        vec![json!({"role": "assistant", "content": null})],
-    );
+    let choice = &answer["choices"][0];
+    let mut deltas = vec![json!({"role": "assistant", "content": null})];
     for field in ["reasoning_content", "content"] {
         deltas.extend(
             pieces(&choice["message"][field])
@@ -169,7 +167,8 @@ fn of_responses(answer: &Value) -> Vec<Value> {
 }
 
 fn of_ollama(answer: &Value) -> Vec<Value> {
-    let (mut events, mut last) = (Vec::new(), answer.clone());
+    let mut events = Vec::new();
+    let mut last = answer.clone();
     for field in ["thinking", "content"] {
         let pieces = pieces(&last["message"][field].take()).into_iter();
         events.extend(

@@ -84,11 +84,10 @@ fn message_of_ollama(own: &Value) -> Value {
 }
 
 pub fn answer(api: Api, completion: Value) -> Value {
-    let (message, usage) = (&completion["choices"][0]["message"], &completion["usage"]);
-    let (finish, calls) = (
-        text(&completion["choices"][0]["finish_reason"]),
-        items(&message["tool_calls"]).iter(),
-    );
+    let message = &completion["choices"][0]["message"];
+    let usage = &completion["usage"];
+    let finish = text(&completion["choices"][0]["finish_reason"]);
+    let calls = items(&message["tool_calls"]).iter();
     match api {
         Api::OpenAi | Api::Anthropic => completion.clone(),
         Api::Responses => {
