@@ -231,3 +231,25 @@ pub fn escape_xml(text: &str) -> String {
         .replace('<', "&lt;")
         .replace('>', "&gt;")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_prose_in_windows_1252_is_not_taken_for_another_encoding() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for note in [
+            "£5 for tea",
+            "naïve",
+            "5µm",
+            "œuvre",
+            "«oui»",
+            "It’s €5 – “fine”…",
+            "a stray \0",
+        ] {
+            std::fs::write(&file, encoding_rs::WINDOWS_1252.encode(note).0).unwrap();
+            assert_eq!(prose_from(File::open(&file), 100).unwrap(), note);
+        }
+    }
+}

@@ -130,4 +130,17 @@ mod tests {
             );
         }
     }
+
+    #[test]
+    fn reads_dates_as_people_type_them() {
+        let today = NaiveDate::from_ymd_opt(2026, 3, 25).unwrap();
+        for (typed, day) in [
+            ("2026/3/5", "2026-03-05"),
+            ("today", "2026-03-25"),
+            ("-3d", "2026-03-22"),
+            ("3 days ago", "2026-03-22"),
+        ] {
+            assert_eq!(parse(typed, today).unwrap().to_string(), day);
+        }
+    }
 }

@@ -125,4 +125,20 @@ mod tests {
             );
         }
     }
+
+    #[test]
+    fn a_key_reaches_into_every_item_of_a_list_unless_a_number_picks_one() {
+        let payload = json!({"changes": [{"branch": "dev"}, {"branch": "main"}]});
+        for (key, wanted, expected) in [
+            ("changes.branch", "main", true),
+            ("changes.0.branch", "main", false),
+            ("changes.1.branch", "main", true),
+        ] {
+            assert_eq!(
+                is_in_map(payload.as_object().unwrap(), key, &json!(wanted)),
+                expected,
+                "{key}"
+            );
+        }
+    }
 }

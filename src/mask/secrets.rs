@@ -168,4 +168,22 @@ mod tests {
             assert!(unseal(&sealed, |_| vec![format!("{value}!")]).is_err());
         }
     }
+
+    #[test]
+    fn a_secret_is_masked_as_other_programs_spell_it() {
+        let secrets = Secrets::new([("KEY".to_owned(), "päss/a b+<c".to_owned())]);
+        for spelt in [
+            r"p\u00e4ss/a b+<c",
+            r"p\u00E4ss/a b\u002B\u003Cc",
+            r"päss\/a b+<c",
+            "p%C3%A4ss/a%20b+%3Cc",
+            "p%c3%a4ss%2fa+b%2b%3cc",
+        ] {
+            assert_eq!(
+                secrets.labels.replaced(spelt).as_deref(),
+                Some("[secret:KEY]"),
+                "{spelt}"
+            );
+        }
+    }
 }

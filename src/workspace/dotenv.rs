@@ -298,4 +298,17 @@ mod tests {
             "line 1 opens a quote that is not closed"
         );
     }
+
+    #[test]
+    fn a_file_saved_on_windows_gives_the_same_value() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let text = "\u{feff}TOKEN=abcd\r\nOTHER=x\r\n";
+        for bytes in [
+            text.as_bytes().to_vec(),
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        ] {
+            std::fs::write(&file, bytes).unwrap();
+            assert_eq!(read(file.path()).unwrap().values["TOKEN"], "abcd");
+        }
+    }
 }

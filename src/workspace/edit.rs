@@ -121,3 +121,53 @@ pub fn with_enabled(text: &str, enabled: bool) -> Result<String> {
     }
     yaml::edit::with_inline_field(text, "enabled", &enabled.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn enabling_and_disabling_change_one_line_and_keep_the_rest() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir(folder.path().join("tools.d")).unwrap();
+        let path = folder.path().join("tools.d/a.yaml");
+        let name = Name::parse("a").unwrap();
+        let open =
+            || LocatedDefinition::open(folder.path(), Kind::Tool, &name, "tools.d/a.yaml").unwrap();
+        let set_enabled = |enabled: bool| {
+            let located = open();
+            let text = with_enabled(&located.reading.document.text, enabled).unwrap();
+            located.replace(&text).unwrap();
+            let definition = open().reading.definition.unwrap();
+            assert_eq!(definition.as_tool().unwrap().enabled, enabled);
+            std::fs::read_to_string(&path).unwrap()
+        };
+
+        for (before, disabled) in [
+            (
+                "# why\r\nname: a # mine\r\ncommand: [ls]\r\n",
+                "# why\r\nname: a # mine\r\nenabled: false\r\ncommand: [ls]\r\n",
+            ),
+            (
+                "command: [ls]\nenabled: yes  # for now\n",
+                "command: [ls]\nenabled: false  # for now\n",
+            ),
+            (
+                "script: |\n  enabled: true\n",
+                "enabled: false\nscript: |\n  enabled: true\n",
+            ),
+            (
+                "{command: [ls], enabled: true}\n",
+                "{command: [ls], enabled: false}\n",
+            ),
+            (
+                "name: b\ncommand: [ls]\n---\nname: a\ncommand: [ls]\n",
+                "name: b\ncommand: [ls]\n---\nname: a\nenabled: false\ncommand: [ls]\n",
+            ),
+        ] {
+            std::fs::write(&path, before).unwrap();
+            assert_eq!(set_enabled(false), disabled);
+            assert_eq!(set_enabled(true), disabled.replacen("false", "true", 1));
+        }
+    }
+}

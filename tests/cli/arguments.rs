@@ -49,14 +49,7 @@ fn flags_are_typed_by_the_schema() {
 #[test]
 fn dates_are_read_as_people_type_them_in_the_local_zone() {
     let scratch = workspace();
-    for (typed, day) in [
-        ("2026/3/5", "2026-03-05"),
-        ("today", "2026-03-25"),
-        ("-3d", "2026-03-22"),
-        ("3 days ago", "2026-03-22"),
-    ] {
-        assert_eq!(scope(&scratch, &["--date", typed])["date"], day);
-    }
+    assert_eq!(scope(&scratch, &["--date", "-3d"])["date"], "2026-03-22");
     scratch
         .run(&["run", "t", "--date", "--force"])
         .success()

@@ -128,41 +128,19 @@ fn graph_draws_a_tree_mermaid_and_dot() {
 
 #[test]
 fn enable_and_disable_change_one_line_and_keep_the_rest() {
-    for (before, disabled) in [
-        (
-            "# why\nname: a # mine\r\ncommand: [ls]\r\n".replace("why\n", "why\r\n"),
-            "# why\r\nname: a # mine\r\nenabled: false\r\ncommand: [ls]\r\n",
-        ),
-        (
-            "command: [ls]\nenabled: yes  # for now\n".into(),
-            "command: [ls]\nenabled: false  # for now\n",
-        ),
-        (
-            "script: |\n  enabled: true\n".into(),
-            "enabled: false\nscript: |\n  enabled: true\n",
-        ),
-        (
-            "{command: [ls], enabled: true}\n".into(),
-            "{command: [ls], enabled: false}\n",
-        ),
-        (
-            "name: b\ncommand: [ls]\n---\nname: a\ncommand: [ls]\n".into(),
-            "name: b\ncommand: [ls]\n---\nname: a\nenabled: false\ncommand: [ls]\n",
-        ),
-    ] {
-        let scratch = Scratch::new();
-        scratch
-            .write("tools.d/a.yaml", before)
-            .run(&["disable", "a"])
-            .prints("the tool a is now disabled\n");
-        assert_eq!(scratch.read("tools.d/a.yaml"), disabled);
-        scratch.run(&["run", "a"]).fails(3, "a is disabled");
-        scratch.run(&["enable", "a"]).success();
-        assert_eq!(
-            scratch.read("tools.d/a.yaml"),
-            disabled.replacen("false", "true", 1)
-        );
-    }
+    let scratch = Scratch::new();
+    let disabled = "# why\r\nname: a # mine\r\nenabled: false\r\ncommand: [ls]\r\n";
+    scratch
+        .write("tools.d/a.yaml", disabled.replace("enabled: false\r\n", ""))
+        .run(&["disable", "a"])
+        .prints("the tool a is now disabled\n");
+    assert_eq!(scratch.read("tools.d/a.yaml"), disabled);
+    scratch.run(&["run", "a"]).fails(3, "a is disabled");
+    scratch.run(&["enable", "a"]).success();
+    assert_eq!(
+        scratch.read("tools.d/a.yaml"),
+        disabled.replace("false", "true")
+    );
 }
 
 #[test]

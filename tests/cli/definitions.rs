@@ -6,51 +6,18 @@ use crate::support::{Scratch, column, dedent};
 
 const CLEAN: &str = "name: greet\nversion: 1.10\nenabled: true\nmode: command\nscript: |\n  echo 'héllo'\n  echo two\n";
 
-fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
-    format!("\u{feff}{text}")
-        .encode_utf16()
-        .flat_map(unit)
-        .collect()
-}
-
 #[test]
-fn a_file_saved_any_ordinary_way_gives_the_same_tool() {
-    let forms: [(&str, Vec<u8>); 9] = [
-        ("a.yaml", CLEAN.into()),
-        ("a.yml", CLEAN.into()),
-        ("a.yaml", format!("\u{feff}{CLEAN}").into()),
-        ("a.yaml", CLEAN.replace('\n', "\r\n").into()),
-        (
-            "a.yaml",
-            utf16(&CLEAN.replace('\n', "\r\n"), u16::to_le_bytes),
-        ),
-        ("a.yaml", utf16(CLEAN, u16::to_be_bytes)),
-        (
-            "a.yaml",
-            format!("%YAML 1.2\n---\n{CLEAN}---\n# the end\n").into(),
-        ),
-        (
-            "a.yaml",
-            CLEAN
-                .replace("true", "yes")
-                .replace("command", "Command")
-                .into(),
-        ),
-        (
-            "deep/er/a.yaml",
-            CLEAN.replace("mode: command\n", "").into(),
-        ),
-    ];
-    for (file, bytes) in forms {
-        let scratch = Scratch::new();
-        scratch.write(&format!("tools.d/{file}"), bytes);
-        scratch.run(&["run", "greet"]).prints("héllo\ntwo\n");
-        let tool = scratch.json(&["show", "greet"]);
-        assert_eq!(
-            (&tool["version"], &tool["enabled"], &tool["mode"]),
-            (&json!("1.10"), &json!(true), &json!("command"))
-        );
-    }
+fn a_file_saved_on_windows_gives_the_same_tool() {
+    let scratch = Scratch::new();
+    let text = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
+    let bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    scratch.write("tools.d/a.yaml", bytes);
+    scratch.run(&["run", "greet"]).prints("héllo\ntwo\n");
+    let tool = scratch.json(&["show", "greet"]);
+    assert_eq!(
+        (&tool["version"], &tool["enabled"], &tool["mode"]),
+        (&json!("1.10"), &json!(true), &json!("command"))
+    );
 }
 
 #[test]
@@ -110,199 +77,8 @@ fn problems(scratch: &Scratch) -> Vec<Value> {
 }
 
 /// The file, its text, and the one error expected: line, column, part of the message, part of the fix.
+/// These need the journal's schema. The unit tests of `workspace::validate` have the other mistakes.
 const MISTAKES: &[(&str, &str, usize, usize, &str, &str)] = &[
-    (
-        "tools.d/t.yaml",
-        "env:\n\tA: b\ncommand: [ls]",
-        2,
-        1,
-        "tab",
-        "spaces",
-    ),
-    (
-        "tools.d/t.yaml",
-        "```yaml\ncommand: [ls]\n```",
-        1,
-        1,
-        "Markdown fence",
-        "remove it",
-    ),
-    (
-        "tools.d/t.yaml",
-        "name:\u{a0}t\ncommand: [ls]",
-        2,
-        8,
-        "line above has a no-break space",
-        "plain one",
-    ),
-    (
-        "triggers.d/t.yaml",
-        "invokes: ok\ncron: */5 * * * *",
-        2,
-        8,
-        "needs quotes",
-        "cron: '*/5 * * * *'",
-    ),
-    (
-        "triggers.d/t.yaml",
-        "invokes: ok\ncron: @daily",
-        2,
-        7,
-        "needs quotes",
-        "'@daily'",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [cat]\nstdin: {{ x }}",
-        2,
-        9,
-        "needs quotes",
-        "'{{ x }}'",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [echo, {{ x }}]",
-        1,
-        18,
-        "needs quotes",
-        "{{ name }}",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [ls]\ndescription: Note: this",
-        2,
-        18,
-        "needs quotes",
-        "'Note: this'",
-    ),
-    (
-        "tools.d/t.yaml",
-        "description: x\nqurey: SELECT 1",
-        2,
-        1,
-        "unknown field `qurey`",
-        "`query`",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [ls]\ninput_schema:\n  requird: [a]",
-        3,
-        3,
-        "`requird`",
-        "`required`",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [ls]\ninput_schema:\n  properties:\n    a: {type: str}",
-        4,
-        15,
-        "`str`",
-        "`string`",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [ls]\ninput_schema:\n  a: {type: string}",
-        3,
-        3,
-        "keyword `a`",
-        "under `properties`",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [ls]\ninput_schema:\n  properties:\n    n: {type: integer, default: x}",
-        4,
-        33,
-        "integer",
-        "default",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [ls]\ntags: [a]\ntags: [b]",
-        3,
-        1,
-        "duplicate key `tags`",
-        "keep one",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [ls]\nenv:\n  A: 1\n  A: 2",
-        4,
-        3,
-        "duplicate key `A`",
-        "keep one",
-    ),
-    (
-        "tools.d/t.yaml",
-        "name: a\ncommand: [ls]\n---\nname: b\nmode: comand\ncommand: [ls]",
-        5,
-        7,
-        "`comand`",
-        "`command`",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [ls]\ntimeout: soon",
-        2,
-        10,
-        "length of time",
-        "30s",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: ls -l",
-        1,
-        10,
-        "as a list",
-        "`script`",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [ls]\nreturns: row",
-        2,
-        1,
-        "belongs to mode query",
-        "remove",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [ls]\nsandbox: {network: true}",
-        2,
-        1,
-        "not be enforced",
-        "sandboxed",
-    ),
-    (
-        "tools.d/t.yaml",
-        "name: My Tool\ncommand: [ls]",
-        1,
-        7,
-        "not a valid name",
-        "my-tool",
-    ),
-    (
-        "tools.d/t.yaml",
-        "scope_keys: [date]\ncommand: [echo, '{{ dat }}']",
-        2,
-        17,
-        "`dat` is not defined",
-        "`date`",
-    ),
-    (
-        "tools.d/t.yaml",
-        "command: [echo, '{{ 1 + }}']",
-        1,
-        17,
-        "syntax error",
-        "template",
-    ),
-    (
-        "tools.d/t.yaml",
-        "scope_keys: [x]\ncommand: [env, bash, -o, pipefail, -ec, 'echo {{ x }}']",
-        2,
-        41,
-        "run as code",
-        "$ARG_",
-    ),
     (
         "tools.d/t.yaml",
         "scope_keys: [date]\nquery: |\n  SELECT 1\n  FROM notes WHERE date = :day",
@@ -319,63 +95,6 @@ const MISTAKES: &[(&str, &str, usize, usize, &str, &str)] = &[
         "contnet",
         "content",
     ),
-    (
-        "tools.d/t.yaml",
-        "steps:\n  - tool: okk",
-        2,
-        11,
-        "no tool named okk",
-        "`ok`",
-    ),
-    (
-        "tools.d/t.yaml",
-        "steps:\n  - tool: ok\n    with: {whom: me}",
-        3,
-        12,
-        "`whom` is not a parameter",
-        "`who`",
-    ),
-    (
-        "tools.d/t.yaml",
-        "steps:\n  - {id: a, tool: ok, if: steps.b}\n  - {id: b, tool: ok}",
-        2,
-        27,
-        "`steps.b`",
-        "nothing",
-    ),
-    (
-        "triggers.d/t.yaml",
-        "invokes: ok\ncron: 0 0 30 2 *",
-        2,
-        7,
-        "",
-        "",
-    ),
-    (
-        "triggers.d/t.yaml",
-        "invokes: ok\nevent: a\nevent_filter: voice",
-        3,
-        15,
-        "expected a map",
-        "key: value",
-    ),
-    (
-        "triggers.d/t.yaml",
-        "invokes: ok\ncron: 0 4 * * *\ntimezone: Berlin",
-        3,
-        11,
-        "not a time zone",
-        "Europe/Berlin",
-    ),
-    (
-        "tools.yaml",
-        "timezon: UTC",
-        1,
-        1,
-        "unknown field",
-        "`timezone`",
-    ),
-    ("tools.yaml", "retention: 30", 1, 12, "no unit", "30d"),
 ];
 
 #[test]
@@ -580,26 +299,11 @@ fn a_link_to_the_null_device_is_empty_and_a_named_file_may_be_a_pipe() {
 }
 
 #[test]
-fn oversized_files_are_refused_with_the_limit() {
-    let aliases = format!(
-        "x-a: &a [{}]\nx-b: [{}]\ncommand: [ls]",
-        "1,".repeat(2000),
-        "*a,".repeat(2000)
-    );
-    for (text, limit) in [
-        (format!("command: [ls]\n#{}", "x".repeat(1 << 20)), "1 MiB"),
-        (
-            format!("command: [ls]\nx-a: {}{}", "[".repeat(70), "]".repeat(70)),
-            "64 levels",
-        ),
-        (format!("x-a: {}", "[".repeat(500_000)), "64 levels"),
-        (aliases, "250000 values"),
-    ] {
-        let scratch = Scratch::new();
-        scratch.write("tools.d/big.yaml", text);
-        scratch.run(&["validate"]).exits(1).stdout_has(limit);
-        scratch.run(&["run", "big"]).fails(2, limit);
-    }
+fn an_oversized_file_is_refused_with_the_limit() {
+    let scratch = Scratch::new();
+    scratch.write("tools.d/big.yaml", format!("x-a: {}", "[".repeat(500_000)));
+    scratch.run(&["validate"]).exits(1).stdout_has("64 levels");
+    scratch.run(&["run", "big"]).fails(2, "64 levels");
 }
 
 #[test]

@@ -20,46 +20,13 @@ fn a_bare_shell_or_a_shebang_chooses_the_interpreter() {
 }
 
 #[test]
-fn likely_slips_are_warnings() {
-    let scratch = Scratch::new();
-    let code = Some("lets a value run as code");
-    for (fields, warning) in [
-        (
-            "script: \"#!/bin/zsh\\necho\"",
-            Some("shell: [/bin/zsh, -c]"),
-        ),
-        ("shell: perl -w\nscript: print 1", Some("put -e last")),
-        ("shell: bash -eu\nscript: echo 1", Some("put -c last")),
-        ("shell: bash -euc\nscript: echo 1", None),
-        ("shell: [python3, runner.py]\nscript: echo 1", None),
-        ("command: [flock, -w, '5', lock, -c, 'echo {{ v }}']", code),
-        (
-            "command: [env, /usr/bin/python3.12, -X, utf8, -c, 'print({{ v }})']",
-            code,
-        ),
-        ("command: [perl, -lne, 'print {{ v }}']", code),
-        ("command: [node, '--eval={{ v }}']", code),
-        ("command: [awk, -F, ':', '/{{ v }}/']", code),
-        (
-            "command: [awk, -v, 'v={{ v }}', '$1 == v', '{{ v }}']",
-            None,
-        ),
-        ("command: [python3, -c, 'import sys', '{{ v }}']", None),
-        ("command: [python3, -c, '{{ v }}']", None),
-        ("command: [python3, main.py, -c, '{{ v }}']", None),
-        ("command: [flock, lock, grep, -c, '{{ v }}']", None),
-    ] {
-        let report = scratch
-            .tool("t", &format!("scope_keys: [v]\n{fields}"))
-            .run(&["validate"])
-            .success();
-        assert_eq!(
-            report.stdout.contains("warning:"),
-            warning.is_some(),
-            "{fields}: {report:?}"
-        );
-        report.stdout_has(warning.unwrap_or_default());
-    }
+fn a_likely_slip_is_a_warning() {
+    Scratch::new()
+        .tool("t", "shell: perl -w\nscript: print 1")
+        .run(&["validate"])
+        .success()
+        .stdout_has("warning:")
+        .stdout_has("put -e last");
 }
 
 #[test]

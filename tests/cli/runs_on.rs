@@ -79,32 +79,10 @@ fn a_value_never_becomes_a_flag_or_shows_a_secret() {
 
 #[test]
 fn a_file_that_cannot_work_is_refused() {
-    let scratch = Scratch::new();
-    for (fields, why) in [
-        ("runs_on: db1", "does not say how to get there"),
-        ("runs_on: {ssh: a, slurm: b}", "exactly one of"),
-        (
-            "runs_on: {slurm: a, options: ['{{ vars.x }}']}",
-            "follows no flag",
-        ),
-        ("runs_on: {ssh: -v}", "would be taken for a flag"),
-        ("runs_on: {wrap: [nice], options: [-n]}", "has no `options`"),
-        (
-            "runs_on: {ssh: '{{ secrets.KEY }}'}, secrets: [KEY]",
-            "argument list",
-        ),
-        (
-            "runs_on: {wrap: [nice]}, interactive: true",
-            "cannot be interactive",
-        ),
-        (
-            "runs_on: {wrap: [nice]}, trust_level: sandboxed",
-            "the sandbox cannot hold",
-        ),
-    ] {
-        scratch.tool("t", &format!("{{{fields}, command: [pwd]}}"));
-        scratch.run(&["run", "t"]).fails(2, why);
-    }
+    Scratch::new()
+        .tool("t", "{runs_on: db1, command: [pwd]}")
+        .run(&["run", "t"])
+        .fails(2, "does not say how to get there");
 }
 
 #[test]

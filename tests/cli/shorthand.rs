@@ -49,25 +49,6 @@ fn params_stand_for_an_input_schema() {
 }
 
 #[test]
-fn mistakes_in_the_short_forms_are_found_where_they_stand() {
-    for (yaml, said) in [
-        ("params: [a]", "t.yaml:2:9"),
-        ("params:\n  a: {type: strnig}", "t.yaml:3:13"),
-        ("params:\n  a: {type: integer, default: x}", "t.yaml:3:31"),
-        ("params: {a-b: 1, a_b: 2}", "the same flag"),
-        ("params: {}\ninput_schema: {}", "not both"),
-        ("forward_args: true\nparams: {args: 1}", "must be a list"),
-        ("forward_args: true\npositional: [args]", "leaves no word"),
-    ] {
-        Scratch::new()
-            .tool("t", &format!("script: a\n{yaml}"))
-            .run(&["validate"])
-            .exits(1)
-            .stdout_has(said);
-    }
-}
-
-#[test]
 fn the_params_of_a_request_are_still_its_query() {
     let scratch = Scratch::new();
     scratch.tool("t", "url: https://example.com/\nparams: {q: 1}");

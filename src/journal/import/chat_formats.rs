@@ -297,3 +297,41 @@ fn text_of_parts(content: &Value) -> String {
             .map_or_else(|| other.to_string(), str::to_owned),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn contents(record: &Value) -> Vec<String> {
+        let conversation = read(record.as_object().unwrap(), Zone::UTC).unwrap();
+        conversation
+            .messages
+            .into_iter()
+            .map(|message| message.content)
+            .collect()
+    }
+
+    #[test]
+    fn names_survive_the_removal_of_citation_marks() {
+        let marked = "Try \u{e200}entity\u{e202}[\"book\",\"Middlemarch\",0]\u{e201}.\u{e200}cite\u{e202}turn0search1\u{e201}【4:0†source】";
+        let message = json!({"author": {"role": "assistant"}, "create_time": 1_774_350_001, "content": {"parts": [marked]}});
+        let chatgpt = json!({"id": "a", "current_node": "m", "mapping": {"m": {"parent": null, "message": message}}});
+        assert_eq!(contents(&chatgpt), ["Try Middlemarch."]);
+    }
+
+    #[test]
+    fn only_the_branch_last_shown_is_taken() {
+        let message = |id: &str, parent: &str| json!({"uuid": id, "parent_message_uuid": parent, "sender": "human", "text": id});
+        let messages = [
+            message("old", "0"),
+            message("old answer", "old"),
+            message("new", "0"),
+            message("new answer", "new"),
+        ];
+        let claude =
+            json!({"uuid": "c", "created_at": "2026-03-24T10:00:00Z", "chat_messages": messages});
+        assert_eq!(contents(&claude), ["new", "new answer"]);
+    }
+}

@@ -72,3 +72,53 @@ fn parse_time(text: &str, zone: Zone) -> Option<Timestamp> {
         .or_else(|| resolve(local.checked_add_signed(TimeDelta::hours(1))?))
         .map(|time| time.to_utc())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn stored(written: &str, zone: Zone) -> String {
+        let record = json!({"at": written});
+        let read = time(record.as_object().unwrap(), "at", zone).unwrap();
+        crate::clock::format_timestamp(read.unwrap())
+    }
+
+    #[test]
+    fn times_are_read_as_databases_print_them() {
+        for written in [
+            "2026-03-24 18:30:00+00",
+            "2026-03-24 19:30:00.000000+01",
+            "2026-03-24 18:30:00 UTC",
+            "2026-03-24 13:30:00 -0500",
+            "2026-03-24 19:30:00 +0100 CET",
+            "2026-03-24 18:30:00.0000000 +00:00",
+            "1774377000000000",
+        ] {
+            assert_eq!(
+                stored(written, Zone::UTC),
+                "2026-03-24T18:30:00.000Z",
+                "{written}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_time_without_an_offset_is_local() {
+        let zone = Zone::named("America/Los_Angeles").unwrap();
+        for written in [
+            "2026-03-25T06:30:00Z",
+            "2026-03-24 23:30",
+            "1774420200",
+            "1774420200000",
+            "2026-03-25T07:30:00+01:00",
+        ] {
+            assert_eq!(
+                stored(written, zone),
+                "2026-03-25T06:30:00.000Z",
+                "{written}"
+            );
+        }
+    }
+}

@@ -257,3 +257,40 @@ impl Vault {
 fn read(path: &Path) -> Option<String> {
     text::read(path, limits::FILE_BYTES).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_app_says_how_its_daily_notes_are_named() {
+        let day = NaiveDate::from_ymd_opt(2024, 5, 3).unwrap();
+        for (settings, text, file) in [
+            (
+                ".obsidian/daily-notes.json",
+                r#"{"folder": "Days", "format": "DD.MM.YYYY"}"#,
+                "Days/03.05.2024.md",
+            ),
+            (
+                ".obsidian/plugins/periodic-notes/data.json",
+                r#"{"daily": {"enabled": true, "folder": "Log/", "format": "YYYY/MM-DD-YY"}}"#,
+                "Log/2024/05-03-24.md",
+            ),
+            (
+                "logseq/config.edn",
+                "{;; :journals-directory \"no\"\n :journal/file-name-format \"dd_MM_yyyy\"}",
+                "journals/03_05_2024.md",
+            ),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let settings = folder.path().join(settings);
+            std::fs::create_dir_all(settings.parent().unwrap()).unwrap();
+            std::fs::write(settings, text).unwrap();
+
+            let vault = Vault::around(folder.path());
+            let path = folder.path().join(file);
+            assert_eq!(vault.file_for(day, &[]).unwrap(), path);
+            assert_eq!(vault.day_of(&path), Some(day), "{file}");
+        }
+    }
+}

@@ -246,4 +246,24 @@ mod tests {
             .collect();
         assert_eq!(comments, [None, None, Some("Back up".into())]);
     }
+
+    #[test]
+    fn a_dialect_is_converted_when_named_and_warned_of_when_not() {
+        let text = "@daily echo '\\\\' 5\\% a%b\nCRON_TZ=Asia/Tokyo\n@daily zoned\n";
+        let tokyo = Zone::named("Asia/Tokyo");
+        for (dialect, script, zone, warnings) in [
+            (None, r"echo '\' 5% a", tokyo, 4),
+            (Some(CronDialect::Debian), r"echo '\' 5% a", None, 1),
+            (Some(CronDialect::Cronie), r"echo '\\' 5% a", tokyo, 1),
+            (Some(CronDialect::BusyBox), r"echo '\\' 5\% a%b", None, 0),
+        ] {
+            let jobs = ParsedCrontab::read(text, None, dialect).jobs;
+            let warned: usize = jobs.iter().map(|job| job.warnings.len()).sum();
+            assert_eq!(
+                (jobs[0].script.as_str(), jobs[1].zone, warned),
+                (script, zone, warnings),
+                "{dialect:?}"
+            );
+        }
+    }
 }

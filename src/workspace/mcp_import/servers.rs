@@ -190,3 +190,63 @@ fn command(program: &str, arguments: &Value, secrets: &mut SecretExtractor) -> R
         .map(|(word, previous)| secrets.argument(word, previous))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Imports another client's `file` into an empty workspace. Gives the server `a`, and the note on it.
+    fn imported(file: &str, text: &str) -> (Value, String) {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        let workspace = Workspace::load(root.to_owned(), &Default::default()).unwrap();
+        let report = import_servers(&workspace, text, Some(&root.join(file)), false).unwrap();
+        let written = std::fs::read_to_string(root.join(SETTINGS_FILE)).unwrap();
+        let mut settings: Value = serde_yaml::from_str(&written).unwrap();
+        (settings["mcp_servers"]["a"].take(), report[0].note.clone())
+    }
+
+    #[test]
+    fn each_clients_form_gives_the_same_server() {
+        for text in [
+            "// mine\n{\"servers\": {/* one */ \"a\": {\"command\": \"x\", \"args\": [\"//y\",], \"env\": {\"N\": \"1\"}},}}",
+            r#"{"a": {"command": "x", "args": ["//y"], "env": {"N": 1}}}"#,
+            r#"{"context_servers": {"a": {"source": "custom", "command": {"path": "x", "args": ["//y"], "env": {"N": "1"}}}}}"#,
+            r#"{"mcp": {"a": {"type": "local", "command": ["x", "//y"], "environment": {"N": "1"}, "enabled": true}}}"#,
+            "model = 'm'\n[mcp_servers.a]\ncommand = 'x'\nargs = ['//y']\n[mcp_servers.a.env]\nN = '1'\n",
+        ] {
+            let expected = (
+                json!({"command": ["x", "//y"], "env": {"N": "1"}}),
+                String::new(),
+            );
+            assert_eq!(imported("client.json", text), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn references_to_variables_stay_references() {
+        for header in ["Bearer $KEY", "Bearer ${KEY}", "Bearer {env:KEY}"] {
+            let text =
+                json!({"a": {"url": "https://example.com", "headers": {"Authorization": header}}});
+            let (server, note) = imported("client.json", &text.to_string());
+            assert_eq!(
+                server["headers"]["Authorization"],
+                "Bearer {{ secrets.KEY }}"
+            );
+            assert_eq!(note, "to be set in .env: KEY");
+        }
+        let codex = "[mcp_servers.a]\nurl = 'https://example.com'\nbearer_token_env_var = 'KEY'";
+        let (server, _) = imported("config.toml", codex);
+        assert_eq!(
+            server["headers"]["Authorization"],
+            "Bearer {{ secrets.KEY }}"
+        );
+    }
+
+    #[test]
+    fn what_is_not_carried_over_is_named() {
+        let server = json!({"command": "x", "args": ["${command:pick}"], "excludeTools": ["rm"], "autoApprove": []});
+        let (_, note) = imported("client.json", &json!({"a": server}).to_string());
+        assert_eq!(note, "not carried over: ${command:pick}, excludeTools");
+    }
+}

@@ -6,6 +6,8 @@ mod filters;
 mod links;
 mod queries;
 mod scripts;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 use std::collections::BTreeSet;

@@ -98,3 +98,67 @@ fn an_inline_entry_goes_first_in_its_map() {
         assert_eq!(with_inline_entry(text, "m", "k: v", "a"), expected);
     }
 }
+
+const COMMENTED: &str = "\
+# Opening.
+description: 'Old # not a comment'  # why
+tags: [a]
+
+# The input.
+input_schema:
+    properties:
+        # Who to greet.
+        who: {type: string}  # anyone
+        times:
+            type: integer  # whole
+            default: 1
+script: |
+  # in the script
+  echo hi
+# Closing.
+";
+
+#[test]
+fn a_patch_changes_only_the_lines_of_its_fields() {
+    let properties = |change| json!({"input_schema": {"properties": change}});
+    for (patch, before, after) in [
+        (
+            json!({"description": "1.10"}),
+            "'Old # not a comment'",
+            "'1.10'",
+        ),
+        (json!({"tags": ["a"], "timeout": null}), "", ""),
+        (json!({"tags": null}), "tags: [a]\n", ""),
+        (
+            json!({"enabled": false}),
+            "# Closing.",
+            "enabled: false\n# Closing.",
+        ),
+        (
+            json!({"script": "a\n\n# b\n"}),
+            "  # in the script\n  echo hi\n",
+            "  a\n\n  # b\n",
+        ),
+        (
+            properties(json!({"times": {"default": 2}})),
+            "default: 1",
+            "default: 2",
+        ),
+        (
+            properties(json!({"times": {"minimum": 1}})),
+            "default: 1\n",
+            "default: 1\n            minimum: 1\n",
+        ),
+        (
+            properties(json!({"who": {"default": "x"}})),
+            "who: {type: string}  # anyone\n",
+            "who:  # anyone\n          type: string\n          default: x\n",
+        ),
+    ] {
+        assert_eq!(
+            with_patch(COMMENTED, patch.as_object().unwrap()).unwrap(),
+            COMMENTED.replacen(before, after, 1),
+            "{patch}"
+        );
+    }
+}

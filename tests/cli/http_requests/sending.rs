@@ -140,27 +140,3 @@ fn the_body_is_read_by_its_type_and_charset() {
         .run(&["run", "call"])
         .fails(1, "is not JSON");
 }
-
-#[test]
-fn validate_finds_what_could_never_be_sent() {
-    let web = Web::always(Response::new(200, ""));
-    for (fields, message) in [
-        ("url: example.com/x", "must start with http://"),
-        ("json: {}\nfiles: {f: x}", "a request has one body"),
-        ("headers: {'X A': b}", "is not a header's name"),
-        ("method: FETCH", "is not a method"),
-        ("save_to: '{{ secrets.KEY }}'", "`secrets` is not defined"),
-    ] {
-        let problems = calling(&web, fields)
-            .run(&["validate", "--json"])
-            .exits(1)
-            .json();
-        assert!(
-            problems["problems"][0]["message"]
-                .as_str()
-                .unwrap()
-                .contains(message),
-            "{problems}"
-        );
-    }
-}

@@ -102,19 +102,13 @@ fn a_claude_export_gives_the_text_blocks() {
 fn a_message_at_half_past_eleven_belongs_to_the_local_day() {
     let scratch = Scratch::new();
     scratch.settings("timezone: America/Los_Angeles");
-    let times = [
-        "2026-03-25T06:30:00Z",
-        "2026-03-24 23:30",
-        "1774420200",
-        "1774420200000",
-        "2026-03-25T07:30:00+01:00",
-    ];
+    let times = ["2026-03-25T06:30:00Z", "2026-03-24 23:30"];
     scratch.add_messages(&times.map(|time| ("s", time, time)));
     let stored = scratch
         .own_sql("SELECT date, created_at, count(*) AS messages FROM messages GROUP BY 1, 2");
     assert_eq!(
         stored.json(),
-        json!([{"date": "2026-03-24", "created_at": "2026-03-25T06:30:00.000Z", "messages": 5}])
+        json!([{"date": "2026-03-24", "created_at": "2026-03-25T06:30:00.000Z", "messages": 2}])
     );
 }
 

@@ -88,50 +88,6 @@ fn one_bad_file_of_an_export_is_named_and_nothing_is_stored() {
 }
 
 #[test]
-fn names_survive_and_only_the_branch_last_shown_is_taken() {
-    let scratch = Scratch::new();
-    let marked = "Try \u{e200}entity\u{e202}[\"book\",\"Middlemarch\",0]\u{e201}.\u{e200}cite\u{e202}turn0search1\u{e201}【4:0†source】";
-    let message = |id: &str, parent: &str| json!({"uuid": id, "parent_message_uuid": parent, "sender": "human", "text": id});
-    let messages = [
-        message("old", "0"),
-        message("old answer", "old"),
-        message("new", "0"),
-        message("new answer", "new"),
-    ];
-    let claude =
-        json!([{"uuid": "c", "created_at": "2026-03-24T10:00:00Z", "chat_messages": messages}]);
-    scratch
-        .write("a.json", chatgpt("a", marked))
-        .write("b.json", claude.to_string());
-    scratch
-        .run(&["chat", "import", "a.json", "b.json"])
-        .success();
-    assert_eq!(
-        stored(&scratch, "content"),
-        ["Try Middlemarch.", "new", "new answer"]
-    );
-}
-
-#[test]
-fn times_are_read_as_databases_print_them() {
-    let scratch = Scratch::new();
-    let times = [
-        "2026-03-24 18:30:00+00",
-        "2026-03-24 19:30:00.000000+01",
-        "2026-03-24 18:30:00 UTC",
-        "2026-03-24 13:30:00 -0500",
-        "2026-03-24 19:30:00 +0100 CET",
-        "2026-03-24 18:30:00.0000000 +00:00",
-        "1774377000000000",
-    ];
-    scratch.add_messages(&times.map(|time| (time, time, "x")));
-    assert_eq!(
-        stored(&scratch, "created_at"),
-        ["2026-03-24T18:30:00.000Z"; 7]
-    );
-}
-
-#[test]
 fn another_note_under_a_taken_id_is_stored_once() {
     let scratch = Scratch::new();
     for (text, added) in [("Phone", 1), ("Laptop", 1), ("Laptop", 0), ("Phone", 0)] {

@@ -87,28 +87,6 @@ fn a_file_gives_the_same_note_however_it_was_saved() {
 }
 
 #[test]
-fn a_short_note_in_windows_1252_is_not_taken_for_another_encoding() {
-    let scratch = Scratch::new();
-    scratch.settings("notes_dir: vault");
-    let notes = [
-        "£5 for tea",
-        "naïve",
-        "5µm",
-        "œuvre",
-        "«oui»",
-        "It’s €5 – “fine”…",
-        "a stray \0",
-    ];
-    for (day, note) in notes.iter().rev().enumerate() {
-        scratch.write(
-            &format!("vault/2026-03-1{day}.md"),
-            encoding_rs::WINDOWS_1252.encode(note).0,
-        );
-    }
-    assert_eq!(listed(&scratch, "content"), notes);
-}
-
-#[test]
 fn utf16_without_its_mark_is_left_out_and_not_misread() {
     let scratch = Scratch::new();
     let wide: Vec<u8> = "Café with dad\n"

@@ -6,35 +6,20 @@ use super::each;
 use crate::support::Scratch;
 
 #[test]
-fn each_app_says_how_its_daily_notes_are_named() {
-    for (settings, text, file) in [
-        (
-            ".obsidian/daily-notes.json",
-            r#"{"folder": "Days", "format": "DD.MM.YYYY"}"#,
-            "Days/03.05.2024.md",
-        ),
-        (
-            ".obsidian/plugins/periodic-notes/data.json",
-            r#"{"daily": {"enabled": true, "folder": "Log/", "format": "YYYY/MM-DD-YY"}}"#,
-            "Log/2024/05-03-24.md",
-        ),
-        (
-            "logseq/config.edn",
-            "{;; :journals-directory \"no\"\n :journal/file-name-format \"dd_MM_yyyy\"}",
-            "journals/03_05_2024.md",
-        ),
-    ] {
-        let scratch = Scratch::with_vault("notes_append: true");
-        scratch.write(&format!("vault/{settings}"), text);
-        assert_eq!(
-            scratch.add_note("Sowed peas.", &["--date", "2024-05-03"]),
-            format!("file:{file}")
-        );
-        assert_eq!(
-            each(&scratch.json(&["note", "list"]), "date"),
-            ["2024-05-03"]
-        );
-    }
+fn the_apps_settings_name_a_new_daily_note() {
+    let scratch = Scratch::with_vault("notes_append: true");
+    scratch.write(
+        "vault/.obsidian/daily-notes.json",
+        r#"{"folder": "Days", "format": "DD.MM.YYYY"}"#,
+    );
+    assert_eq!(
+        scratch.add_note("Sowed peas.", &["--date", "2024-05-03"]),
+        "file:Days/03.05.2024.md"
+    );
+    assert_eq!(
+        each(&scratch.json(&["note", "list"]), "date"),
+        ["2024-05-03"]
+    );
 }
 
 #[test]

@@ -16,55 +16,11 @@ fn imported(scratch: &Scratch, file: &str, text: &str) -> (Value, String) {
 }
 
 #[test]
-fn each_clients_form_gives_the_same_server() {
-    for text in [
-        "// mine\n{\"servers\": {/* one */ \"a\": {\"command\": \"x\", \"args\": [\"//y\",], \"env\": {\"N\": \"1\"}},}}",
-        r#"{"a": {"command": "x", "args": ["//y"], "env": {"N": 1}}}"#,
-        r#"{"context_servers": {"a": {"source": "custom", "command": {"path": "x", "args": ["//y"], "env": {"N": "1"}}}}}"#,
-        r#"{"mcp": {"a": {"type": "local", "command": ["x", "//y"], "environment": {"N": "1"}, "enabled": true}}}"#,
-        "model = 'm'\n[mcp_servers.a]\ncommand = 'x'\nargs = ['//y']\n[mcp_servers.a.env]\nN = '1'\n",
-    ] {
-        let expected = (
-            json!({"command": ["x", "//y"], "env": {"N": "1"}}),
-            String::new(),
-        );
-        assert_eq!(
-            imported(&Scratch::new(), "client.json", text),
-            expected,
-            "{text}"
-        );
-    }
-}
-
-#[test]
-fn references_to_variables_stay_references() {
-    for header in ["Bearer $KEY", "Bearer ${KEY}", "Bearer {env:KEY}"] {
-        let text =
-            json!({"a": {"url": "https://example.com", "headers": {"Authorization": header}}});
-        let (server, note) = imported(&Scratch::new(), "client.json", &text.to_string());
-        assert_eq!(
-            server["headers"]["Authorization"],
-            "Bearer {{ secrets.KEY }}"
-        );
-        assert_eq!(note, "to be set in .env: KEY");
-    }
-    let codex = "[mcp_servers.a]\nurl = 'https://example.com'\nbearer_token_env_var = 'KEY'";
-    let (server, _) = imported(&Scratch::new(), "config.toml", codex);
-    assert_eq!(
-        server["headers"]["Authorization"],
-        "Bearer {{ secrets.KEY }}"
-    );
-}
-
-#[test]
-fn what_is_not_carried_over_is_named() {
-    let server = json!({"command": "x", "args": ["${command:pick}"], "excludeTools": ["rm"], "autoApprove": []});
-    let (_, note) = imported(
-        &Scratch::new(),
-        "client.json",
-        &json!({"a": server}).to_string(),
-    );
-    assert_eq!(note, "not carried over: ${command:pick}, excludeTools");
+fn another_clients_form_is_converted_and_what_is_not_carried_over_is_named() {
+    let codex = "[mcp_servers.a]\ncommand = 'x'\nargs = ['//y']\nexcludeTools = ['rm']\n";
+    let (server, note) = imported(&Scratch::new(), "config.toml", codex);
+    assert_eq!(server, json!({"command": ["x", "//y"]}));
+    assert_eq!(note, "not carried over: excludeTools");
 }
 
 #[test]

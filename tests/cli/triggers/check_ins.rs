@@ -205,27 +205,6 @@ fn a_slot_that_passes_in_silence_is_overdue_and_starts_nothing() {
 }
 
 #[test]
-fn a_check_in_takes_nothing_that_would_start_a_run() {
-    let scratch = Scratch::new();
-    for (fields, fault) in [
-        ("check_in: KEY\ninvokes: a", "`invokes` does not apply"),
-        ("check_in: KEY\nevent: a.b", "waits for no event"),
-        (
-            "check_in: KEY\nevery: 1h\njitter: 1m",
-            "`jitter` does not apply",
-        ),
-        ("check_in: false", "the name of a secret, or true"),
-        ("check_in: 3f2b-8c1e", "not a valid name"),
-    ] {
-        scratch
-            .trigger("t", fields)
-            .run(&["validate"])
-            .exits(1)
-            .stdout_has(fault);
-    }
-}
-
-#[test]
 fn a_run_is_slow_at_three_times_its_usual_time_and_ten_minutes_over_it() {
     for (usual, not_yet, slow) in [(60, "25T12:10", "25T12:12"), (1200, "25T12:59", "25T13:01")] {
         let mut scratch = with_check_in("", &["run.slow"], "usual_seconds");

@@ -238,38 +238,16 @@ fn a_reboot_job_runs_once_in_each_boot_but_not_in_the_one_that_cron_had() {
 }
 
 #[test]
-fn a_dialect_is_converted_when_named_and_warned_of_when_not() {
-    let import = |flags: &[&str]| {
-        let scratch =
-            with_crontab("@daily echo '\\\\' 5\\% a%b\nCRON_TZ=Asia/Tokyo\n@daily zoned\n");
-        let report = scratch.json(&[&["cron", "import"], flags].concat());
-        let warnings = list(&report, "imported")
-            .iter()
-            .map(|job| list(job, "warnings").len())
-            .sum::<usize>();
-        let command = report["imported"][0]["command"]
-            .as_str()
-            .unwrap()
-            .to_owned();
-        (
-            command,
-            scratch.read("triggers.d/zoned.yaml").contains("Tokyo"),
-            warnings,
-        )
-    };
-    assert_eq!(import(&[]), (r"echo '\' 5% a".into(), true, 4));
-    assert_eq!(
-        import(&["--dialect", "debian"]),
-        (r"echo '\' 5% a".into(), false, 1)
-    );
-    assert_eq!(
-        import(&["--dialect", "cronie"]),
-        (r"echo '\\' 5% a".into(), true, 1)
-    );
-    assert_eq!(
-        import(&["--dialect", "busybox"]),
-        (r"echo '\\' 5\% a%b".into(), false, 0)
-    );
+fn a_dialect_is_converted_when_named() {
+    let scratch = with_crontab("@daily echo '\\\\' 5\\% a%b\nCRON_TZ=Asia/Tokyo\n@daily zoned\n");
+    let report = scratch.json(&["cron", "import", "--dialect", "cronie"]);
+    assert_eq!(report["imported"][0]["command"], r"echo '\\' 5% a");
+    assert!(scratch.read("triggers.d/zoned.yaml").contains("Tokyo"));
+    let warnings: usize = list(&report, "imported")
+        .iter()
+        .map(|job| list(job, "warnings").len())
+        .sum();
+    assert_eq!(warnings, 1);
 }
 
 #[test]

@@ -5,29 +5,28 @@ use serde_json::{Value, json};
 use crate::support::{Scratch, column, dedent};
 
 #[test]
-fn next_matches_the_vectors_without_a_workspace() {
+fn next_matches_a_vector_without_a_workspace() {
     let scratch = Scratch::bare("nothing");
     let vectors: Vec<Value> =
         serde_json::from_str(include_str!("../../fixtures/cron-vectors.json")).unwrap();
     // The unit tests go through all the vectors.
-    for vector in &vectors[..12] {
-        let [cron, zone, after] =
-            ["cron", "timezone", "after"].map(|key| vector[key].as_str().unwrap());
-        assert_eq!(
-            scratch.json(&[
-                "next",
-                "--cron",
-                cron,
-                "--timezone",
-                zone,
-                "--after",
-                after,
-                "--count",
-                "4"
-            ]),
-            vector["next"]
-        );
-    }
+    let vector = &vectors[0];
+    let [cron, zone, after] =
+        ["cron", "timezone", "after"].map(|key| vector[key].as_str().unwrap());
+    assert_eq!(
+        scratch.json(&[
+            "next",
+            "--cron",
+            cron,
+            "--timezone",
+            zone,
+            "--after",
+            after,
+            "--count",
+            "4"
+        ]),
+        vector["next"]
+    );
     scratch
         .run(&["next", "--cron", "4:30 PM", "-n", "1"])
         .prints("at 16:30 every day (UTC)\nWed 2026-03-25 16:30 UTC\n");
@@ -36,23 +35,9 @@ fn next_matches_the_vectors_without_a_workspace() {
 #[test]
 fn an_impossible_schedule_is_refused_with_the_reason() {
     let scratch = Scratch::new();
-    for (cron, reason) in [
-        ("0 0 30 2 *", "never fires"),
-        ("*/0 * * * *", "step of zero"),
-        ("0 0 4 * * *", "6 fields"),
-    ] {
-        scratch.run(&["next", "--cron", cron]).fails(2, reason);
-        scratch
-            .tool("job", "command: ['true']")
-            .trigger("bad", &format!("cron: '{cron}'\ninvokes: job"));
-        assert!(
-            scratch
-                .run(&["validate", "--json"])
-                .exits(1)
-                .stdout
-                .contains(reason)
-        );
-    }
+    scratch
+        .run(&["next", "--cron", "0 0 30 2 *"])
+        .fails(2, "never fires");
     scratch
         .run(&["next", "--cron", "@daily", "--timezone", "Berlin"])
         .fails(2, "Europe/Berlin");

@@ -116,43 +116,6 @@ fn jitter_delays_the_start_and_leaves_the_slot_and_its_date() {
 }
 
 #[test]
-fn validate_names_what_a_schedule_cannot_do() {
-    for (fields, words) in [
-        ("cron: '*/90 * * * *'", "`every: 90m`"),
-        (
-            "cron: 0 9 * * mon-fri\nexpect_success_every: 26h",
-            "can be 3d apart",
-        ),
-        (
-            "every: 1h\njitter: 10m\nexpect_success_within: 5m",
-            "`jitter` can start",
-        ),
-        ("every: 30s", "whole number of minutes"),
-        ("every: 1h\ncron: '@daily'", "not both"),
-        ("cron: []", "from 1 to 100"),
-        ("cron: ['@daily', 0 25 * * *]", "25 is not from 0 to 23"),
-        ("event: x\nexpect_success_within: 1h", "does not apply"),
-        (
-            "event: run.completed\nevent_filter: {tool_name: [job, jbo]}",
-            "no tool named jbo",
-        ),
-        (
-            "event: run.failed\nevent_filter: {trigger_name: [manual, gone]}",
-            "no trigger named gone",
-        ),
-    ] {
-        let scratch = Scratch::new();
-        scratch
-            .tool("job", "command: ['true']")
-            .trigger("it", &format!("invokes: job\n{fields}"));
-        scratch
-            .run(&["validate", "--strict"])
-            .exits(1)
-            .stdout_has(words);
-    }
-}
-
-#[test]
 fn a_run_for_a_set_time_is_listed_and_runs_once() {
     let mut scratch = Scratch::new();
     scratch.tool("job", &format!("approval: confirm\n{LOG_DATE}"));

@@ -77,45 +77,6 @@ fn steps_start_when_their_needs_are_met_and_see_only_those() {
 }
 
 #[test]
-fn validate_finds_cycles_and_steps_that_are_not_waited_for() {
-    for (steps, message) in [
-        (
-            "[{id: a, needs: [b], script: x}, {id: b, script: x}]",
-            "`b` has no `needs`, so it follows the step above",
-        ),
-        (
-            "[{id: a, needs: [b], script: x}, {id: b, needs: [a], script: x}]",
-            "a -> b -> a",
-        ),
-        (
-            "[{id: a, script: x}, {id: b, needs: [], command: [x, '{{ steps.a }}']}]",
-            "does not wait for `a`",
-        ),
-        (
-            "[{id: a, script: x}, {id: b, needs: [], if: status.a, script: x}]",
-            "does not wait for `a`",
-        ),
-        (
-            "[{id: build, script: x}, {needs: [biuld], script: x}]",
-            "did you mean",
-        ),
-        ("[{script: x, parallel: 2}]", "only beside `for_each`"),
-        (
-            "[{tool: main, timeout: 1s}]",
-            "belongs to a step with a `script`",
-        ),
-    ] {
-        let output = workspace(&format!("steps: {steps}"))
-            .run(&["validate"])
-            .exits(1);
-        assert!(
-            (output.stdout.clone() + &output.stderr).contains(message),
-            "{output:?}"
-        );
-    }
-}
-
-#[test]
 fn parallel_items_keep_their_order_and_jobs_caps_the_whole_tree() {
     let scratch = workspace(
         "steps: [{for_each: [a, b], parallel: 2, script: './meet $ARG_ITEM b; [ $ARG_ITEM = b ] || sleep 0.2; echo $ARG_ITEM'}]",
