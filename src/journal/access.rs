@@ -1,4 +1,5 @@
-//! The journal as the runner reaches it.
+//! Implements `JournalAccess`, through which the runner reaches the journal, over a pool of
+//! connections.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,16 +19,17 @@ use crate::sql::{Durability, Outcome, Script};
 use crate::workspace::{JournalAccess, JournalReader, QueryRemark, Session, Workspace};
 
 const IDLE_CONNECTIONS: usize = 2;
-/// How long a look at `notes_dir` is trusted. A note may be made private while an agent works.
+/// How long a scan of `notes_dir` is trusted. A note may be made private while an agent works.
 const MIRROR_AGE: Duration = Duration::from_secs(1);
 
-/// Opens a session whose tools can use the journal. The journal itself is opened when one of them does.
+/// Opens a session whose tools can use the journal. The journal is opened only when a tool first
+/// uses it.
 pub fn open_session(workspace: Workspace) -> Result<Session> {
     let pool = Pool::new(&workspace);
     Ok(Session::open(workspace)?.with_journal(Arc::new(pool)))
 }
 
-/// Connections to one journal. A user's query can take long, so each has a connection to itself.
+/// A pool of connections to one journal. A user's query can take long, so each query has its own.
 pub struct Pool {
     state_dir: PathBuf,
     clock: Clock,
@@ -43,7 +45,8 @@ impl Pool {
         }
     }
 
-    /// A connection whose work failed is closed, as the file may be damaged and then replaced.
+    /// Runs `work` on a pooled connection. If `work` fails, the connection is closed, as the file
+    /// may be damaged and then replaced.
     pub fn lend<T>(&self, work: impl FnOnce(&Journal) -> Result<T>) -> Result<T> {
         let idle = self.idle.lock().pop();
         let journal = match idle {
@@ -52,7 +55,8 @@ impl Pool {
         };
         let result = work(&journal)?;
         let mut idle = self.idle.lock();
-        // Events that could not be queued are left to a scheduler, so that the next borrower is not their cause.
+        // A connection with events that could not be queued is closed, which leaves those to a
+        // scheduler. The next borrower would otherwise count as their cause.
         if idle.len() < IDLE_CONNECTIONS && !journal.has_own_events() {
             idle.push(journal);
         }
@@ -78,9 +82,11 @@ impl JournalAccess for Pool {
             } else {
                 journal.screen(&setup.privacy)?;
             }
+
             let outcome = run_for(journal, session, script, reader);
-            // The work is done either way, and the journal keeps its events until they have been queued.
-            // Screening comes first, since it drops the events of a note that was written as private.
+            // The query's work is done even if queueing fails, since the journal keeps its events
+            // until they are queued. Screening comes first, as it drops the events of a note that
+            // was written as private.
             if journal.screen(&setup.privacy).is_ok() {
                 let _ = journal.queue_own_events(session, reader.causes);
             }
@@ -98,7 +104,9 @@ impl JournalAccess for Pool {
         if !has_folder && !Journal::exists(&self.state_dir) {
             return Ok(json!(WithheldFiles::default()));
         }
-        // The mirror comes first, so that it can tell when a file that is read now becomes private.
+
+        // The mirror is updated first, so that it can tell later when a file that is read now
+        // becomes private.
         let files = self.lend(|journal| {
             journal.refresh(session)?;
             journal.withheld_files(&setup, session.workspace.cards_dir().as_deref())
@@ -146,6 +154,7 @@ fn run_for(
         Vec::new()
     };
     let (outcome, used) = journal.run(script, &surroundings)?;
+
     if let Some(card_id) = &outcome.card_id
         && unread.contains(card_id)
         && session.store.card_was_about_another(card_id, reader.cid)?
@@ -155,13 +164,16 @@ fn run_for(
         );
         (reader.tell)(QueryRemark::Degraded(text));
     }
+
     if !used.is_empty() {
         let used: Vec<String> = used.iter().map(Source::to_string).collect();
         session
             .store
             .write(Durability::Normal, |tx| tx.add_sources(reader.cid, &used))?;
     }
-    // The card is safe in the journal, and its file is tried again with the next one.
+
+    // A failed export is only a warning: the card is safe in the journal, and its file is tried
+    // again with the next card.
     if outcome.card_id.is_some()
         && let Some(folder) = workspace.cards_dir()
         && let Err(error) = journal.export_cards(&folder, workspace.notes_dir().as_deref())

@@ -15,8 +15,9 @@ use crate::error::{Context, Error, Result};
 use crate::{clock, limits};
 
 impl Journal {
-    /// Gives what was added, under the id of the file, and what its writer must be told. A note that would change
-    /// what is private in the file, or be less private there, is stored in the journal.
+    /// Returns the added note, under the id of the file, and any warning for its writer. A note
+    /// that would change what is private in the file, or be less private there, is stored in the
+    /// journal instead.
     pub fn append_note(
         &self,
         note: &NewNote,
@@ -28,22 +29,19 @@ impl Journal {
                 Error::usage("`notes_append` needs a `notes_dir`").hint("set it in tools.yaml")
             );
         };
-        let apart = |why: &str| {
+        let store_in_journal = |why: &str| {
             let stored = self.add_note(note, &setup.privacy, event_depth)?;
-            Ok((
-                stored,
-                Some(format!(
-                    "{why}, so it is in the journal and not in the day's file"
-                )),
-            ))
+            let warning = format!("{why}, so it is in the journal and not in the day's file");
+            Ok((stored, Some(warning)))
         };
         if !setup
             .privacy
             .rules_for_note(&note.content, &note.tags, &note.metadata)
             .is_empty()
         {
-            return apart("the note is private");
+            return store_in_journal("the note is private");
         }
+
         self.mirror(setup)?;
         let mut path = vault.file_for(note.date, &folder::list(notes_dir)?.files)?;
         let stays_within = |name: &Path| name.components().all(|part| part.as_os_str() != "..");
@@ -59,22 +57,24 @@ impl Journal {
             return Err(Error::usage(format!("{name} was forgotten, so a note in it would never be read"))
                 .hint("give another --date, or set `notes_append: false` to store the note in the journal"));
         }
+
         let written: HashSet<String> = tags::collect([], &note.content).into_iter().collect();
         let all = tags::collect(note.tags.iter().map(String::as_str), &note.content);
         let mut text = note.content.clone();
         for tag in all.iter().filter(|tag| !written.contains(*tag)) {
-            text += &if tag.contains(' ') {
-                format!(" #[[{tag}]]")
+            if tag.contains(' ') {
+                text += &format!(" #[[{tag}]]");
             } else {
-                format!(" #{tag}")
-            };
+                text += &format!(" #{tag}");
+            }
         }
         if vault.is_logseq && !text.starts_with("- ") {
             text = format!("- {}", text.replace('\n', "\n  "));
         }
+
         let present = crate::text::read_prose(&path, limits::NOTE_BYTES).unwrap_or_default();
         if !keeps_comments(&present, &text) {
-            return apart(
+            return store_in_journal(
                 "a comment or a block of code is not closed, in the note or at the end of its day",
             );
         }
@@ -83,8 +83,9 @@ impl Journal {
             .content
             .contains(text.trim())
         {
-            return apart("the day's file would take the note for its properties");
+            return store_in_journal("the day's file would take the note for its properties");
         }
+
         append(&path, &text, !vault.is_logseq)?;
         self.mirror(setup)?;
         let kept_back =
@@ -116,13 +117,12 @@ fn keeps_comments(present: &str, added: &str) -> bool {
     markdown::split_comments(&together).1 == apart
 }
 
-/// One write at the end, so that nothing which an editor or a sync client has saved is replaced.
+/// Appends in one write, so that nothing which an editor or a sync client has saved is replaced.
 fn append(path: &Path, text: &str, as_paragraph: bool) -> Result<()> {
     let writing = || format!("cannot write {}", path.display());
-    path.parent()
-        .map(std::fs::create_dir_all)
-        .transpose()
-        .context(writing)?;
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder).context(writing)?;
+    }
     let mut file = crate::text::open_with(
         std::fs::File::options()
             .read(true)
@@ -132,36 +132,38 @@ fn append(path: &Path, text: &str, as_paragraph: bool) -> Result<()> {
     )
     .context(writing)?;
     file.lock().context(writing)?;
+
     let mut present = Vec::new();
     file.read_to_end(&mut present).context(writing)?;
-    let present = String::from_utf8(present)
-        .ok()
-        .filter(|present| !present.contains('\0'))
-        .ok_or_else(|| {
-            Error::failed(format!(
+    let present = match String::from_utf8(present) {
+        Ok(present) if !present.contains('\0') => present,
+        _ => {
+            let message = format!(
                 "{} is not UTF-8 text, so nothing was added to it",
                 path.display()
-            ))
-            .hint("save it as UTF-8")
-        })?;
+            );
+            return Err(Error::failed(message).hint("save it as UTF-8"));
+        }
+    };
+
     let breaks = present
         .chars()
         .rev()
         .take_while(|letter| letter.is_whitespace())
         .filter(|letter| *letter == '\n')
         .count();
-    let wanted = if present.trim().is_empty() {
+    let wanted: usize = if present.trim().is_empty() {
         0
+    } else if as_paragraph {
+        2
     } else {
-        1 + usize::from(as_paragraph)
+        1
     };
-    let added = format!("{}{text}\n", "\n".repeat(wanted.saturating_sub(breaks)));
-    let added = if present.contains("\r\n") {
-        added.replace('\n', "\r\n")
-    } else {
-        added
-    };
-    file.write_all(added.as_bytes())
-        .and_then(|()| file.sync_all())
-        .context(writing)
+    let mut added = format!("{}{text}\n", "\n".repeat(wanted.saturating_sub(breaks)));
+    if present.contains("\r\n") {
+        added = added.replace('\n', "\r\n");
+    }
+
+    file.write_all(added.as_bytes()).context(writing)?;
+    file.sync_all().context(writing)
 }

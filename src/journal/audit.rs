@@ -1,4 +1,4 @@
-//! What each rule of privacy keeps back, and which entries of `notes_exclude` keep back nothing.
+//! Reports what each privacy rule keeps back, and which entries of `notes_exclude` match nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -15,30 +15,26 @@ use crate::{limits, text};
 #[derive(Serialize)]
 pub struct RuleReport {
     pub rule: String,
-    /// Each as `note:ID` or `chat:ID`.
+    /// The notes and chats that the rule applies to, each as `note:ID` or `chat:ID`.
     pub keeps_back: BTreeSet<String>,
 }
 
-/// Where to look for what an entry matches.
+/// Which notes and chats to test the entries of `notes_exclude` against.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Among {
-    /// What the journal has just found to be private, which is quick.
+    /// Only those that the journal has just found to be private, which is quick.
     KnownPrivate,
     /// Every file, note and chat. The journal need not be up to date.
     Everything,
 }
 
 impl Journal {
-    /// Every entry of `notes_exclude`, and the other rules that keep something back.
+    /// Reports on every entry of `notes_exclude`, and on each other rule that keeps something back.
     pub fn audit(&self, setup: &Setup) -> Result<Vec<RuleReport>> {
         let mut kept: BTreeMap<Rule, BTreeSet<String>> = BTreeMap::new();
-        kept.extend(
-            setup
-                .privacy
-                .entries()
-                .into_iter()
-                .map(|rule| (rule, BTreeSet::new())),
-        );
+        for rule in setup.privacy.entries() {
+            kept.insert(rule, BTreeSet::new());
+        }
         self.each_verdict(setup, Among::Everything, &mut |source, rules| {
             for rule in rules {
                 kept.entry(rule).or_default().insert(source.to_string());
@@ -71,6 +67,7 @@ impl Journal {
                 idle.retain(|rule| !rules.contains(rule));
             }
         }
+
         let has_tags = |idle: &[Rule]| idle.iter().any(|rule| matches!(rule, Rule::Tag(_)));
         if has_tags(&idle) {
             self.each_verdict(setup, among, &mut |_, rules| {
@@ -78,24 +75,23 @@ impl Journal {
                 has_tags(&idle)
             })?;
         }
+
         let mut doubts: Vec<Error> = idle.iter().map(idle_entry).collect();
         if setup
             .vault
             .as_ref()
             .is_some_and(|vault| vault.hides_daily_notes())
         {
+            let hint = "take their folder out of Obsidian's excluded files, or Logseq's :hidden";
             let doubt =
                 Error::broken("the vault's own settings hide its daily notes, so none is read");
-            doubts.push(
-                doubt.hint(
-                    "take their folder out of Obsidian's excluded files, or Logseq's :hidden",
-                ),
-            );
+            doubts.push(doubt.hint(hint));
         }
         Ok(doubts)
     }
 
-    /// Gives `visit` each note and chat with the rules that apply to it, for as long as it returns true.
+    /// Calls `visit` with each note and chat and the rules that apply to it, until `visit` returns
+    /// false.
     fn each_verdict(
         &self,
         setup: &Setup,
@@ -108,6 +104,7 @@ impl Journal {
         } else {
             "private"
         };
+
         if let Some(notes_dir) = &setup.notes_dir {
             let names = match among {
                 Among::Everything => folder::list(notes_dir)?
@@ -131,6 +128,7 @@ impl Journal {
                 }
             }
         }
+
         let notes = format!("SELECT entry_id FROM {prefix}_notes WHERE entry_id NOT GLOB 'file:*'");
         for id in strings(connection, &notes, [])? {
             let (mut rules, whole) =
@@ -143,11 +141,9 @@ impl Journal {
                 return Ok(());
             }
         }
-        for id in strings(
-            connection,
-            &format!("SELECT session_id FROM {prefix}_chats"),
-            [],
-        )? {
+
+        let chats = format!("SELECT session_id FROM {prefix}_chats");
+        for id in strings(connection, &chats, [])? {
             let mut rules = screen_chats::rules_for(connection, &setup.privacy, &id)?;
             let commented = "SELECT 1 FROM private_messages WHERE session_id = ?";
             if rules.is_empty() && connection.prepare_cached(commented)?.exists([&id])? {

@@ -6,9 +6,11 @@ use crate::domain::markdown;
 use crate::error::Result;
 use crate::text;
 
-/// A reference stands within a line of its own note.
+/// A block's text is shortened to this, since it replaces a reference within one line of another
+/// note.
 const BLOCK_LETTERS: usize = 500;
 
+/// Removes the blocks and the block references of the file `name`.
 pub fn remove(connection: &Connection, name: &str) -> Result<()> {
     for table in ["blocks", "block_references"] {
         connection
@@ -20,6 +22,7 @@ pub fn remove(connection: &Connection, name: &str) -> Result<()> {
     Ok(())
 }
 
+/// Records the blocks and the block references in the `content` of the file `name`.
 pub fn add(connection: &Connection, name: &str, content: &str) -> Result<()> {
     for (key, line) in markdown::blocks(content, name) {
         let mut insert =

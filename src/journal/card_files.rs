@@ -19,22 +19,26 @@ pub fn is_card(metadata: &Object) -> bool {
 }
 
 impl Journal {
-    /// Writes the cards whose present text has not been written to that folder yet. Gives the files.
+    /// Writes the cards whose present text is not in `cards_dir` yet, and returns the files
+    /// written.
     pub fn export_cards(&self, cards_dir: &Path, notes_dir: Option<&Path>) -> Result<Vec<PathBuf>> {
         let unwritten = "SELECT card_id FROM cards WHERE NOT EXISTS (
             SELECT 1 FROM card_files WHERE card_id = cards.card_id AND instr(path, ?) = 1
             AND revision = (SELECT max(revision) FROM card_revisions WHERE card_id = cards.card_id))";
         let vault = notes_dir.map(Vault::around);
-        let within_vault = notes_dir
-            .zip(vault.as_ref())
-            .and_then(|(notes, vault)| notes.strip_prefix(&vault.root).ok());
+        let within_vault = match (notes_dir, &vault) {
+            (Some(notes), Some(vault)) => notes.strip_prefix(&vault.root).ok(),
+            _ => None,
+        };
+
         let mut written = Vec::new();
         for card_id in strings(
             &self.database,
             unwritten,
             [cards_dir.join("").to_string_lossy()],
         )? {
-            // Under the lock, so that of two processes the later one writes the later text.
+            // The file is written under the write lock, so that of two processes the later one
+            // writes the later text.
             written.extend(sql::write(&self.database, Durability::Normal, |_| {
                 self.export(&card_id, cards_dir, within_vault.unwrap_or(Path::new("")))
             })?);
@@ -42,6 +46,7 @@ impl Journal {
         Ok(written)
     }
 
+    /// Writes one card's file. `within_vault` is the path from the vault's root to `notes_dir`.
     fn export(
         &self,
         card_id: &str,
@@ -57,6 +62,7 @@ impl Journal {
             return Ok(None);
         };
         let subject = subject.join(":");
+
         let notes =
             "SELECT DISTINCT substr(entry_id, 6) FROM card_days JOIN notes ON date BETWEEN first AND last
                      WHERE card_id = ? AND entry_id GLOB 'file:*' ORDER BY date, entry_id";
@@ -70,14 +76,15 @@ impl Journal {
             .into_iter()
             .map(link)
             .collect();
-        let fields = [
+
+        let mut fields = String::new();
+        for (key, value) in [
             ("card_id", card_id),
             ("tool_name", tool_name),
             ("card_type", card_type),
-        ];
-        let mut fields: String = fields
-            .map(|(key, value)| format!("{key}: {}\n", Value::from(value)))
-            .concat();
+        ] {
+            fields += &format!("{key}: {}\n", Value::from(value));
+        }
         let mut name = format!("{date} {card_type} by {tool_name}");
         if !subject.is_empty() {
             fields += &format!("subject: {}\n", Value::from(subject.as_str()));
@@ -95,8 +102,10 @@ impl Journal {
             .take(80)
             .map(|letter| if is_plain(letter) { letter } else { '-' })
             .collect();
+
         // A file that was edited, or that is not this card's, stays. The card goes beside it.
-        let (mut path, mut copy) = (cards_dir.join(format!("{name}.md")), 1);
+        let mut path = cards_dir.join(format!("{name}.md"));
+        let mut copy = 1;
         while !self.may_replace(&path, card_id, &page)? {
             copy += 1;
             path = cards_dir.join(format!("{name} {copy}.md"));
@@ -108,6 +117,7 @@ impl Journal {
         Ok(Some(path))
     }
 
+    /// Whether `path` is free, already holds `page`, or is an unedited earlier export of this card.
     fn may_replace(&self, path: &Path, card_id: &str, page: &str) -> Result<bool> {
         if path.symlink_metadata().is_err() {
             return Ok(true);

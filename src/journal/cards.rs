@@ -1,4 +1,4 @@
-//! Cards, as the commands read them. Only tools write them, through SQL.
+//! Lists and reads cards. Only tools write them, through SQL.
 
 use chrono::NaiveDate;
 use rusqlite::Row;
@@ -35,15 +35,16 @@ pub struct CardWithHistory {
     pub made_from: Vec<String>,
 }
 
+/// Who is reading, which decides whether private cards are shown.
 #[derive(Debug, Clone, Copy)]
 pub enum Audience {
-    /// At the command line, who also sees the cards that were taken back.
+    /// The user at the command line, who also sees the cards that were taken back.
     Owner,
     Remote,
 }
 
 impl Audience {
-    /// What comes before the name of the table that it reads.
+    /// The prefix of the tables that this audience reads.
     pub(super) fn prefix(self) -> &'static str {
         match self {
             Self::Owner => "private_and_other_",
@@ -59,7 +60,7 @@ pub struct CardFilter {
     pub card_type: Option<String>,
     pub only_unread: bool,
     pub id: Option<String>,
-    /// The id of a card: only those that are listed after it.
+    /// Lists only the cards that come after the card with this id.
     pub before: Option<String>,
 }
 
@@ -120,7 +121,7 @@ impl Journal {
         )?)
     }
 
-    /// Gives the card and marks it read. `id` may be the start of an id.
+    /// Returns the card and marks it read. `id` may be the start of an id.
     pub fn read_card(&self, id: &str, audience: Audience) -> Result<CardWithHistory> {
         let prefix = audience.prefix();
         sql::write(&self.database, Durability::Normal, |connection| {

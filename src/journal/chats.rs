@@ -1,4 +1,4 @@
-//! Chats, as the commands list them.
+//! Lists and reads chats for the commands.
 
 use chrono::NaiveDate;
 use serde::Serialize;
@@ -11,9 +11,9 @@ pub struct Chat {
     pub session_id: String,
     pub title: Option<String>,
     pub summary: Option<String>,
-    /// Of the last message in the period that was asked for.
+    /// The day of the last message in the period that was asked for.
     pub date: Option<NaiveDate>,
-    /// In that period.
+    /// The number of messages in that period.
     pub message_count: u32,
 }
 
@@ -35,7 +35,8 @@ pub struct ChatMessage {
 }
 
 impl Journal {
-    /// For its owner, with all that is private. `id` may be the start of an id.
+    /// Returns a chat with all that is private in it, so only its owner may see the result. `id`
+    /// may be the start of an id.
     pub fn chat(&self, id: &str) -> Result<WholeChat> {
         let session_id = self.whole_id(
             "SELECT session_id AS id FROM private_and_other_chats",

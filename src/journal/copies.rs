@@ -14,16 +14,18 @@ use crate::domain::{markdown, plain_text};
 use crate::error::Result;
 use crate::{limits, text};
 
-/// Files as `device:inode`, which tells nothing of their names.
+/// The files to keep from a tool. Each is given as `device:inode`, which tells nothing of its name.
 #[derive(Default, Serialize)]
 pub struct WithheldFiles {
-    /// Folders too.
+    /// The files and folders that are wholly private.
     pub private: Vec<String>,
-    /// With the characters at which each comment starts and ends.
+    /// The shared files that have comments, with the character offsets at which each starts and
+    /// ends.
     pub commented: BTreeMap<String, Vec<[usize; 2]>>,
 }
 
-/// The names of which this one could be a copy's: `a.md`, for `a 2.md`, `a (1).md` or `a-LAPTOP.md`.
+/// The names of the files that `name` could be a copy of: `a.md`, for `a 2.md`, `a (1).md` or
+/// `a-LAPTOP.md`.
 pub fn originals_of(name: &str) -> Vec<String> {
     let Some((stem, extension)) = name.rsplit_once('.') else {
         return Vec::new();
@@ -72,7 +74,8 @@ impl Setup {
 }
 
 impl Journal {
-    /// What a tool that reads files must keep back. Nobody can tell what the trash or a backup was a copy of, so that is all of them.
+    /// Finds what a tool that reads files must keep back. That includes the whole trash and all
+    /// backups, since nobody can tell what those are copies of.
     pub fn withheld_files(&self, setup: &Setup, cards_dir: Option<&Path>) -> Result<WithheldFiles> {
         let mut judge = Judge {
             setup,
@@ -95,6 +98,7 @@ impl Journal {
             .collect(),
             found: WithheldFiles::default(),
         };
+
         for path in strings(
             &self.database,
             "SELECT path FROM card_files WHERE is_withheld",
@@ -125,10 +129,12 @@ struct Judge<'a> {
     setup: &'a Setup,
     forgotten: Forgotten,
     template: String,
-    /// The cards of which some text was taken back, and the digests of the files whose text was not.
+    /// The ids of the cards of which some text was taken back.
     taken_cards: HashSet<String>,
+    /// The digests of the card files whose text was not taken back.
     shared_card_files: HashSet<String>,
-    /// A card with a subject leaves these once all its texts are taken back.
+    /// The ids in `card_revisions`. A card with a subject leaves it once all its texts are taken
+    /// back.
     shared_cards: HashSet<String>,
     found: WithheldFiles,
 }
@@ -150,6 +156,7 @@ impl Judge<'_> {
         ] {
             self.found.private.extend(identity(&root.join(place)));
         }
+
         let mut entries = walkdir::WalkDir::new(root)
             .follow_links(true)
             .min_depth(1)
@@ -188,6 +195,7 @@ impl Judge<'_> {
         Ok(())
     }
 
+    /// Whether a file's text is the export of a card that was taken back.
     fn is_taken_card(&self, whole: &str) -> bool {
         let metadata = DailyNote::parse(whole, "").metadata;
         if !card_files::is_card(&metadata) {
@@ -199,7 +207,8 @@ impl Judge<'_> {
             && !self.shared_card_files.contains(&text::digest(whole))
     }
 
-    /// `None` for a file that is private, or that cannot be read and so might be.
+    /// The character ranges of a shared file's comments. `None` for a file that is private, or that
+    /// cannot be read and so might be.
     fn comments_of_shared(&self, name: &str, path: &Path) -> Result<Option<Vec<[usize; 2]>>> {
         let Ok(whole) = text::read_prose(path, limits::NOTE_BYTES) else {
             return Ok(None);
@@ -224,6 +233,7 @@ impl Judge<'_> {
         {
             return Ok(None);
         }
+
         let mut bytes = 0;
         let mut letters = 0;
         let mut count_to = |end: usize| {

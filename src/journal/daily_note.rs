@@ -1,4 +1,4 @@
-//! One Markdown file as a note: its day, its front matter and its tags.
+//! Parses a Markdown file as a note: its day, its front matter and its tags.
 
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use crate::yaml::Document;
 use crate::{limits, text};
 
 pub struct DailyNote {
-    /// From the file's name, else from `date` in its front matter.
+    /// The day in the file's name, or else `date` in its front matter.
     pub date: Option<NaiveDate>,
     pub content: String,
     pub tags: Vec<String>,
@@ -20,22 +20,25 @@ pub struct DailyNote {
     pub metadata: Object,
 }
 
-/// `title` in the front matter, else the file's name if that is more than a date.
+/// A note's title: `title` in the front matter, or else the file's name if that is more than a
+/// date.
 pub fn title(entry_id: &str, metadata: &Value) -> Option<String> {
-    let name = || {
-        Path::new(entry_id.strip_prefix("file:")?)
-            .file_stem()?
-            .to_str()
-    };
-    let stated = metadata["title"]
-        .as_str()
-        .filter(|title| !title.trim().is_empty());
-    stated
-        .or_else(|| name().filter(|name| !file_date::other_words(name).is_empty()))
-        .map(str::to_owned)
+    if let Some(stated) = metadata["title"].as_str()
+        && !stated.trim().is_empty()
+    {
+        return Some(stated.to_owned());
+    }
+    let name = Path::new(entry_id.strip_prefix("file:")?)
+        .file_stem()?
+        .to_str()?;
+    if file_date::other_words(name).is_empty() {
+        return None;
+    }
+    Some(name.to_owned())
 }
 
-/// What a note is about: its own headings, and the pages that it links to. Days and attachments are none.
+/// A note's topics: its own headings, and the pages that it links to. Dates and attachments do not
+/// count.
 pub fn topics(text: &str, template: &str) -> Vec<String> {
     let given = markdown::links(template);
     let mut topics = markdown::headings(text, template);
@@ -57,7 +60,8 @@ pub fn topics(text: &str, template: &str) -> Vec<String> {
 }
 
 impl DailyNote {
-    /// Also gives the whole text. The date is looked for in all of `path`, which may be a pipe that the user named.
+    /// Returns the note and the file's whole text. The date is looked for in all of `path`, which
+    /// may be a pipe that the user named.
     pub fn read(path: &Path) -> Result<(Self, String)> {
         // An old note in a legacy encoding must not be lost to the journal.
         let text = text::prose_from(std::fs::File::open(path), limits::NOTE_BYTES)
@@ -89,7 +93,7 @@ impl DailyNote {
     }
 }
 
-/// What stands between two `---` lines at the top, and the rest.
+/// Splits a text into what stands between two `---` lines at the top, and the rest.
 pub fn split_front_matter(text: &str) -> Option<(&str, &str)> {
     let (_, rest) = text
         .trim_start()
@@ -103,7 +107,8 @@ pub fn split_front_matter(text: &str) -> Option<(&str, &str)> {
     Some((&rest[..length - closing.len()], &rest[length..]))
 }
 
-/// Whether a text starts like front matter that is never closed, or is no map. Prose below a rule is not that.
+/// Whether a text starts like front matter that is never closed, or is not a map. Prose below a
+/// horizontal rule does not count.
 pub fn has_broken_front_matter(text: &str) -> bool {
     let mut lines = text.trim_start().lines();
     if lines.next().map(str::trim_end) != Some("---") || front_matter(text).is_some() {
@@ -122,7 +127,8 @@ pub fn has_broken_front_matter(text: &str) -> bool {
     }
 }
 
-/// What does not parse as a map is left as part of the text.
+/// Parses the front matter, and returns it with the body. `None` if it is not a map, and then it
+/// stays part of the text.
 fn front_matter(text: &str) -> Option<(Object, &str)> {
     let (yaml, body) = split_front_matter(text)?;
     if yaml.trim().is_empty() {
@@ -132,31 +138,32 @@ fn front_matter(text: &str) -> Option<(Object, &str)> {
         Value::Object(fields) => Some(fields),
         _ => None,
     };
-    Some((
-        parse(yaml).or_else(|| parse(&yaml.lines().map(quoted).collect::<Vec<_>>().join("\n")))?,
-        body,
-    ))
+    let fields = match parse(yaml) {
+        Some(fields) => fields,
+        None => parse(&yaml.lines().map(quoted).collect::<Vec<_>>().join("\n"))?,
+    };
+    Some((fields, body))
 }
 
-/// People write `title: Meeting: budget` and `with: @sam`, which YAML takes only in quotes.
+/// Quotes a line's value where YAML needs that. People write `title: Meeting: budget` and `with:
+/// @sam`.
 fn quoted(line: &str) -> String {
-    match line
-        .split_once(": ")
-        .map(|(key, value)| (key, value.trim()))
-    {
-        Some((key, value))
-            if !value.starts_with(['"', '\'', '['])
-                && (value.contains(": ")
-                    || value.ends_with(':')
-                    || value.starts_with(['@', '`', '*', '%', '{'])) =>
-        {
-            format!("{key}: {}", Value::from(value))
-        }
-        _ => line.to_owned(),
+    let Some((key, value)) = line.split_once(": ") else {
+        return line.to_owned();
+    };
+    let value = value.trim();
+    let needs_quotes = !value.starts_with(['"', '\'', '['])
+        && (value.contains(": ")
+            || value.ends_with(':')
+            || value.starts_with(['@', '`', '*', '%', '{']));
+    if needs_quotes {
+        format!("{key}: {}", Value::from(value))
+    } else {
+        line.to_owned()
     }
 }
 
-/// Logseq's `key:: value` lines at the top of a page.
+/// Parses Logseq's `key:: value` lines at the top of a page, and returns them with the body.
 fn page_properties(text: &str) -> (Object, &str) {
     let mut properties = Object::new();
     let mut body = text;
@@ -174,7 +181,7 @@ fn page_properties(text: &str) -> (Object, &str) {
     (properties, body)
 }
 
-/// A list, or text with commas or spaces between the tags.
+/// The tags in a property, which is a list, or text with commas or spaces between them.
 pub fn listed_tags(value: &Value) -> Vec<&str> {
     match value {
         Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),

@@ -14,17 +14,19 @@ use crate::sql::Durability;
 use crate::workspace::Session;
 
 impl Pool {
-    /// A scheduler's look for new daily notes, and for the events that any process or program left behind.
-    /// It gives what went wrong, if a trigger listens for such events.
+    /// Queues, for a scheduler, the events of new daily notes and those that any other process or
+    /// program left behind. It returns what went wrong, if a trigger listens for such events.
     pub fn look_for_events(&self, session: &Session) -> Result<Vec<Error>> {
         let workspace = &session.workspace;
         let is_heard = |name| Ok::<_, Error>(!session.store.listeners(name, false)?.is_empty());
         let mut faults = Vec::new();
-        // A daily note that appears in `notes_dir` is news only once the journal has mirrored it.
+        // A daily note that appears in `notes_dir` causes an event only once the journal has
+        // mirrored it.
         let mirrors = workspace.notes_dir().is_some() && is_heard(NOTE_CREATED)?;
         if !mirrors && !Journal::exists(&workspace.state_dir) {
             return Ok(faults);
         }
+
         let look = |journal: &Journal| {
             if mirrors {
                 faults.extend(journal.mirror(&Setup::of(workspace)?).err());
@@ -57,10 +59,13 @@ impl Journal {
         self.queue(session, &self.own_events()?, causes)
     }
 
+    /// Queues the events that a trigger listens for, and then removes all of `written` from the
+    /// outbox.
     fn queue(&self, session: &Session, written: &[JournalEvent], causes: &Causes) -> Result<()> {
         if !written.is_empty() {
             session.sync_kinds(&[Kind::Trigger])?;
         }
+
         let mut heard = Vec::new();
         for written in written {
             let causes = Causes {
@@ -80,6 +85,7 @@ impl Journal {
                 heard.push(event);
             }
         }
+
         if !heard.is_empty() {
             let mask = Mask::of(session)?;
             session.store.write(Durability::Full, |tx| {

@@ -17,9 +17,10 @@ const ADD_NOTE_SOURCE: &str = "INSERT OR IGNORE INTO note_sources VALUES (?, ?)"
 /// The notes that a tool began, as opposed to those that it only changed.
 pub const BEGUN_BY_TOOLS: &str = "SELECT entry_id FROM note_sources WHERE source GLOB 'first:*'";
 
-/// Ids and revisions.
+/// Texts of cards, each as the card's id and a revision.
 pub type CardTexts = BTreeSet<(String, u32)>;
 
+/// Cards and notes that tools made from something.
 #[derive(Default, Clone)]
 pub struct Derived {
     pub cards: CardTexts,
@@ -36,7 +37,7 @@ impl Derived {
             .collect()
     }
 
-    /// Gives those that it did not have.
+    /// Adds `other`, and returns the part of it that was new.
     pub fn add(&mut self, mut other: Self) -> Self {
         other.cards.retain(|card| self.cards.insert(card.clone()));
         other.notes.retain(|id| self.notes.insert(id.clone()));
@@ -44,16 +45,17 @@ impl Derived {
     }
 }
 
-/// The tree whose SQL is running.
+/// The tree of runs whose SQL is writing to the journal.
 #[derive(Default)]
 pub struct Writer {
     pub cid: Option<RunId>,
-    /// What it has read so far, and what it is known to quote.
+    /// The sources that the tree has read so far, and those that it is known to quote.
     pub sources: Vec<String>,
     pub is_withheld: bool,
 }
 
 impl Writer {
+    /// The source that stands for this tree, such as `run:ID`.
     fn mark(&self, kind: &str) -> String {
         self.cid
             .map(|cid| format!("{kind}:{cid}"))
@@ -66,7 +68,8 @@ impl Writer {
             .filter(|source| source.starts_with(&as_quoted("")))
     }
 
-    /// A withheld tree's card is private from the start.
+    /// Takes a new card back at once if this tree is withheld, so that the card is private from the
+    /// start.
     pub fn wrote_card(&self, connection: &Connection, card_id: &str) -> Result<()> {
         if !self.is_withheld {
             return Ok(());
@@ -79,7 +82,8 @@ impl Writer {
         take_card_back(connection, &(card_id.to_owned(), revision), false)
     }
 
-    /// Records what the notes whose texts came after the row `mark` of `note_revisions` were made from.
+    /// Records the sources of each note that got a revision after the row `mark` of
+    /// `note_revisions`.
     pub fn wrote_notes(
         &self,
         connection: &Connection,
@@ -94,9 +98,11 @@ impl Writer {
         if written.is_empty() || self.cid.is_none() {
             return Ok(());
         }
+
         let first = self.mark("first");
         let begin = "INSERT OR IGNORE INTO note_sources SELECT entry_id, ? FROM note_revisions WHERE rowid > ? AND revision = 1";
         connection.execute(begin, (&first, mark))?;
+
         // Notes that one tree adds one after another are not made from each other.
         let own = strings(
             connection,
@@ -108,9 +114,10 @@ impl Writer {
         sources.extend(self.quotations().cloned());
         sources.extend(
             read.difference(&own)
-                .filter(|it| !matches!(it, Source::Days(..)))
+                .filter(|source| !matches!(source, Source::Days(..)))
                 .map(Source::to_string),
         );
+
         let add = "INSERT OR IGNORE INTO note_sources SELECT ?1, value FROM json_each(?2) WHERE value <> 'note:' || ?1";
         for id in written {
             connection
@@ -125,7 +132,7 @@ impl Writer {
 }
 
 impl Journal {
-    /// What was made from any of these, in one step.
+    /// Finds what was made directly from any of these sources.
     pub(super) fn made_of(&self, sources: &[String]) -> Result<Derived> {
         const OF_THESE: &str = "source IN (SELECT value FROM json_each(?))";
         let mut select = self.database.prepare_cached(&format!(
@@ -141,7 +148,8 @@ impl Journal {
         })
     }
 
-    /// Adds what was made from these, and from that, all the way. What is being withdrawn is not made from itself.
+    /// Adds to `all` what was made from it, transitively. A note that is being withdrawn does not
+    /// count as made from itself.
     pub(super) fn follow(&self, mut all: Derived, traces: &Traces) -> Result<Derived> {
         let is_other = |id: &String| {
             !traces
@@ -158,10 +166,15 @@ impl Journal {
         Ok(all)
     }
 
-    /// The cards, and the notes that tools wrote, which quote it or once did.
+    /// Finds the cards, and the notes that tools wrote, which quote the withdrawn text or once did.
     pub(super) fn quoting(&self, traces: &Traces) -> Result<Derived> {
-        let known: Vec<String> = traces.sources.iter().map(|it| as_quoted(it)).collect();
+        let known: Vec<String> = traces
+            .sources
+            .iter()
+            .map(|source| as_quoted(source))
+            .collect();
         let mut found = self.made_of(&known)?;
+
         let mut select = self
             .database
             .prepare("SELECT card_id, revision, content FROM private_and_other_card_revisions")?;
@@ -171,6 +184,7 @@ impl Journal {
                 found.cards.insert((card_id, revision));
             }
         }
+
         let mut select = self.database.prepare(
             "SELECT entry_id, content FROM private_and_other_revisions WHERE entry_id IN (SELECT entry_id FROM note_sources)
              UNION ALL SELECT entry_id, json_tree.atom FROM private_and_other_notes, json_tree(metadata)
@@ -212,7 +226,8 @@ impl Journal {
         strings(&self.database, select, [json!(cards)])
     }
 
-    /// Erases the cards that these trees wrote while they were withheld. Gives whether there were any.
+    /// Erases the cards that these trees wrote while they were withheld, and returns whether there
+    /// were any.
     pub(super) fn erase_cards_of(&self, trees: &[RunId]) -> Result<bool> {
         let writers: Vec<String> = trees.iter().map(|cid| format!("run:{cid}")).collect();
         let cards = self.made_of(&writers)?.cards;
@@ -224,7 +239,8 @@ impl Journal {
         Ok(!cards.is_empty())
     }
 
-    /// Withholds `all` from SQL and remote clients, or erases it. No index keeps a word of what has left.
+    /// Withholds `all` from SQL and remote clients, or erases it. No index keeps a word of what was
+    /// removed.
     pub(super) fn take_back(
         &self,
         all: &Derived,
@@ -239,7 +255,9 @@ impl Journal {
             for id in &all.notes {
                 take_note_back(connection, id, erases)?;
             }
-            // A later `forget` finds them by this, when the text is no longer here to be compared.
+
+            // A later `forget` finds them by this record, when the text is no longer here to be
+            // compared.
             if !erases && let Some(source) = traces.only_source() {
                 for (id, revision) in &quoting.cards {
                     connection.execute(ADD_CARD_SOURCE, (id, revision, as_quoted(source)))?;
@@ -248,6 +266,7 @@ impl Journal {
                     connection.execute(ADD_NOTE_SOURCE, (id, as_quoted(source)))?;
                 }
             }
+
             screen::merge_indexes(connection, &["notes_search"])?;
             if traces
                 .sources
@@ -256,9 +275,11 @@ impl Journal {
             {
                 screen::merge_indexes(connection, screen::CHAT_INDEXES)?;
             }
+
             if !erases {
                 return Ok(());
             }
+
             let mut erased = traces.sources.clone();
             erased.extend(all.notes.iter().map(|id| format!("note:{id}")));
             for table in ["sentences", "former_names"] {
@@ -266,14 +287,15 @@ impl Journal {
                     format!("DELETE FROM {table} WHERE source IN (SELECT value FROM json_each(?))");
                 connection.execute(&delete, [json!(erased)])?;
             }
-            // What stays is private for good, and must not keep a forgotten file's name.
+            // The cards and notes that remain are private for good, and must not keep a forgotten
+            // file's name.
             for table in ["card_sources", "note_sources"] {
                 let delete = format!(
                     "DELETE FROM {table} WHERE source IN (SELECT value FROM json_each(?1) UNION SELECT 'quoted:' || value FROM json_each(?1))"
                 );
                 connection.execute(&delete, [json!(traces.sources)])?;
             }
-            // A card that was forgotten is not out of date, or the next night would make it again.
+            // A forgotten card must not count as stale, or the next night would make it again.
             let days = "DELETE FROM card_days WHERE 'card:' || card_id IN (SELECT value FROM json_each(?))";
             connection.execute(days, [json!(traces.sources)])?;
             search::erase(connection, &erased)
@@ -281,6 +303,7 @@ impl Journal {
     }
 }
 
+/// Moves a note out of the reach of SQL and remote clients, or erases it.
 fn take_note_back(connection: &Connection, id: &str, erases: bool) -> Result<()> {
     if !erases {
         connection.execute("INSERT OR IGNORE INTO taken_notes VALUES (?)", [id])?;
@@ -327,7 +350,8 @@ fn take_card_back(connection: &Connection, card: &(String, u32), erases: bool) -
     hide_subject(connection, &card.0)
 }
 
-/// A subject is part of its card's id, so the id leaves `card_revisions` with the last text that SQL could read.
+/// Removes a card from `card_revisions` once SQL can read none of its texts, if it has a subject.
+/// The subject is part of the id, and may be private too.
 fn hide_subject(connection: &Connection, card_id: &str) -> Result<()> {
     let shared = "SELECT 1 FROM card_revisions WHERE card_id = ? AND content <> ?";
     if !has_subject(card_id) || connection.prepare(shared)?.exists((card_id, TAKEN_BACK))? {
@@ -348,7 +372,8 @@ fn hide_subject(connection: &Connection, card_id: &str) -> Result<()> {
     Ok(())
 }
 
-/// Undoes `hide_subject` for a card that has been written again, so that its revisions count on.
+/// Undoes `hide_subject` for a card that has been written again, so that its revision numbers
+/// continue.
 pub fn show_subject(connection: &Connection, card_id: &str) -> Result<()> {
     const HIDDEN: &str = "private_card_revisions WHERE card_id = ?1 AND created_at IS NOT NULL";
     if !has_subject(card_id)
@@ -359,7 +384,7 @@ pub fn show_subject(connection: &Connection, card_id: &str) -> Result<()> {
         return Ok(());
     }
     for statement in [
-        // In two steps, as no two rows may have one number meanwhile.
+        // The numbers move in two steps, as no two rows may share one meanwhile.
         &format!(
             "UPDATE card_revisions SET revision = -revision - (SELECT max(revision) FROM {HIDDEN}) WHERE card_id = ?1"
         ),

@@ -1,11 +1,11 @@
-//! The day that a daily note's file name stands for.
+//! Finds the day in a daily note's file name.
 
 use chrono::NaiveDate;
 
 use super::month_names;
 
-/// `path` is relative, with `/` between its parts. Day-first and month-first numbers count only where one of the
-/// two is no date.
+/// The day that a path names. `path` is relative, with `/` between its parts. Day-first and
+/// month-first numbers count only where just one of the two readings is a date.
 pub fn of_path(path: &str) -> Option<NaiveDate> {
     let without_extension = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
     let mut parts = without_extension.rsplit('/');
@@ -58,10 +58,9 @@ pub fn in_text(text: &str) -> Option<NaiveDate> {
         date(first, second, third).or(date(third, second, first).xor(month_first))
     });
     spelled_out.or_else(|| {
-        let run_together = words
+        words
             .iter()
-            .filter(|word| word.is_ascii() && matches!(word.len(), 8 | 12 | 14));
-        run_together
+            .filter(|word| word.is_ascii() && matches!(word.len(), 8 | 12 | 14))
             .filter(|word| !is_name(word))
             .find_map(|word| date(&word[..4], &word[4..6], &word[6..8]))
     })
@@ -69,7 +68,7 @@ pub fn in_text(text: &str) -> Option<NaiveDate> {
 
 /// The words of a name or a line that are no part of a date or a time.
 pub fn other_words(text: &str) -> Vec<&str> {
-    // A name in another language may be an ordinary word, unless it stands beside a number.
+    // A month's name in another language may be an ordinary word, unless it stands beside a number.
     let has_number = text.contains(|letter: char| letter.is_ascii_digit());
     let is_of_date = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_digit())
@@ -87,7 +86,7 @@ pub fn other_words(text: &str) -> Vec<&str> {
         .collect()
 }
 
-/// Runs of digits and runs of letters, without the `th` of `25th`.
+/// Splits a text into runs of digits and runs of letters, without the `th` of `25th`.
 fn words(text: &str) -> Vec<&str> {
     let mut words = Vec::new();
     let mut rest = text;
@@ -106,20 +105,20 @@ fn words(text: &str) -> Vec<&str> {
 
 fn date(year: &str, month_word: &str, day: &str) -> Option<NaiveDate> {
     // The year comes first, since most words fail here and the names of months take time to list.
-    let year = year
-        .parse()
-        .ok()
-        .filter(|year| (1900..2200).contains(year))?;
-    NaiveDate::from_ymd_opt(
-        year,
-        month(month_word)?,
-        day.parse().ok().filter(|_| day.len() <= 2)?,
-    )
+    let year = year.parse().ok()?;
+    if !(1900..2200).contains(&year) || day.len() > 2 {
+        return None;
+    }
+    NaiveDate::from_ymd_opt(year, month(month_word)?, day.parse().ok()?)
 }
 
 fn month(word: &str) -> Option<u32> {
-    let by_number = word.parse().ok().filter(|_| word.len() <= 2);
-    by_number.or_else(|| month_names::month(word))
+    if word.len() <= 2
+        && let Ok(number) = word.parse()
+    {
+        return Some(number);
+    }
+    month_names::month(word)
 }
 
 #[cfg(test)]

@@ -11,10 +11,10 @@ use crate::error::{Context, Result};
 use crate::stamp::Stamper;
 
 pub struct NoteFile {
-    /// Relative to the folder, with `/` between its parts.
+    /// The path from the notes folder, with `/` between its parts.
     pub name: String,
     pub path: PathBuf,
-    /// Changes when the file does. Absent while that cannot be relied on.
+    /// Changes when the file does. `None` while the file is too new for that to be relied on.
     pub stamp: Option<i64>,
 }
 
@@ -23,18 +23,18 @@ pub struct NoteFile {
 pub struct LeftOut {
     pub path: String,
     pub reason: String,
-    /// It may well be a daily note, and only the user can mend that.
+    /// Whether it may well be a daily note, which only the user can make readable.
     pub is_fault: bool,
 }
 
 #[derive(Default)]
 pub struct Listing {
-    /// In the order of their names.
+    /// Sorted by name.
     pub files: Vec<NoteFile>,
     pub left_out: Vec<LeftOut>,
 }
 
-/// Fails only if the folder itself cannot be read.
+/// Lists the notes below `folder`. It fails only if the folder itself cannot be read.
 pub fn list(folder: &Path) -> Result<Listing> {
     let mut walk = Walk {
         found: Listing::default(),
@@ -49,7 +49,8 @@ pub fn list(folder: &Path) -> Result<Listing> {
     Ok(walk.found)
 }
 
-/// Not `walkdir`, which asks for each file by its whole path: here that would double the time.
+/// A recursive walk. `walkdir` asks for each file by its whole path, which would double the time
+/// here.
 struct Walk {
     found: Listing,
     /// Device and inode of the folders being read, to notice a link back into one.
@@ -59,7 +60,8 @@ struct Walk {
 
 impl Walk {
     fn enter(&mut self, folder: &Path, prefix: &str) -> io::Result<()> {
-        let identity = folder.metadata().map(|about| (about.dev(), about.ino()))?;
+        let about = folder.metadata()?;
+        let identity = (about.dev(), about.ino());
         if self.ancestors.contains(&identity) {
             return Ok(());
         }
@@ -81,20 +83,23 @@ impl Walk {
     }
 
     fn visit(&mut self, entry: &DirEntry, prefix: &str, own_name: &str) -> io::Result<()> {
-        let (kind, is_org) = (entry.file_type()?, own_name.ends_with(".org"));
+        let kind = entry.file_type()?;
+        let is_org = own_name.ends_with(".org");
         if own_name.starts_with('.') || (kind.is_file() && !is_markdown(own_name) && !is_org) {
             return Ok(());
         }
-        let (name, path) = ([prefix, own_name].concat(), entry.path());
+        let name = [prefix, own_name].concat();
+        let path = entry.path();
         if let Some(reason) = why_clutter(prefix, own_name) {
             self.leave_out(name, reason, false);
             return Ok(());
         }
-        let about = match if kind.is_symlink() {
+        let about = if kind.is_symlink() {
             path.metadata()
         } else {
             entry.metadata()
-        } {
+        };
+        let about = match about {
             Err(cause) if kind.is_symlink() || cause.kind() == ErrorKind::NotFound => return Ok(()),
             about => about?,
         };
@@ -127,7 +132,8 @@ pub fn is_markdown(name: &str) -> bool {
         .is_some_and(|(_, extension)| is(extension, "md") || is(extension, "markdown"))
 }
 
-/// What note apps and sync clients keep beside the notes, often as dated copies of them.
+/// Why a name is no note, if it is something that note apps and sync clients keep beside the notes,
+/// often as dated copies of them.
 fn why_clutter(folder: &str, name: &str) -> Option<&'static str> {
     match name {
         "lost+found" | "node_modules" => Some("it is no folder of notes"),
@@ -138,7 +144,8 @@ fn why_clutter(folder: &str, name: &str) -> Option<&'static str> {
     }
 }
 
-/// As Syncthing, Dropbox, Nextcloud, Obsidian Sync and others name it.
+/// Whether Syncthing, Dropbox, Nextcloud, Obsidian Sync or the like would give this name to a
+/// conflict's copy.
 fn is_conflict_copy(name: &str) -> bool {
     let name = name.to_lowercase();
     [

@@ -1,4 +1,5 @@
-//! What was forgotten and must not come back. It is kept as digests, so that not even a name stays.
+//! Recognises what was forgotten, so that it does not come back. Only digests are kept, so not even
+//! a name stays.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
@@ -12,7 +13,8 @@ use super::{Source, phrases};
 use crate::error::Result;
 use crate::{limits, text};
 
-/// Each digest of a file's name comes with the identity of the file that had it.
+/// The digests of forgotten ids, names and texts. That of a file's name maps to the identity of the
+/// file that had the name.
 pub struct Forgotten(HashMap<String, Option<String>>);
 
 impl Forgotten {
@@ -29,7 +31,7 @@ impl Forgotten {
         Ok(())
     }
 
-    /// Notes which file has the name now, and the phrases by which its text is known again.
+    /// Records which file has the name now, and the phrases by which its text can be recognised.
     pub fn add_file(connection: &Connection, name: &str, path: &Path, text: &str) -> Result<()> {
         let template = super::mirror::template(connection)?;
         for phrase in phrases::telltales(text, &template) {
@@ -50,7 +52,8 @@ impl Forgotten {
         Ok(())
     }
 
-    /// A file that takes the name of one that is not among these is another file.
+    /// Clears the identity of each forgotten file that is not among `files`, so that a later file
+    /// of that name counts as another.
     pub fn note_present(&self, connection: &Connection, files: &[NoteFile]) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
@@ -86,7 +89,7 @@ impl Forgotten {
         *then == identity(path) || phrases::telltales(&text, "").iter().any(is_known)
     }
 
-    /// For a file that has been renamed.
+    /// Whether this exact text was forgotten, which recognises a file that has been renamed.
     pub fn has_text(&self, content: &str) -> bool {
         !self.0.is_empty() && self.0.contains_key(&text::digest(content))
     }
@@ -96,7 +99,8 @@ fn digest_of_name(name: &str) -> String {
     text::digest(&Source::file(name).to_string())
 }
 
-/// A new file can get the inode of a deleted one, but not its time of birth. Empty where there is no file.
+/// A digest of a file's inode and birth time, or an empty string if there is no file. A new file
+/// can get the inode of a deleted one, but not its birth time.
 fn identity(path: &Path) -> String {
     match path.metadata() {
         Ok(about) => text::digest(&format!("{} {:?}", about.ino(), about.created().ok())),

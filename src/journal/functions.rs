@@ -14,12 +14,15 @@ use crate::limits;
 
 const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_INNOCUOUS);
 
-/// A search may have to write the index and ask a service, and neither can be done inside a query. So `search()`
-/// leaves its question here and fails, and the query is run again once there is an answer.
+/// The searches of the running query.
+///
+/// A search may have to write the index and ask a service, and neither can be done inside a query.
+/// So `search()` leaves its question here and fails, and the query is run again once there is an
+/// answer.
 #[derive(Default)]
 pub struct Searches {
     pub unanswered: Option<Question>,
-    /// With the hits, as JSON.
+    /// Each question with its hits, as JSON.
     pub answered: Vec<(Question, String)>,
 }
 
@@ -79,6 +82,7 @@ pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusq
     })
 }
 
+/// An argument of an SQL function as text. NULL is empty.
 pub(super) fn text(call: &Context, index: usize) -> String {
     match call.get_raw(index) {
         rusqlite::types::ValueRef::Integer(number) => number.to_string(),

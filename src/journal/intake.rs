@@ -1,4 +1,4 @@
-//! What becomes of each file that the mirror finds changed or gone.
+//! Decides what becomes of each file that the mirror finds changed or gone, and stores it.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -19,6 +19,7 @@ use crate::{clock, limits, text};
 
 const UNDATED: &str = "it has no day, so it is only searched";
 
+/// One pass of the mirror over the changed files.
 pub struct Intake<'a> {
     connection: &'a Connection,
     setup: &'a Setup,
@@ -30,11 +31,12 @@ pub struct Intake<'a> {
 }
 
 enum Verdict {
-    /// With its comments.
+    /// A shared note, with the comments that were taken out of it.
     Note(DailyNote, String),
-    /// With its whole text.
+    /// A private file, with its whole text.
     Private(Rule, String),
     Forgotten,
+    /// A file that is no note, with the reason.
     Nothing(&'static str),
     Unreadable(Error),
 }
@@ -54,10 +56,14 @@ impl<'a> Intake<'a> {
         })
     }
 
+    /// Removes a file from the journal. If it `is_deleted`, `finish` withdraws what was made from
+    /// it.
     pub fn remove(&mut self, name: &str, is_deleted: bool) -> Result<()> {
-        let text = self.stored(name)?.filter(|_| is_deleted);
-        self.deleted
-            .extend(text.map(|text| (name.to_owned(), text)));
+        if let Some(text) = self.stored(name)?
+            && is_deleted
+        {
+            self.deleted.push((name.to_owned(), text));
+        }
         self.connection
             .prepare_cached("DELETE FROM mirror_files WHERE path = ?")?
             .execute([name])?;
@@ -65,6 +71,7 @@ impl<'a> Intake<'a> {
         self.delete(name, &["notes", "pages"])
     }
 
+    /// Judges a new or changed file, and stores it or records why it is left out.
     pub fn take(&mut self, file: &NoteFile, vault: &Vault) -> Result<()> {
         let source = Source::file(&file.name);
         let before = self.stored(&file.name)?;
@@ -72,10 +79,11 @@ impl<'a> Intake<'a> {
         if !matches!(verdict, Verdict::Forgotten) && self.forgotten.has(&source) {
             Forgotten::remove_file(self.connection, &file.name)?;
         }
+
         let is_private = matches!(verdict, Verdict::Private(..));
         let (reason, is_fault) = match verdict {
             Verdict::Note(note, comments) => {
-                // Only what could be read until now has to be taken back.
+                // Only a comment that could be read until now has to be taken back.
                 let was_shared = |comment: &&str| {
                     before
                         .as_ref()
@@ -107,8 +115,9 @@ impl<'a> Intake<'a> {
             }
             Verdict::Nothing(reason) => {
                 // To empty a note is to delete it.
-                self.deleted
-                    .extend(before.map(|text| (file.name.clone(), text)));
+                if let Some(text) = before {
+                    self.deleted.push((file.name.clone(), text));
+                }
                 (reason.to_owned(), false)
             }
             Verdict::Unreadable(Error { message, hint, .. }) => match hint {
@@ -116,6 +125,7 @@ impl<'a> Intake<'a> {
                 None => (message, true),
             },
         };
+
         self.delete(&file.name, &["notes", "pages"])?;
         let left_out = LeftOut {
             path: String::new(),
@@ -131,7 +141,7 @@ impl<'a> Intake<'a> {
         )
     }
 
-    /// `files` are all that the folder has.
+    /// Withdraws what was made from the deleted notes. `files` are all that the folder has.
     pub fn finish(self, files: &[NoteFile]) -> Result<()> {
         for (name, text) in &self.deleted {
             withdraw(self.connection, &Source::file(name), text, false)?;
@@ -157,6 +167,7 @@ impl<'a> Intake<'a> {
         if vault.is_template(&file.path) {
             return Ok(Verdict::Nothing("it is a template"));
         }
+
         let whole = match read() {
             Ok(whole) => whole,
             Err(error) => return Ok(Verdict::Unreadable(error)),
@@ -164,10 +175,11 @@ impl<'a> Intake<'a> {
         if let Some(rule) = self.setup.privacy.rules_for_text(&whole).first() {
             return Ok(Verdict::Private(rule.clone(), whole));
         }
+
         let (shared, comments) = markdown::split_comments(&whole);
         let mut note = DailyNote::parse(&shared, &file.name);
         note.date = vault.day_of(&file.path).or(note.date);
-        Ok(
+        let verdict =
             if self.forgotten.has_text(&note.content) && self.stored(&file.name)?.is_none() {
                 Verdict::Forgotten
             } else if card_files::is_card(&note.metadata)
@@ -190,26 +202,23 @@ impl<'a> Intake<'a> {
                 Verdict::Private(Rule::Copy, whole)
             } else {
                 Verdict::Note(note, comments.join("\n"))
-            },
-        )
+            };
+        Ok(verdict)
     }
 
-    fn store(
-        &mut self,
-        file: &NoteFile,
-        DailyNote {
+    fn store(&mut self, file: &NoteFile, note: &DailyNote) -> Result<()> {
+        let DailyNote {
             date,
             content,
             tags,
             metadata,
-        }: &DailyNote,
-    ) -> Result<()> {
+        } = note;
         if let Some(moved) = self.deleted.iter().position(|(_, text)| text == content) {
-            // What was made from it under its old name is still its own, should it become private.
-            let (old, new) = (
-                Source::file(&self.deleted.swap_remove(moved).0),
-                Source::file(&file.name),
-            );
+            // The file was renamed. What was made from it under its old name must still follow it,
+            // should it become private.
+            let (old_name, _) = self.deleted.swap_remove(moved);
+            let old = Source::file(&old_name);
+            let new = Source::file(&file.name);
             for table in ["card_sources", "note_sources", "sentences", "former_names"] {
                 let rename = format!("UPDATE OR REPLACE {table} SET source = ? WHERE source = ?");
                 self.connection.execute(&rename, (&new, &old))?;
@@ -219,16 +228,16 @@ impl<'a> Intake<'a> {
                 (new, old),
             )?;
         }
-        let (name, tags, metadata) = (&file.name, json!(tags), json!(metadata));
-        self.delete(
-            name,
-            if date.is_some() {
-                &["pages"]
-            } else {
-                &["notes", "pages"]
-            },
-        )?;
+        let name = &file.name;
+        let tags = json!(tags);
+        let metadata = json!(metadata);
+        if date.is_some() {
+            self.delete(name, &["pages"])?;
+        } else {
+            self.delete(name, &["notes", "pages"])?;
+        }
         blocks::add(self.connection, name, content)?;
+
         let Some(date) = *date else {
             let mut insert = self
                 .connection
@@ -258,6 +267,7 @@ impl<'a> Intake<'a> {
         record(self.connection, name, file.stamp, None, false)
     }
 
+    /// The text that the journal has for the file `name`.
     fn stored(&self, name: &str) -> Result<Option<String>> {
         let select = "SELECT content FROM notes WHERE entry_id = ?1 UNION ALL SELECT content FROM pages WHERE entry_id = ?1";
         Ok(strings(self.connection, select, [format!("file:{name}")])?.pop())
@@ -276,6 +286,7 @@ impl<'a> Intake<'a> {
     }
 }
 
+/// Writes a file's row of `mirror_files`.
 pub fn record(
     connection: &Connection,
     name: &str,
@@ -283,10 +294,8 @@ pub fn record(
     left_out: Option<&LeftOut>,
     is_private: bool,
 ) -> Result<()> {
-    let (reason, is_fault) = (
-        left_out.map(|why| &why.reason),
-        left_out.is_some_and(|why| why.is_fault),
-    );
+    let reason = left_out.map(|why| &why.reason);
+    let is_fault = left_out.is_some_and(|why| why.is_fault);
     connection
         .prepare_cached("REPLACE INTO mirror_files VALUES (?, ?, ?, ?, ?)")?
         .execute((name, stamp, reason, is_fault, is_private))?;

@@ -11,13 +11,14 @@ use crate::domain::markdown::{self, MarkdownTask};
 
 pub struct LatestTasks;
 
+/// What the aggregate collects: the notes that have tasks.
 pub struct Gathered {
     period: Period,
     notes: Vec<Note>,
 }
 
 struct Period {
-    /// An earlier note counts only for the tasks that were done in the period.
+    /// A note from before this day counts only for the tasks that were done in the period.
     first_day: Option<NaiveDate>,
     done_since: NaiveDate,
     last_day: NaiveDate,
@@ -35,13 +36,13 @@ struct Note {
 struct Mention<'a> {
     task: &'a str,
     state: &'a str,
-    /// The day on which it was first written, or written again after it was closed.
+    /// The day on which the task was first written, or written again after it was closed.
     since: NaiveDate,
-    /// The day on which it was closed, or else that of the note.
+    /// The day on which the task was closed, or else that of the note.
     changed_on: NaiveDate,
     date: NaiveDate,
     entry_id: &'a str,
-    /// Among all mentions, in the order in which they were written.
+    /// Its place among all mentions, in the order in which they were written.
     #[serde(skip)]
     position: usize,
 }
@@ -81,7 +82,7 @@ impl Aggregate<Gathered, Value> for LatestTasks {
     }
 }
 
-/// Of each task that is open at the end of the period, or was done in it.
+/// The latest mention of each task that is open at the end of the period, or was done in it.
 fn latest_mentions<'a>(notes: &'a [Note], period: &Period) -> Vec<Mention<'a>> {
     let mut open_since: HashMap<&str, NaiveDate> = HashMap::new();
     let mut latest: HashMap<&str, Mention> = HashMap::new();
@@ -118,6 +119,7 @@ fn latest_mentions<'a>(notes: &'a [Note], period: &Period) -> Vec<Mention<'a>> {
             }
         }
     }
+
     let mut mentions = Vec::new();
     for mention in latest.into_values() {
         if mention.state == "open"

@@ -1,4 +1,4 @@
-//! What `forget` cannot erase, or must not, and therefore names.
+//! Finds what `forget` cannot erase, or must not, so that it can tell the user.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -17,15 +17,17 @@ use crate::{limits, text};
 
 #[derive(Serialize)]
 pub struct Leftovers {
-    /// These were made from it, but hold more than that. They become private.
+    /// The cards and notes that were made from the forgotten text, but hold more than that. They
+    /// become private.
     pub private_cards: BTreeSet<String>,
     pub private_notes: BTreeSet<String>,
-    /// Card files, recorded tests, and other files of the vault that quote it.
+    /// The card files, recorded tests and other files of the vault that quote the forgotten text.
     pub files: BTreeSet<PathBuf>,
     pub backups: BTreeSet<PathBuf>,
 }
 
 impl Journal {
+    /// Records where a backup was written, so that `forget` can name it.
     pub fn note_backup(&self, folder: &Path) -> Result<()> {
         let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
         self.database.execute(
@@ -35,7 +37,8 @@ impl Journal {
         Ok(())
     }
 
-    /// `all` is whatever was made from it, of which `erased` goes.
+    /// `all` is whatever was made from the forgotten text, and `erased` is the part of that which
+    /// is erased.
     pub(super) fn leftovers(
         &self,
         workspace: &Workspace,
@@ -63,18 +66,20 @@ impl Journal {
             files.extend(files_in(&folder, holds_it));
         }
         if let Some(notes_dir) = workspace.notes_dir() {
-            let own = traces
+            let own: Vec<PathBuf> = traces
                 .sources
                 .iter()
-                .filter_map(|it| it.strip_prefix("note:file:"));
-            let own: Vec<PathBuf> = own.map(|name| notes_dir.join(name)).collect();
+                .filter_map(|source| source.strip_prefix("note:file:"))
+                .map(|name| notes_dir.join(name))
+                .collect();
             files.retain(|file| !own.contains(file));
         }
-        // A short note has no phrase, but a recording has its id.
+
+        // A short note has no phrase to look for, but a recorded test has its id.
         let ids: Vec<&str> = traces
             .sources
             .iter()
-            .filter_map(|it| Some(it.split_once(':')?.1))
+            .filter_map(|source| Some(source.split_once(':')?.1))
             .collect();
         files.extend(files_in(&workspace.root.join(test_case::FOLDER), |text| {
             traces.phrases.are_in(text) || ids.iter().any(|id| text.contains(id))
@@ -84,14 +89,10 @@ impl Journal {
             .into_iter()
             .map(PathBuf::from)
             .collect();
-        let own = workspace
-            .state_dir
-            .join("backups")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
-        backups.extend(own.map(|entry| entry.path()));
+        if let Ok(entries) = workspace.state_dir.join("backups").read_dir() {
+            backups.extend(entries.flatten().map(|entry| entry.path()));
+        }
+
         Ok(Leftovers {
             private_cards: all
                 .cards
@@ -105,6 +106,7 @@ impl Journal {
     }
 }
 
+/// The canonical paths of those that exist.
 fn present(paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
     paths
         .into_iter()
@@ -112,11 +114,11 @@ fn present(paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
         .collect()
 }
 
-/// The Markdown and YAML files below a folder, with their copies, whose text is wanted.
+/// The Markdown and YAML files below a folder, and editors' copies of them, whose text `is_wanted`.
 fn files_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
     let mut found = Vec::new();
-    let entries = walkdir::WalkDir::new(folder).into_iter();
-    for entry in entries
+    for entry in walkdir::WalkDir::new(folder)
+        .into_iter()
         .filter_entry(|entry| entry.file_name() != ".git")
         .flatten()
     {

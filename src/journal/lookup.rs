@@ -1,4 +1,5 @@
-//! What notes and cards share: finding one by the start of its id, and its earlier texts.
+//! Helpers for reading notes, chats and cards: ranges of days, ids by their start, revisions, and
+//! values as text.
 
 use rusqlite::{Connection, Params, Row};
 use serde::Serialize;
@@ -8,14 +9,15 @@ use crate::error::{Error, Result};
 
 #[derive(Debug, Serialize)]
 pub struct Revision {
-    /// From 1.
+    /// Counted from 1.
     pub revision: u32,
     pub content: String,
     pub created_at: String,
 }
 
 impl Journal {
-    /// The one id that is `start` or begins with it. `ids` selects them all, as `id`.
+    /// Finds the one id that is `start` or begins with it. `ids` is SQL that selects all ids, as
+    /// `id`.
     pub(super) fn whole_id(&self, ids: &str, start: &str, noun: &str) -> Result<String> {
         let select = format!(
             "SELECT id FROM ({ids}) WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY id LIMIT 3"
@@ -38,7 +40,8 @@ impl Journal {
         }
     }
 
-    /// Oldest first, ending with the present text. `source` is a table and the condition that takes `id`.
+    /// The texts of a note or a card, oldest first and ending with the present one. `source` is a
+    /// table and a condition that takes `id`.
     pub(super) fn revisions(&self, source: &str, id: &str) -> Result<Vec<Revision>> {
         let mut select = self.database.prepare(&format!(
             "SELECT revision, content, created_at FROM {source} ORDER BY revision"
@@ -56,12 +59,13 @@ impl Journal {
     }
 }
 
-/// Users' SQL can store bytes that are not text, and one such row must not break a whole list.
+/// Reads a column as text, lossily. Users' SQL can store bytes that are not text, and one such row
+/// must not break a whole list.
 pub fn text_of(row: &Row, index: usize) -> rusqlite::Result<String> {
     Ok(String::from_utf8_lossy(row.get_ref(index)?.as_bytes().unwrap_or_default()).into_owned())
 }
 
-/// The first column of each row.
+/// Runs a query, and returns the first column of each row.
 pub fn strings(connection: &Connection, sql: &str, parameters: impl Params) -> Result<Vec<String>> {
     Ok(connection
         .prepare_cached(sql)?

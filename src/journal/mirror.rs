@@ -32,7 +32,10 @@ impl Setup {
 
     pub fn for_folder(workspace: &Workspace, notes_dir: Option<PathBuf>) -> Result<Self> {
         let vault = notes_dir.as_deref().map(Vault::around);
-        if let Some(file) = vault.as_ref().and_then(|it| it.faulty_settings.as_ref()) {
+        if let Some(file) = vault
+            .as_ref()
+            .and_then(|vault| vault.faulty_settings.as_ref())
+        {
             let message = format!(
                 "{} is not valid JSON, so nobody can tell what the vault hides",
                 file.display()
@@ -51,16 +54,16 @@ impl Setup {
     }
 }
 
-/// The text that the vault's daily notes start with.
+/// The text that the vault's daily notes start with, as the mirror last stored it.
 pub(super) fn template(connection: &Connection) -> Result<String> {
     Ok(super::strings(connection, "SELECT template FROM mirror", [])?.concat())
 }
 
-/// What the last pass saw.
+/// The state of `notes_dir` at one pass of the mirror. If two are equal, nothing has changed.
 #[derive(PartialEq)]
 struct Sight {
     folder: Option<String>,
-    /// Of the settings, and all names and stamps. Absent when a file had no stamp.
+    /// A hash of the settings, and of all names and stamps. `None` when a file had no stamp.
     fingerprint: Option<String>,
 }
 
@@ -102,7 +105,8 @@ impl Journal {
         })
     }
 
-    /// Screens too. When nothing changed, this costs one `stat` per file and takes no lock.
+    /// Screens the journal's own notes, and updates its copy of `notes_dir`. When nothing changed,
+    /// this costs one `stat` per file and takes no lock.
     pub fn mirror(&self, setup: &Setup) -> Result<()> {
         self.screen(&setup.privacy)?;
         let before = Sight::stored(&self.database)?;
@@ -114,15 +118,17 @@ impl Journal {
         {
             return Ok(());
         }
-        // Listed again under the lock, or this could undo what another process has just seen.
+        // `update` lists the folder again under the lock, or it could undo what another process has
+        // just seen.
         sql::write(&self.database, Durability::Normal, |connection| {
             update(connection, setup, vault.as_ref())
         })
     }
 
-    /// As of the last mirror, in the order of their paths.
+    /// The files that the last mirror left out, sorted by path.
     pub fn left_out(&self, setup: &Setup) -> Result<Vec<LeftOut>> {
-        let (forgotten, files) = (Forgotten::load(&self.database)?, list(setup)?.files);
+        let forgotten = Forgotten::load(&self.database)?;
+        let files = list(setup)?.files;
         let mut select = self
             .database
             .prepare("SELECT path, reason, is_fault FROM mirror_files WHERE reason IS NOT NULL")?;
@@ -167,17 +173,18 @@ fn hash(value: impl Hash) -> String {
 }
 
 fn list(setup: &Setup) -> Result<Listing> {
-    setup
-        .notes_dir
-        .as_deref()
-        .map_or(Ok(Listing::default()), folder::list)
-        .map_err(|error| {
-            error
-                .within("notes_dir")
-                .hint("mount it, or correct `notes_dir` in tools.yaml; no note was removed")
-        })
+    let Some(notes_dir) = &setup.notes_dir else {
+        return Ok(Listing::default());
+    };
+    folder::list(notes_dir).map_err(|error| {
+        error
+            .within("notes_dir")
+            .hint("mount it, or correct `notes_dir` in tools.yaml; no note was removed")
+    })
 }
 
+/// Takes in each file that changed, and removes those that are gone. Call it inside a write
+/// transaction.
 fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Result<()> {
     let listing = list(setup)?;
     let sight = Sight::of(setup, vault, &listing);
@@ -186,13 +193,13 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
         .prepare("SELECT path, stamp FROM mirror_files")?
         .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
         .collect::<Result<_, _>>()?;
-    if let Some(folder) = setup
-        .notes_dir
-        .as_deref()
-        .filter(|_| is_same_folder && !known.is_empty())
+    if let Some(folder) = &setup.notes_dir
+        && is_same_folder
+        && !known.is_empty()
     {
         refuse_bare_mount_point(folder)?;
     }
+
     let is_private = |file: &folder::NoteFile, text: &str| {
         !setup
             .rules_for_path(Path::new(&file.name), &file.path)
@@ -207,6 +214,7 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
         "UPDATE mirror SET rules = ?1 WHERE rules IS NOT ?1",
         [rules],
     )? > 0;
+
     let mut changed = Vec::new();
     let mut unchanged = Vec::new();
     for file in &listing.files {
@@ -248,11 +256,15 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
                 .any(|other| Path::new(name).starts_with(&other.path));
         intake.remove(name, !is_unseen)?;
     }
+
     let gone: HashSet<&str> = known.keys().map(|name| base_name(name)).collect();
     for (file, before) in changed {
         let mark = outbox::Mark::now(connection)?;
-        vault.map(|vault| intake.take(file, vault)).transpose()?;
-        // Neither the notes that a folder already had, nor one that only moved, are new.
+        if let Some(vault) = vault {
+            intake.take(file, vault)?;
+        }
+        // Only a new note causes an event: not one that a newly chosen folder already had, one that
+        // only moved, or one that new rules let in.
         if !is_same_folder
             || gone.contains(base_name(&file.name))
             || (has_new_rules && before == Some(file.stamp))
@@ -260,13 +272,15 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
             mark.discard()?;
         }
     }
+
     intake.finish(&listing.files)?;
     let finish = "UPDATE mirror SET is_writing = 0, folder = ?, fingerprint = ?";
     connection.execute(finish, (sight.folder, sight.fingerprint))?;
     provenance::date_older_cards(connection)
 }
 
-/// A disk that is not mounted leaves an empty folder, which must not be taken for a deletion.
+/// Fails if the folder is empty. A disk that is not mounted leaves one, which must not be taken for
+/// a deletion.
 fn refuse_bare_mount_point(folder: &Path) -> Result<()> {
     if folder
         .read_dir()

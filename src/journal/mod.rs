@@ -1,4 +1,4 @@
-//! `journal.db`: notes, chats and cards. Its rules are in the migration, so they bind users' SQL too.
+//! `journal.db`: notes, chats and cards. Its rules are in its schema, so they bind users' SQL too.
 
 mod access;
 mod append;
@@ -114,6 +114,7 @@ static TABLES: Tables = Tables {
     json_columns: &["tags", "metadata"],
 };
 
+/// One connection to the journal.
 pub struct Journal {
     database: Guarded,
     caused: outbox::Caused,
@@ -171,32 +172,32 @@ impl Journal {
         sql::scrub(&state_dir.join(FILE_NAME))
     }
 
-    /// Without marking the card read.
+    /// A card's text. It does not mark the card read.
     pub fn card_content(&self, card_id: &str, audience: Audience) -> Result<Option<String>> {
         let sql = format!(
             "SELECT content FROM {}cards WHERE card_id = ?",
             audience.prefix()
         );
         let mut select = self.database.prepare_cached(&sql)?;
-        Ok(select
-            .query([card_id])?
-            .next()?
-            .map(|row| row.get(0))
-            .transpose()?)
+        match select.query([card_id])?.next()? {
+            Some(row) => Ok(Some(row.get(0)?)),
+            None => Ok(None),
+        }
     }
 }
 
 /// Whether a folder looks like a vault of daily notes.
 pub fn has_daily_notes(folder: &Path) -> bool {
-    let shallow = walkdir::WalkDir::new(folder).max_depth(4).into_iter();
-    let visible = shallow.filter_entry(|entry| {
-        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
-    });
-    let mut names = visible
+    walkdir::WalkDir::new(folder)
+        .max_depth(4)
+        .into_iter()
+        .filter_entry(|entry| {
+            entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+        })
         .flatten()
         .take(20_000)
-        .filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()));
-    names.any(|name| name.ends_with(".md") && file_date::of_path(&name).is_some())
+        .filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()))
+        .any(|name| name.ends_with(".md") && file_date::of_path(&name).is_some())
 }
 
 #[cfg(test)]

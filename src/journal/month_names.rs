@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 pub struct Language {
-    /// Some languages have one form within a date, and another that stands alone.
+    /// From January. A language that has one form within a date, and another that stands alone, is
+    /// listed twice.
     pub months: &'static [&'static str],
     /// From Sunday.
     pub weekdays: &'static [&'static str],
@@ -27,30 +28,23 @@ pub static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
         ru_RU uk_UA id_ID ja_JP ko_KR zh_CN)
 });
 
-/// In lower case, with the number of a month. A weekday has none.
+/// Every name in lower case, with the number of its month, or `None` for a weekday.
 static NAMES: LazyLock<HashMap<String, Option<u32>>> = LazyLock::new(|| {
     let mut names = HashMap::new();
     for language in LANGUAGES.iter() {
-        names.extend(
-            language
-                .weekdays
-                .iter()
-                .map(|name| (name.to_lowercase(), None)),
-        );
+        for name in language.weekdays {
+            names.insert(name.to_lowercase(), None);
+        }
     }
     for language in LANGUAGES.iter() {
-        names.extend(
-            language
-                .months
-                .iter()
-                .zip(1..)
-                .map(|(name, number)| (name.trim().to_lowercase(), Some(number))),
-        );
+        for (name, number) in language.months.iter().zip(1..) {
+            names.insert(name.trim().to_lowercase(), Some(number));
+        }
     }
     names
 });
 
-/// By its whole name in any language, or its short one in English.
+/// The number of a month, from its whole name in any language or its short name in English.
 pub fn month(word: &str) -> Option<u32> {
     if let Ok(month) = word.parse::<chrono::Month>() {
         return Some(month.number_from_month());
@@ -58,7 +52,7 @@ pub fn month(word: &str) -> Option<u32> {
     *NAMES.get(&word.to_lowercase())?
 }
 
-/// Also by the start of its name, if no other month starts so.
+/// Like `month`, but also from the start of a name, if no other month starts so.
 pub fn shortened_month(word: &str) -> Option<u32> {
     let start = word.trim_end_matches('.').to_lowercase();
     if let Some(number) = month(&start) {
@@ -72,22 +66,20 @@ pub fn shortened_month(word: &str) -> Option<u32> {
     numbers.all(|number| number == first).then_some(first)
 }
 
-/// Whether it is the whole name of a month or a weekday.
+/// Whether `word` is the whole name of a month or a weekday.
 pub fn is_name(word: &str) -> bool {
     NAMES.contains_key(&word.to_lowercase())
 }
 
-/// The length of the name that a text starts with. Some have a hyphen or a digit.
+/// The length in bytes of the name that a text starts with. Some names have a hyphen or a digit.
 pub fn length_of_name(text: &str) -> usize {
     let letters = text
         .find(|letter: char| !letter.is_alphabetic())
         .unwrap_or(text.len());
-    let ends = text
-        .char_indices()
+    text.char_indices()
         .take(16)
-        .map(|(at, letter)| at + letter.len_utf8());
-    let known = ends
+        .map(|(at, letter)| at + letter.len_utf8())
         .filter(|end| *end > letters && is_name(&text[..*end]))
-        .last();
-    known.unwrap_or(letters)
+        .last()
+        .unwrap_or(letters)
 }

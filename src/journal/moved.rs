@@ -10,7 +10,8 @@ use crate::error::Result;
 
 const ADD: &str = "INSERT OR IGNORE INTO sentences VALUES (?, ?, ?)";
 
-/// Notes what a shared note has lost, and takes back whatever of that is private elsewhere.
+/// Records the sentences that a shared note has lost, and takes back those of them that are private
+/// elsewhere.
 pub fn note_edit(
     connection: &Connection,
     source: &Source,
@@ -31,6 +32,7 @@ pub fn note_edit(
                 .execute((digest, source))?;
         }
     }
+
     let mut moved = Vec::new();
     for (digest, sentence) in lost {
         let is_private = "SELECT 1 FROM sentences WHERE digest = ? AND is_private = 1";
@@ -45,13 +47,15 @@ pub fn note_edit(
     take_back(connection, source, &moved)
 }
 
-/// Notes all that a source now keeps private, which may be nothing, and takes back whatever of that was cut from a shared note.
+/// Records all the text that a source now keeps private, which may be none, and takes back those of
+/// its sentences that were cut from a shared note.
 pub fn note_private(connection: &Connection, source: &Source, text: &str) -> Result<()> {
     let clear = "DELETE FROM sentences WHERE source = ? AND is_private = 1";
     connection.prepare_cached(clear)?.execute([source])?;
     if text.is_empty() {
         return Ok(());
     }
+
     let template = super::mirror::template(connection)?;
     let given: HashMap<i64, &str> = sentences(&template);
     let mut moved: BTreeMap<String, Vec<&str>> = BTreeMap::new();
@@ -75,6 +79,8 @@ pub fn note_private(connection: &Connection, source: &Source, text: &str) -> Res
     Ok(())
 }
 
+/// Hides the revisions of `origin` that hold the moved sentences, and writes a withdrawal for
+/// those.
 fn take_back(connection: &Connection, origin: &Source, moved: &[&str]) -> Result<()> {
     let Source::Note(id) = origin else {
         return Ok(());

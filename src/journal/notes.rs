@@ -1,4 +1,4 @@
-//! Notes, as the commands read and write them.
+//! Adds, lists, reads and restores notes for the commands.
 
 use chrono::NaiveDate;
 use rusqlite::{Connection, Row};
@@ -24,7 +24,7 @@ words! {
 #[derive(Debug, Serialize)]
 pub struct Note {
     pub entry_id: String,
-    /// Absent for a file that has no day, and so is the time.
+    /// `None` for a file that has no day, and then so is `created_at`.
     pub date: Option<NaiveDate>,
     pub content: String,
     pub entry_type: String,
@@ -61,7 +61,7 @@ pub struct Period {
 }
 
 impl Period {
-    /// For `date BETWEEN ?1 AND ?2 … LIMIT ?3`.
+    /// The values for `date BETWEEN ?1 AND ?2 … LIMIT ?3`.
     pub(super) fn bounds(&self) -> (String, String, i64) {
         let or = |date: Option<NaiveDate>, end: &str| {
             date.map_or_else(|| end.into(), |date| date.to_string())
@@ -102,10 +102,8 @@ impl NewNote {
             self.tags.iter().map(String::as_str),
             &self.content
         ));
-        let (entry_type, created_at) = (
-            self.entry_type.to_string(),
-            clock::format_timestamp(self.created_at),
-        );
+        let entry_type = self.entry_type.to_string();
+        let created_at = clock::format_timestamp(self.created_at);
         let values = (
             entry_id,
             self.date,
@@ -125,7 +123,8 @@ impl NewNote {
 }
 
 impl Journal {
-    /// The note is on the disk when this returns. `event_depth` is that of the events it causes.
+    /// Adds a note, which is on the disk when this returns. `event_depth` is given to the events
+    /// that it causes.
     pub fn add_note(&self, note: &NewNote, privacy: &Privacy, event_depth: u32) -> Result<Note> {
         sql::write(&self.database, Durability::Full, |connection| {
             screen::screen(connection, privacy, Arrival::Earlier)?;
@@ -160,7 +159,7 @@ impl Journal {
             .collect::<Result<_, _>>()?)
     }
 
-    /// `id` may be the start of an id.
+    /// Finds a note, private or not. `id` may be the start of an id.
     pub fn note(&self, id: &str) -> Result<NoteWithHistory> {
         let entry_id = self.whole_id(
             "SELECT entry_id AS id FROM private_and_other_notes",
@@ -213,19 +212,17 @@ impl Journal {
                 screen::screen(connection, privacy, Arrival::Earlier)?;
                 return self.note(&entry_id);
             }
+            let revisions =
+                self.revisions("private_and_other_revisions WHERE entry_id = ?", &entry_id)?;
+            let last = revisions.len();
+            if last == 0 {
+                return Err(Error::usage(format!(
+                    "{entry_id} is mirrored from notes_dir, and has no revisions here"
+                )));
+            }
             Err(
-                match self
-                    .revisions("private_and_other_revisions WHERE entry_id = ?", &entry_id)?
-                    .len()
-                {
-                    0 => Error::usage(format!(
-                        "{entry_id} is mirrored from notes_dir, and has no revisions here"
-                    )),
-                    last => {
-                        Error::not_found(format!("the note {entry_id} has no revision {revision}"))
-                            .hint(format!("its last revision is {last}"))
-                    }
-                },
+                Error::not_found(format!("the note {entry_id} has no revision {revision}"))
+                    .hint(format!("its last revision is {last}")),
             )
         })
     }

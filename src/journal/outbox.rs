@@ -1,4 +1,4 @@
-//! Events that the journal's triggers wrote, waiting to be moved to the graph.
+//! The events that the journal's SQL triggers wrote, which wait here to be moved to the graph.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -23,7 +23,7 @@ pub struct JournalEvent {
 }
 
 impl Journal {
-    /// Oldest first.
+    /// All the events in the outbox, oldest first.
     pub fn pending_events(&self) -> Result<Vec<JournalEvent>> {
         let mut select = self
             .database
@@ -49,21 +49,21 @@ impl Journal {
             .lock()
             .map(|ids| ids.clone())
             .unwrap_or_default();
-        let mut events = if caused.is_empty() {
-            Vec::new()
-        } else {
-            self.pending_events()?
-        };
+        if caused.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut events = self.pending_events()?;
         events.retain(|event| caused.contains(&event.id));
         Ok(events)
     }
 
-    /// Whether there may be any, without asking the database.
+    /// Whether this connection may have written pending events. It does not ask the database.
     pub fn has_own_events(&self) -> bool {
         self.caused.0.lock().is_ok_and(|ids| !ids.is_empty())
     }
 
-    /// After `own_events` or `pending_events`, once those are in the queue. It has no own events then.
+    /// Removes events from the outbox once they are in the queue. `events` must be all of
+    /// `own_events` or `pending_events`, since the connection then has no own events.
     pub fn forget_events(&self, events: &[JournalEvent]) -> Result<()> {
         if !events.is_empty() {
             let ids: Value = events.iter().map(|event| event.id).collect();
@@ -72,16 +72,14 @@ impl Journal {
                 [ids],
             )?;
         }
-        self.caused
-            .0
-            .lock()
-            .into_iter()
-            .for_each(|mut ids| ids.clear());
+        if let Ok(mut ids) = self.caused.0.lock() {
+            ids.clear();
+        }
         Ok(())
     }
 }
 
-/// The ids of the events that one connection wrote, so that a command waits for its own and for no other's.
+/// The ids of the events that one connection wrote, so that a command waits only for its own.
 #[derive(Default)]
 pub struct Caused(Arc<Mutex<HashSet<i64>>>);
 
@@ -101,7 +99,8 @@ impl Caused {
     }
 }
 
-/// A place in the outbox. Inside one write transaction, every event after it is that transaction's own.
+/// A position in the outbox. Inside one write transaction, every event after it is that
+/// transaction's own.
 pub struct Mark<'a> {
     connection: &'a Connection,
     last_id: i64,
@@ -124,7 +123,8 @@ impl<'a> Mark<'a> {
         Ok(())
     }
 
-    /// Takes the events back: old notes that arrive in bulk are not news.
+    /// Deletes the events after this position, as old notes that arrive in bulk must start no
+    /// triggers.
     pub fn discard(&self) -> Result<()> {
         self.connection
             .prepare_cached("DELETE FROM outbox WHERE id > ?")?

@@ -13,13 +13,15 @@ const SHORTEST_BYTES: usize = 8;
 /// One or two words are shared by chance, however long they are.
 const FEWEST_WORDS: usize = 3;
 
+/// The phrases of some texts, ready to be searched for.
 pub struct Phrases {
     phrases: Vec<String>,
     finder: AhoCorasick,
 }
 
 impl Phrases {
-    /// The ids are those of notes. A file's name may tell as much as its text.
+    /// Collects the phrases of `texts`. The notes' `ids` count too, as a file's name may tell as
+    /// much as its text.
     pub fn of<'a>(
         texts: impl IntoIterator<Item = &'a str>,
         ids: impl IntoIterator<Item = &'a str>,
@@ -49,29 +51,31 @@ impl Phrases {
         })
     }
 
-    /// Without those that any of the texts has too, such as the lines of a template.
+    /// Drops the phrases that any of the other texts has too, such as the lines of a template.
     pub fn not_in(self, others: impl Iterator<Item = Result<String>>) -> Result<Self> {
         let mut is_shared = vec![false; self.phrases.len()];
         for other in others {
-            self.finder
-                .find_overlapping_iter(&plain(&other?))
-                .for_each(|found| is_shared[found.pattern()] = true);
+            for found in self.finder.find_overlapping_iter(&plain(&other?)) {
+                is_shared[found.pattern()] = true;
+            }
         }
-        Self::new(
-            self.phrases
-                .into_iter()
-                .zip(is_shared)
-                .filter_map(|(phrase, is_shared)| (!is_shared).then_some(phrase))
-                .collect(),
-        )
+
+        let mut own = Vec::new();
+        for (phrase, is_shared) in self.phrases.into_iter().zip(is_shared) {
+            if !is_shared {
+                own.push(phrase);
+            }
+        }
+        Self::new(own)
     }
 
-    /// `text` may be JSON, also JSON within JSON.
+    /// Whether `text` has any of the phrases. It may be JSON, also JSON within JSON.
     pub fn are_in(&self, text: &str) -> bool {
         !self.phrases.is_empty() && self.finder.is_match(&plain(text))
     }
 }
 
+/// From each word of each line, the shortest run of words that is long enough to be a quotation.
 fn phrases_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
     let mut phrases = BTreeSet::new();
     for line in texts.into_iter().flat_map(str::lines).map(plain) {
@@ -90,7 +94,8 @@ fn phrases_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> 
     phrases
 }
 
-/// The phrases and the whole lines, however short, that show a text to be a later state of this one.
+/// The phrases and the whole lines, however short, by which a later state of `text` is recognised.
+/// Those of the template are left out.
 pub fn telltales(text: &str, template: &str) -> BTreeSet<String> {
     let all = |text: &str| {
         let body = super::daily_note::DailyNote::parse(text, "").content;
@@ -124,7 +129,8 @@ pub fn sentences(text: &str) -> HashMap<i64, &str> {
     found
 }
 
-/// In a script without spaces, a word has about two signs.
+/// Whether the words are too many to be shared by chance. In a script without spaces, two signs
+/// count as one word.
 fn is_quotation(words: &[&str], fewest_bytes: usize) -> bool {
     let is_sign = |word: &&&str| word.starts_with(super::search::is_unspaced);
     let signs = words.iter().filter(is_sign).count();
@@ -132,9 +138,11 @@ fn is_quotation(words: &[&str], fewest_bytes: usize) -> bool {
     words.len() - signs.div_ceil(2) >= FEWEST_WORDS && bytes >= fewest_bytes
 }
 
-/// The words in lower case, each between two spaces. In a script without spaces, each sign is a word.
+/// Normalises a text to its words in lower case, each between two spaces. In a script without
+/// spaces, each sign is a word.
 fn plain(text: &str) -> String {
-    let (mut plain, mut is_escaped) = (String::from(" "), false);
+    let mut plain = String::from(" ");
+    let mut is_escaped = false;
     for letter in text.chars() {
         let is_letter =
             letter.is_alphanumeric() && !(is_escaped && matches!(letter, 'n' | 't' | 'r'));
@@ -143,7 +151,10 @@ fn plain(text: &str) -> String {
             plain.push(' ');
         }
         if is_letter {
-            plain.extend(letter.to_lowercase().chain(stands_alone.then_some(' ')));
+            plain.extend(letter.to_lowercase());
+            if stands_alone {
+                plain.push(' ');
+            }
         }
         is_escaped = letter == '\\';
     }

@@ -12,14 +12,14 @@ use crate::domain::{Object, markdown, plain_text, tags};
 use crate::error::Result;
 use crate::text;
 
-/// The name of the property, and of the tag, that needs no setting.
+/// The name of the property, and of the tag, that makes a note private without any setting.
 const MARK: &str = "private";
 const PLAINLY_NO: [&str; 5] = ["false", "no", "n", "off", "0"];
 
 /// Why something is kept back.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
-    /// An entry of `notes_exclude`, as it was written.
+    /// A path or a tag in `notes_exclude`, as it was written.
     Path(String),
     Tag(String),
     Mark,
@@ -58,11 +58,12 @@ impl Rule {
     }
 }
 
+/// The privacy rules of a workspace, compiled.
 pub struct Privacy {
-    /// Changes when the rules do. Empty for the default ones.
+    /// Changes when the rules do. It is empty for the default rules.
     pub(super) digest: String,
     globs: Vec<(Rule, GlobMatcher)>,
-    /// Each in the form in which tags are compared.
+    /// Each rule with its tag, normalised for comparison.
     tags: Vec<(Rule, String)>,
     /// In Logseq, a tag is a link to a page.
     links_are_tags: bool,
@@ -82,7 +83,8 @@ impl Privacy {
                 continue;
             }
             let relative = from_folder(entry, notes_dir);
-            // A folder may well be called `[Private]`.
+            // The entry counts as a glob and as a literal name, as a folder may well be called
+            // `[Private]`.
             for written in [relative.to_owned(), globset::escape(relative)] {
                 globs.push((
                     Rule::Path(entry.clone()),
@@ -90,6 +92,7 @@ impl Privacy {
                 ));
             }
         }
+
         let mut described = entries.to_vec();
         let logseq = vault.filter(|vault| vault.links_are_tags);
         if let Some(vault) = logseq {
@@ -101,6 +104,7 @@ impl Privacy {
                 }
             }
         }
+
         let digest = if described.is_empty() {
             String::new()
         } else {
@@ -127,7 +131,7 @@ impl Privacy {
         )
     }
 
-    /// `name` is relative to `notes_dir`.
+    /// The rules that a file's name meets. `name` is relative to `notes_dir`.
     pub(super) fn rules_for_name(&self, name: &Path) -> Vec<Rule> {
         let name = composed(&name.to_string_lossy());
         let name = Path::new(&name);
@@ -152,7 +156,8 @@ impl Privacy {
         rules
     }
 
-    /// For a note of the journal's own, whose tags and properties are stored beside its text.
+    /// The rules that one of the journal's own notes meets. Its tags and properties are stored
+    /// beside its text.
     pub(super) fn rules_for_note(
         &self,
         text: &str,
@@ -164,9 +169,10 @@ impl Privacy {
         once_each(rules)
     }
 
-    /// For a whole file, comments included.
+    /// The rules that the text of a whole file meets, comments included.
     pub(super) fn rules_for_text(&self, text: &str) -> Vec<Rule> {
-        // A comment above front matter keeps that from being the start of the text.
+        // A comment above front matter hides it from the parser, so the text is also read without
+        // its comments.
         let (shared, comments) = markdown::split_comments(text);
         let mut readings = vec![text];
         if !comments.is_empty() {
@@ -182,7 +188,8 @@ impl Privacy {
         once_each(rules)
     }
 
-    /// The properties and tags that make a text private. A slip elsewhere in its front matter hides none of them.
+    /// The rules that a text's properties and tags meet. A mistake elsewhere in its front matter
+    /// hides none of them.
     pub(super) fn marks_in(&self, text: &str) -> Vec<Rule> {
         let lower = if text.is_ascii() {
             text.to_ascii_lowercase()
@@ -192,6 +199,7 @@ impl Privacy {
         if !self.tags.iter().any(|(_, tag)| lower.contains(tag)) {
             return Vec::new();
         }
+
         let note = DailyNote::parse(text, "");
         let mut rules = self.rules_for_fields(&note.tags, &note.metadata);
         let mut tags = Vec::new();
@@ -255,7 +263,7 @@ impl Setup {
         Some(real.strip_prefix(folder).ok()?.to_owned())
     }
 
-    /// By the name under which it was found, or by its real one.
+    /// The rules that a file's path meets, by the name under which it was found or by its real one.
     pub(super) fn rules_for_path(&self, name: &Path, path: &Path) -> Vec<Rule> {
         let mut rules = self.privacy.rules_for_name(name);
         if !self.privacy.globs.is_empty()
@@ -276,7 +284,8 @@ fn once_each(mut rules: Vec<Rule>) -> Vec<Rule> {
     rules
 }
 
-/// An entry may be the whole path of something in `notes_dir`.
+/// Makes an entry of `notes_exclude` relative to `notes_dir`, if it is the absolute path of
+/// something in there.
 fn from_folder<'a>(entry: &'a str, notes_dir: Option<&Path>) -> &'a str {
     let Some(folder) = notes_dir else {
         return entry;
@@ -296,7 +305,8 @@ fn from_folder<'a>(entry: &'a str, notes_dir: Option<&Path>) -> &'a str {
     entry
 }
 
-/// The keys and values of the front matter and of `key:: value`, read without a parser. In YAML, `tags: #diary` is a comment.
+/// The keys and values of the front matter and of `key:: value`. They are read without a parser,
+/// since to YAML the tag in `tags: #diary` is a comment.
 fn written_fields(text: &str) -> Vec<(&str, String)> {
     let mut fields: Vec<(&str, String)> = Vec::new();
     let header = daily_note::split_front_matter(text).map_or("", |(header, _)| header);

@@ -14,22 +14,22 @@ use crate::error::Result;
 use crate::sql::{Outcome, Script};
 use crate::text;
 
-/// What stands for days that have no notes and no chats.
+/// The version of days that have no notes and no chats.
 const EMPTY: &str = "empty";
 
-/// Days are compared as text, so the years have four digits.
+/// The widest range of days. Days are compared as text, so the years have four digits.
 const ALL_DAYS: (NaiveDate, NaiveDate) = (
     NaiveDate::from_ymd_opt(0, 1, 1).unwrap(),
     NaiveDate::from_ymd_opt(9999, 12, 31).unwrap(),
 );
 
-/// Something that was read. It is stored as its text.
+/// Something in the journal that was read. It is stored as its `Display` text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
     Note(String),
     Chat(String),
     Card(String),
-    /// The first, the last, and what they held.
+    /// A range of days: the first, the last, and the `version` of what they held.
     Days(NaiveDate, NaiveDate, String),
 }
 
@@ -73,7 +73,7 @@ impl ToSql for Source {
     }
 }
 
-/// What a query has read, with the notes whose blocks those refer to.
+/// Finds what a query has read, including the notes whose blocks those notes refer to.
 pub fn used_by(
     connection: &Connection,
     script: &Script,
@@ -93,8 +93,10 @@ pub fn used_by(
     Ok(used)
 }
 
-/// What a query's parameters and rows name by id. If it made something of notes or chats and names none, those of
-/// its days: `from` and `to`, else `date`. Without days, any text that it gave may come from any of them.
+/// Finds the sources that a query's parameters and rows name by id.
+///
+/// If the query read notes or chats and names none, all those of its days count: `from` and `to`,
+/// or else `date`. Without days, any text that it returned may come from any of them.
 fn named_or_of_days(
     connection: &Connection,
     script: &Script,
@@ -108,9 +110,10 @@ fn named_or_of_days(
     } = outcome;
     let parameters = script.parameters;
     let mut used = BTreeSet::new();
-    rows.iter()
-        .chain([parameters])
-        .for_each(|row| add_named(row, &mut used));
+    for row in rows.iter().chain([parameters]) {
+        add_named(row, &mut used);
+    }
+
     let day = |row: &Object, key: &str| row.get(key)?.as_str()?.parse::<NaiveDate>().ok();
     let range = rows
         .first()
@@ -119,10 +122,16 @@ fn named_or_of_days(
         .find_map(|row| day(row, "from").zip(day(row, "to")));
     let gives_text =
         outcome.card_id.is_some() || rows.iter().flat_map(Object::values).any(may_be_prose);
-    let days = range.or(day(parameters, "date").map(|day| (day, day)));
-    let Some((first, last)) = days.or(gives_text.then_some(ALL_DAYS)) else {
+    let (first, last) = if let Some(range) = range {
+        range
+    } else if let Some(date) = day(parameters, "date") {
+        (date, date)
+    } else if gives_text {
+        ALL_DAYS
+    } else {
         return Ok(used);
     };
+
     // The triggers of a plain INSERT read its table, which gives the query no text.
     let sql = script.sql.to_lowercase();
     let only_inserts = !["select", "update", "delete"]
@@ -134,9 +143,11 @@ fn named_or_of_days(
                 .iter()
                 .any(|table| starts.iter().any(|start| table.starts_with(start)))
     };
-    let (reads_notes, reads_chats) = (reads(&["note"]), reads(&["chat", "messages"]));
+    let reads_notes = reads(&["note"]);
+    let reads_chats = reads(&["chat", "messages"]);
     let is_unnamed = (!rows.is_empty() || *changes > 0)
         && used.iter().all(|source| matches!(source, Source::Card(_)));
+
     if reads_notes && is_unnamed {
         let select = "SELECT entry_id FROM notes WHERE date BETWEEN ? AND ?";
         used.extend(
@@ -182,6 +193,8 @@ fn may_be_prose(value: &Value) -> bool {
     }
 }
 
+/// Adds the sources that a row names as `entry_id`, `session_id` or `card_id`, or their plurals, at
+/// any depth.
 fn add_named(row: &Object, used: &mut BTreeSet<Source>) {
     for (key, value) in row {
         for item in value
@@ -199,20 +212,21 @@ fn add_named(row: &Object, used: &mut BTreeSet<Source>) {
     }
 }
 
-/// Changes when the notes or the chats of those days do, but not when a file only moves.
+/// A digest that changes when the notes or the chats of those days do, but not when a file only
+/// moves.
 fn version(connection: &Connection, first: NaiveDate, last: NaiveDate) -> Result<String> {
     let select = "SELECT date || content || tags || metadata FROM notes WHERE date BETWEEN ?1 AND ?2
                   UNION ALL SELECT date || session_id || role || content FROM messages WHERE date BETWEEN ?1 AND ?2";
     let mut texts = strings(connection, select, (first, last))?;
     texts.sort_unstable();
-    Ok(if texts.is_empty() {
-        EMPTY.into()
-    } else {
-        text::digest(&texts.join("\0"))
-    })
+    if texts.is_empty() {
+        return Ok(EMPTY.into());
+    }
+    Ok(text::digest(&texts.join("\0")))
 }
 
-/// For the card's present revision. It tells of those days only that include its own.
+/// Records the sources of a card's present revision. A range of days counts only if it includes the
+/// card's own day.
 pub fn record(connection: &Connection, card_id: &str, sources: &BTreeSet<Source>) -> Result<()> {
     connection.execute("DELETE FROM card_days WHERE card_id = ?", [card_id])?;
     for source in sources {
@@ -229,7 +243,8 @@ pub fn record(connection: &Connection, card_id: &str, sources: &BTreeSet<Source>
     Ok(())
 }
 
-/// A card from before cards knew their days is taken to be up to date.
+/// Gives the present version of their days to the cards that were written before versions were
+/// recorded.
 pub fn date_older_cards(connection: &Connection) -> Result<()> {
     for day in strings(
         connection,
@@ -244,12 +259,14 @@ pub fn date_older_cards(connection: &Connection) -> Result<()> {
 }
 
 impl Journal {
-    /// Whether these are days which hold something else now. Days that have become empty leave nothing to do.
+    /// Whether `source` is a range of days that holds something else now. Days that have become
+    /// empty do not count, as they leave nothing to do.
     pub fn has_changed(&self, source: &Source) -> Result<bool> {
         let Source::Days(first, last, then) = source else {
             return Ok(false);
         };
-        Ok(![then.as_str(), EMPTY].contains(&version(&self.database, *first, *last)?.as_str()))
+        let now = version(&self.database, *first, *last)?;
+        Ok(now != *then && now != EMPTY)
     }
 
     pub fn has_cards_of(&self, tool: &Name) -> Result<bool> {

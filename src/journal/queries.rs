@@ -1,4 +1,4 @@
-//! Runs a user's SQL on the journal, and notes what it read and which cards it wrote.
+//! Runs a user's SQL on the journal, and records what it read and which cards it wrote.
 
 use std::collections::BTreeSet;
 
@@ -11,14 +11,15 @@ use crate::sql::{Durability, Outcome, Script};
 
 /// What a query needs of the run that it is part of.
 pub struct Surroundings<'a> {
-    /// Called in the transaction of a query that writes.
+    /// Describes the writing tree. It is called inside the transaction of a query that writes.
     pub writer: &'a dyn Fn() -> Result<Writer>,
-    /// Called with no transaction open.
+    /// Answers a `search()`. It is called with no transaction open.
     pub search: &'a dyn Fn(&Question) -> Result<Vec<Hit>>,
 }
 
 impl Journal {
-    /// Also gives what the query has read.
+    /// Runs the script, again after each `search()` that it needs answered. It also returns what
+    /// the script read.
     pub fn run(
         &self,
         script: &Script,
@@ -32,16 +33,21 @@ impl Journal {
             });
             let question = self.searches.lock().unanswered.take();
             let has_room = self.searches.lock().answered.len() < limits::SEARCHES;
-            let Some(question) = question.filter(|_| has_room && result.is_err()) else {
+            let Some(question) = question else {
                 return result;
             };
+            if result.is_ok() || !has_room {
+                return result;
+            }
+
             let hits = (surroundings.search)(&question)?;
-            found.extend(hits.iter().filter_map(|hit| {
-                hit.entry_id
-                    .clone()
-                    .map(Source::Note)
-                    .or(hit.session_id.clone().map(Source::Chat))
-            }));
+            for hit in &hits {
+                if let Some(id) = &hit.entry_id {
+                    found.insert(Source::Note(id.clone()));
+                } else if let Some(id) = &hit.session_id {
+                    found.insert(Source::Chat(id.clone()));
+                }
+            }
             self.searches
                 .lock()
                 .answered
@@ -49,6 +55,7 @@ impl Journal {
         }
     }
 
+    /// Runs the script once. `found` are the notes and chats that its searches have returned.
     fn attempt(
         &self,
         script: &Script,
@@ -65,6 +72,7 @@ impl Journal {
         if !script.writes() {
             return execute();
         }
+
         let mark = outbox::Mark::now(connection)?;
         let last_revision = "SELECT coalesce(max(rowid), 0) FROM note_revisions";
         let last_revision = connection
@@ -74,9 +82,15 @@ impl Journal {
         mark.set_depth(script.caller.event_depth)?;
         let cards = mark.cards_written()?;
         let card_id = self.last_card(&cards, &script.caller.root_tool)?;
+
         let writer = (surroundings.writer)()?;
         let mut sources = used.clone();
-        sources.extend(writer.sources.iter().filter_map(|it| Source::parse(it)));
+        sources.extend(
+            writer
+                .sources
+                .iter()
+                .filter_map(|source| Source::parse(source)),
+        );
         for card_id in &cards {
             derived::show_subject(connection, card_id)?;
             provenance::record(connection, card_id, &sources)?;

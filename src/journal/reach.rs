@@ -14,22 +14,24 @@ use crate::store::{Store, WaitingEvent};
 use crate::workspace::Session;
 use crate::{limits, text};
 
+/// All that a withdrawal of some notes, chats or cards affects.
 pub struct Reach {
     pub derived: Derived,
-    /// Those of them, and the trees, that were found by their words.
+    /// The part of `derived`, and the trees, that were found by their words.
     pub(super) quoting: Derived,
     pub(super) quoting_trees: HashSet<RunId>,
-    /// The roots of all the trees that hold its text.
+    /// The roots of all the trees that hold the withdrawn text.
     pub runs: Vec<Run>,
-    /// Those of the trees that read it, or that it caused. The others only quote it.
+    /// The trees that read a source, or that a source's event started. The other `runs` only quote
+    /// it.
     pub(super) dependents: HashSet<RunId>,
-    /// The waiting events that came from it.
+    /// The waiting events that came from a source.
     pub(super) own_events: Vec<WaitingEvent<QueuedEvent>>,
-    /// The waiting events that only quote it.
+    /// The waiting events that only quote the text.
     pub quoting_events: Vec<WaitingEvent<QueuedEvent>>,
-    /// In the sandboxes' folders.
+    /// The files in the sandboxes' folders that quote the text, if it is being erased.
     pub files: Vec<PathBuf>,
-    /// In `cards_dir`, where they stay.
+    /// The affected files in `cards_dir`, which are left in place.
     pub card_files: Vec<String>,
 }
 
@@ -49,7 +51,7 @@ impl Reach {
         let sources = Vec::from_iter(traces.sources.clone());
         let readers = store.trees_that_read(&sources)?;
 
-        // What follows from the records alone decides what stops. Words play no part in it.
+        // Only the records decide which trees are stopped. Quotations play no part in that.
         let direct = journal.made_of(&sources)?;
         let on_record = journal.follow(direct.clone(), traces)?;
         let made = on_record.sources();
@@ -65,7 +67,7 @@ impl Reach {
             causes.clear();
             dependents.clear();
         }
-
+        // Whatever holds the text is withheld, whether the records or its words show that.
         let quoting_trees = trees_that_quote(store, traces)?;
         holders.extend(&quoting_trees);
         holders.extend(store.trees_that_read(&traces.former_names)?);
@@ -95,8 +97,10 @@ impl Reach {
         for event in store.waiting_events::<QueuedEvent>()? {
             let occasion = &event.occasion;
             let quotes = traces.phrases.are_in(&occasion.payload.0);
-            let is_caused = occasion.source().is_some_and(|it| causes.contains(&it));
-            let tells_of_dependent = occasion.run().is_some_and(|it| dependents.contains(&it));
+            let is_caused = occasion
+                .source()
+                .is_some_and(|source| causes.contains(&source));
+            let tells_of_dependent = occasion.run().is_some_and(|run| dependents.contains(&run));
             if is_caused || (quotes && tells_of_dependent) {
                 own_events.push(event);
             } else if quotes {
@@ -123,7 +127,7 @@ impl Reach {
     }
 }
 
-/// What trees wrote that hold the text, though they are not known to have read it.
+/// Finds what these trees wrote. They hold the text, though they are not known to have read it.
 fn written_by<'a>(
     store: &Store,
     journal: &Journal,
@@ -144,9 +148,12 @@ fn written_by<'a>(
     Ok(written)
 }
 
-/// Erasing stops sooner than withholding, or one note would take every later reflection with it. It takes the cards
-/// that are `near`, those made from them, and the notes that a tool began from it and that quote it. Words alone
-/// erase no note, since people add their own through tools. Of a card, it takes no other.
+/// Chooses what to erase. That is less than is withheld, or one note would take every later
+/// reflection with it.
+///
+/// It erases the cards that are `near`, those made from them, and the notes that a tool began from
+/// the source and that quote it. A quotation alone erases no note, since people add their own
+/// through tools. Forgetting a card erases no other card.
 fn to_erase(
     journal: &Journal,
     near: Derived,
@@ -194,7 +201,11 @@ fn add_successors(store: &Store, trees: &mut HashSet<RunId>) -> Result<()> {
 
 fn trees_that_quote(store: &Store, traces: &Traces) -> Result<HashSet<RunId>> {
     let mut trees = store.trees_with_text(|text| traces.phrases.are_in(text))?;
-    let known: Vec<String> = traces.sources.iter().map(|it| as_quoted(it)).collect();
+    let known: Vec<String> = traces
+        .sources
+        .iter()
+        .map(|source| as_quoted(source))
+        .collect();
     trees.extend(store.trees_that_read(&known)?);
     for (run_id, cid) in store.runs_with_logs()? {
         if !trees.contains(&cid) && log_quotes(store, run_id, &traces.phrases)? {
@@ -205,7 +216,7 @@ fn trees_that_quote(store: &Store, traces: &Traces) -> Result<HashSet<RunId>> {
 }
 
 fn log_quotes(store: &Store, run_id: RunId, phrases: &Phrases) -> Result<bool> {
-    /// This is longer than any phrase, which may lie across two reads.
+    /// Consecutive reads overlap by more than any phrase, since a phrase may lie across two.
     const OVERLAP_BYTES: usize = 1024;
     let mut offset = 0;
     let mut bytes = Vec::new();

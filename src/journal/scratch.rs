@@ -1,4 +1,4 @@
-//! What tests need of a journal, outside any run.
+//! What `tools test` needs of a journal, outside any run.
 
 use super::{Journal, NewNote, Surroundings};
 use crate::error::Result;
@@ -11,12 +11,13 @@ impl Journal {
         })
     }
 
-    /// Its searches find nothing.
+    /// Runs a script that is no part of a run. Its searches find nothing.
     pub fn run_alone(&self, script: &Script) -> Result<Outcome> {
         let surroundings = Surroundings {
             writer: &|| Ok(Default::default()),
             search: &|_| Ok(Vec::new()),
         };
-        self.run(script, &surroundings).map(|(outcome, _)| outcome)
+        let (outcome, _) = self.run(script, &surroundings)?;
+        Ok(outcome)
     }
 }

@@ -10,13 +10,15 @@ use crate::error::Result;
 
 pub const CHAT_INDEXES: &[&str] = &["chats_search", "messages_search"];
 
-/// Notes that are written and screened in one transaction were never seen, so nothing was made from them.
+/// When the text that is being screened was written. Text that is written and screened in one
+/// transaction was never seen, so it needs no withdrawal.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Arrival {
     Now,
     Earlier,
 }
 
+/// Whether the rules, a note or a chat have changed since the last screening.
 pub fn is_due(connection: &Connection, privacy: &Privacy) -> Result<bool> {
     let mut select = connection.prepare_cached(
         "SELECT exclusions <> ? OR EXISTS (SELECT 1 FROM unscreened) OR EXISTS (SELECT 1 FROM unscreened_chats) FROM mirror",
@@ -24,7 +26,8 @@ pub fn is_due(connection: &Connection, privacy: &Privacy) -> Result<bool> {
     Ok(select.query_row([&privacy.digest], |row| row.get(0))?)
 }
 
-/// Call it inside a write transaction.
+/// Screens the notes and chats that changed, or all of them if the rules did. Call it inside a
+/// write transaction.
 pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> Result<()> {
     if connection.execute(
         "UPDATE mirror SET exclusions = ?1 WHERE exclusions <> ?1",
@@ -36,6 +39,7 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
              INSERT OR IGNORE INTO unscreened_chats SELECT session_id FROM private_and_other_chats",
         )?;
     }
+
     let mut has_taken = false;
     for id in strings(connection, "SELECT entry_id FROM unscreened", [])? {
         has_taken |= screen_note(connection, privacy, &id, arrival)?;
@@ -44,6 +48,7 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
     if has_taken {
         merge_indexes(connection, &["notes_search"])?;
     }
+
     let private_in_chats = || -> rusqlite::Result<i64> {
         let count =
             "SELECT (SELECT count(*) FROM private_chats) + (SELECT count(*) FROM private_messages)";
@@ -59,7 +64,8 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
     Ok(())
 }
 
-/// The words of a removed row stay in a full-text index until it is merged, and SQL can read its tables.
+/// Merges full-text indexes. The words of a removed row stay in one until then, and SQL can read
+/// its tables.
 pub fn merge_indexes(connection: &Connection, indexes: &[&str]) -> Result<()> {
     for index in indexes {
         connection.execute_batch(&format!(
@@ -69,7 +75,7 @@ pub fn merge_indexes(connection: &Connection, indexes: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Says whether it took any text away.
+/// Screens one note, and returns whether any of its text was hidden.
 fn screen_note(
     connection: &Connection,
     privacy: &Privacy,
@@ -80,14 +86,15 @@ fn screen_note(
     {
         share_again(connection, id, || Ok(()))?;
     }
-    // The owner's view has the comments that an earlier look took out, and a mark may stand in one.
+
+    // The owner's view has the comments that an earlier screening took out, and a private mark may
+    // stand in one.
     let (mut rules, whole) =
         verdict(connection, privacy, "private_and_other_notes", id)?.unwrap_or_default();
-    rules.extend(
-        verdict(connection, privacy, "notes", id)?
-            .unwrap_or_default()
-            .0,
-    );
+    if let Some((more_rules, _)) = verdict(connection, privacy, "notes", id)? {
+        rules.extend(more_rules);
+    }
+
     let taken = if rules.is_empty() {
         take_comments(connection, id)?
     } else {
@@ -97,8 +104,10 @@ fn screen_note(
     if arrival == Arrival::Earlier && !taken.is_empty() {
         withdraw(connection, &source, &taken.join("\n"), false)?;
     }
+
     match rules[..] {
-        // What a tool gathered is mostly from notes that are still shared.
+        // A note that a tool gathered is mostly from notes that are still shared, so its sentences
+        // are not recorded as private.
         [Rule::MadeFromPrivate, ..] => {}
         [_, ..] => moved::note_private(connection, &source, &whole)?,
         [] => {
@@ -140,7 +149,7 @@ pub fn verdict(
         .optional()?)
 }
 
-/// Gives the texts that were moved.
+/// Moves a note and its revisions to the private tables, and returns the texts that were moved.
 pub fn hide(connection: &Connection, id: &str) -> Result<Vec<String>> {
     let texts = strings(
         connection,
@@ -181,7 +190,7 @@ pub fn share_again<T>(
     Ok(outcome)
 }
 
-/// Says whether it was private.
+/// Moves a note back from the private tables, and returns whether it was there.
 fn bring_back(connection: &Connection, id: &str) -> Result<bool> {
     let is_away = "SELECT entry_id FROM private_notes WHERE entry_id = ?1 EXCEPT SELECT entry_id FROM notes WHERE entry_id = ?1";
     if strings(connection, is_away, [id])?.is_empty() {
@@ -199,10 +208,11 @@ fn bring_back(connection: &Connection, id: &str) -> Result<bool> {
     Ok(true)
 }
 
-/// The one that a trigger has just made of a text that is not new.
+/// Deletes the revision that an SQL trigger has just made of a text that is not new.
 const DROP_LAST_REVISION: &str = "DELETE FROM note_revisions WHERE entry_id = ?1 AND revision = (SELECT max(revision) FROM note_revisions WHERE entry_id = ?1)";
 
-/// Gives the comments. The texts that had them are kept whole in `private_revisions`.
+/// Takes the comments out of a note's texts, and returns them. The texts that had them are kept
+/// whole in `private_revisions`.
 fn take_comments(connection: &Connection, id: &str) -> Result<Vec<String>> {
     let mut taken = Vec::new();
     let commented = "SELECT DISTINCT content FROM note_revisions WHERE entry_id = ?";

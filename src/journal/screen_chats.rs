@@ -9,7 +9,8 @@ use super::{Privacy, Source, moved, strings, text_of};
 use crate::domain::markdown;
 use crate::error::Result;
 
-/// A mark in its title or in any message makes a whole chat private.
+/// The rules that a chat meets. A private mark in its title or in any message makes the whole chat
+/// private.
 pub fn rules_for(connection: &Connection, privacy: &Privacy, id: &str) -> Result<Vec<Rule>> {
     let titles = "SELECT title FROM chats WHERE session_id = ?1 UNION ALL SELECT title FROM private_chats WHERE session_id = ?1";
     let mut rules = Vec::new();
@@ -28,7 +29,7 @@ pub fn rules_for(connection: &Connection, privacy: &Privacy, id: &str) -> Result
     Ok(rules)
 }
 
-/// Call it inside a write transaction.
+/// Screens the chats that changed. Call it inside a write transaction.
 pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> Result<()> {
     for id in strings(connection, "SELECT session_id FROM unscreened_chats", [])? {
         let source = Source::Chat(id.clone());
@@ -42,6 +43,7 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
         if !taken.is_empty() {
             withdraw(connection, &source, &taken.join("\n"), false)?;
         }
+
         let mut private = Vec::new();
         for whole in strings(
             connection,
@@ -59,7 +61,7 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
     Ok(connection.execute_batch("DELETE FROM unscreened_chats")?)
 }
 
-/// Gives the texts that were moved.
+/// Moves a chat to the private tables, and returns the texts that were moved.
 fn hide(connection: &Connection, id: &str) -> Result<Vec<String>> {
     for statement in [
         "INSERT OR IGNORE INTO private_chats SELECT * FROM chats WHERE session_id = ?",
@@ -96,7 +98,8 @@ fn bring_back(connection: &Connection, id: &str) -> Result<()> {
     Ok(())
 }
 
-/// Gives the comments that may have been read. A summary may tell of those, so it goes too.
+/// Takes the comments out of a chat's messages, and returns those that may have been read. A
+/// summary may tell of those, so it is deleted.
 fn take_comments(connection: &Connection, id: &str, arrival: Arrival) -> Result<Vec<String>> {
     let mut commented: Vec<(i64, String)> = Vec::new();
     let mut select =
@@ -107,6 +110,7 @@ fn take_comments(connection: &Connection, id: &str, arrival: Arrival) -> Result<
             commented.push((message, whole));
         }
     }
+
     let mut taken = Vec::new();
     for (message, whole) in commented {
         let (shared, comments) = markdown::split_comments(&whole);

@@ -15,10 +15,10 @@ const WHY_ERASED: &str = "it was erased with a note or a chat that was forgotten
 const WHY_CANCELLED: &str = "a note or a chat that it had read is now private or gone";
 
 impl Journal {
-    /// Looks at `notes_dir`, and takes back what was made from anything that has left. Call it before something old
-    /// goes to a model or a remote client.
+    /// Mirrors `notes_dir`, and takes back what was made from anything that is now private or gone.
+    /// Call it before something old goes to a model or a remote client.
     pub fn refresh(&self, session: &Session) -> Result<()> {
-        // A disk that is not mounted has made nothing private.
+        // Only a storage error counts: a disk that is not mounted has made nothing private.
         if let Err(error) = self.mirror(&Setup::of(&session.workspace)?)
             && error.code == Code::Storage
         {
@@ -54,10 +54,13 @@ impl Journal {
         self.settle(session)
     }
 
+    /// Carries out and closes the open withdrawals, the mildest effect first.
     pub(super) fn settle(&self, session: &Session) -> Result<()> {
         let mut open = self.withdrawals()?;
         for effect in [Effect::Withhold, Effect::Bar, Effect::Erase] {
-            let these: Vec<Withdrawal> = open.extract_if(.., |it| it.effect == effect).collect();
+            let these: Vec<Withdrawal> = open
+                .extract_if(.., |withdrawal| withdrawal.effect == effect)
+                .collect();
             if these.is_empty() {
                 continue;
             }
@@ -68,7 +71,8 @@ impl Journal {
                 }
                 continue;
             }
-            // What is not erased with it must still become private.
+            // What was made from a forgotten text, and is not erased with it, must still become
+            // private.
             self.carry_out(session, &traces, Effect::Bar)?;
             if self.carry_out(session, &traces, Effect::Erase)? {
                 return self.close_withdrawals(&these, || {
@@ -83,18 +87,22 @@ impl Journal {
         Ok(())
     }
 
-    /// Gives whether the withdrawals can be closed. A reader that is still going may write more, so they wait for it.
+    /// Returns whether the withdrawals can be closed. They stay open while a tree that read a
+    /// source is still running, as it may write more.
     fn carry_out(&self, session: &Session, traces: &Traces, effect: Effect) -> Result<bool> {
         let store = &session.store;
         let erases = effect == Effect::Erase;
         let mut reach = Reach::find(session, self, traces, effect)?;
         // This comes first, so that a tree which is cancelled below hands nothing on to a `finally`.
         withhold(store, &reach, traces, erases)?;
-        // What a tree makes from now on inherits its mark. A second look finds what it made during the first.
-        if !reach.quoting_events.is_empty() || reach.runs.iter().any(|it| !it.status().is_final()) {
+        // What a tree makes from now on inherits its mark. A second search finds what it made
+        // during the first.
+        if !reach.quoting_events.is_empty() || reach.runs.iter().any(|run| !run.status().is_final())
+        {
             reach = Reach::find(session, self, traces, effect)?;
             withhold(store, &reach, traces, erases)?;
         }
+
         let mut is_over = true;
         for run in &reach.runs {
             if reach.dependents.contains(&run.cid) && !run.status().is_final() {
@@ -104,6 +112,7 @@ impl Journal {
                 is_over &= closed.is_some();
             }
         }
+
         self.take_back(&reach.derived, &reach.quoting, traces, erases)?;
         for file in &reach.files {
             std::fs::remove_file(file).context(|| format!("cannot remove {}", file.display()))?;
@@ -111,7 +120,8 @@ impl Journal {
         Ok(is_over)
     }
 
-    /// The trees keep their marks until the files have been rewritten, so that a crash only delays it.
+    /// Erases the texts of the marked trees that have ended. They keep their marks until both
+    /// databases have been rewritten, so that a crash only delays the erasure.
     fn erase_ended_trees(&self, session: &Session) -> Result<()> {
         let store = &session.store;
         let trees = store.write(Durability::Full, |tx| {
@@ -129,6 +139,7 @@ impl Journal {
     }
 }
 
+/// Marks the affected trees and events in the graph, and drops the events that came from a source.
 fn withhold(store: &Store, reach: &Reach, traces: &Traces, erases: bool) -> Result<()> {
     let quoting = Withholding {
         is_barred: false,
@@ -142,7 +153,8 @@ fn withhold(store: &Store, reach: &Reach, traces: &Traces, erases: bool) -> Resu
                 ..quoting
             };
             tx.withhold_tree(run.cid, withholding)?;
-            // A later `forget` finds the tree by this, when the text is no longer there to be compared.
+            // A later `forget` finds the tree by this record, when the text is no longer there to
+            // be compared.
             if reach.quoting_trees.contains(&run.cid)
                 && let Some(source) = traces.only_source()
             {

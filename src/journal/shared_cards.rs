@@ -19,7 +19,7 @@ pub struct SharedCard {
 }
 
 impl Journal {
-    /// Newest first.
+    /// The headings of all shared cards, newest first.
     pub fn card_headings(&self) -> Result<Vec<CardHeading>> {
         let mut select = self.database.prepare_cached(
             "SELECT card_id, tool_name, card_type, date FROM cards ORDER BY date DESC, created_at DESC, card_id",

@@ -1,4 +1,5 @@
-//! When a note or a chat leaves the journal, what was made from it follows.
+//! Records withdrawals: when a note or a chat leaves the journal, what was made from it must
+//! follow.
 //!
 //! A withdrawal is written in the transaction that removes its source, and stays until the graph has followed too.
 
@@ -19,10 +20,11 @@ use crate::{limits, text};
 /// What stands among the revisions for a text that was taken back, so that the numbers stay.
 pub const TAKEN_BACK: &str = "(This text was taken back.)";
 
-/// A forgotten file with this much text is known again under another name. Less may well be written twice.
+/// A forgotten file with this much text is recognised under another name. A shorter text may well
+/// be written twice.
 const RECOGNISABLE_BYTES: usize = 24;
 
-/// Where a note or a chat is kept, and its text there.
+/// Each table that holds a note, with the column of its text. `CHAT_TABLES` is the same for a chat.
 pub const NOTE_TABLES: &[(&str, &str)] = &[
     ("notes", "content"),
     ("pages", "content"),
@@ -47,30 +49,35 @@ pub struct Withdrawal {
     pub effect: Effect,
 }
 
-/// What becomes of all that was made from it.
+/// What becomes of all that was made from a withdrawn source.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
     /// It is kept from models and remote clients.
     Withhold,
-    /// The runs that read it are stopped too.
+    /// It is withheld, and the runs that read the source are stopped.
     Bar,
     Erase,
 }
 
-/// How to know what was made from something.
+/// The ids and phrases by which to find what was made from some withdrawn sources.
 pub struct Traces {
     pub sources: BTreeSet<String>,
-    /// Under these, runs read its file before that moved.
+    /// The names under which runs read those files before they moved.
     pub former_names: Vec<String>,
     pub phrases: Phrases,
 }
 
 impl Traces {
     pub fn only_source(&self) -> Option<&String> {
-        self.sources.first().filter(|_| self.sources.len() == 1)
+        if self.sources.len() == 1 {
+            self.sources.first()
+        } else {
+            None
+        }
     }
 }
 
+/// Records a withdrawal of `text`. The note's title goes with it, as that may be quoted too.
 pub fn withdraw(
     connection: &Connection,
     source: &Source,
@@ -83,14 +90,8 @@ pub fn withdraw(
         None
     };
     let insert = "INSERT INTO withdrawals (source, text, is_forgotten) VALUES (?, ?, ?)";
-    connection.execute(
-        insert,
-        (
-            source,
-            format!("{}\n{text}", title.unwrap_or_default()),
-            is_forgotten,
-        ),
-    )?;
+    let text = format!("{}\n{text}", title.unwrap_or_default());
+    connection.execute(insert, (source, text, is_forgotten))?;
     Ok(())
 }
 
@@ -113,17 +114,19 @@ impl Journal {
                 id: row.get(0)?,
                 source: row.get(1)?,
                 text: row.get(2)?,
-                effect: match (row.get(3)?, row.get(4)?) {
-                    (true, _) => Effect::Erase,
-                    (false, true) => Effect::Withhold,
-                    (false, false) => Effect::Bar,
+                effect: if row.get(3)? {
+                    Effect::Erase
+                } else if row.get(4)? {
+                    Effect::Withhold
+                } else {
+                    Effect::Bar
                 },
             })
         };
         Ok(select.query_map([], read)?.collect::<Result<_, _>>()?)
     }
 
-    /// A note by the start of its id. It may be private, or its file long gone.
+    /// Finds a note by the start of its id. It may be private, or its file long gone.
     pub fn note_to_forget(&self, start: &str) -> Result<Source> {
         let ids = "SELECT entry_id AS id FROM notes UNION SELECT entry_id FROM note_revisions UNION SELECT entry_id FROM private_notes
                    UNION SELECT 'file:' || path FROM mirror_files UNION SELECT substr(source, 6) FROM card_sources WHERE source GLOB 'note:*'
@@ -148,7 +151,9 @@ impl Journal {
         self.whole_id(&ids, start, "card").map(Source::Card)
     }
 
-    /// Removes a note or a chat for good, and gives `look` its withdrawal. Unless `is_meant`, all is then put back.
+    /// Removes a note or a chat for good, and calls `look` with its withdrawals. Unless `is_meant`,
+    /// the transaction is then rolled back.
+    ///
     /// A private file's text is not in the journal, so it is read from `notes_dir`.
     pub(super) fn remove<T>(
         &self,
@@ -164,10 +169,11 @@ impl Journal {
         let (id, key, tables) = match source {
             Source::Chat(id) => (id, "session_id", CHAT_TABLES),
             Source::Note(id) => (id, "entry_id", NOTE_TABLES),
-            // Its texts go with all else that was made from it.
+            // A card's texts are erased later, with all else that was made from it.
             Source::Card(id) => (id, "card_id", &[][..]),
             Source::Days(..) => return Err(Error::own_fault()),
         };
+
         transaction.execute("UPDATE mirror SET is_writing = 1", [])?;
         let mut texts = Vec::new();
         for (table, text) in tables {
@@ -192,7 +198,8 @@ impl Journal {
             }
             Forgotten::add_file(&transaction, name, &path, &texts.join("\n"))?;
         }
-        // One that is still open holds the text too.
+
+        // An earlier withdrawal that is still open holds the text too.
         transaction.execute(
             "UPDATE withdrawals SET is_forgotten = 1 WHERE source = ?",
             [source],
@@ -211,13 +218,15 @@ impl Journal {
             "DELETE FROM outbox WHERE 'note:' || (payload ->> 'entry_id') = ?",
             [source],
         )?;
+
         Forgotten::add(&transaction, &source.to_string())?;
-        if let Some(content) = texts
-            .first()
-            .filter(|text| id.starts_with("file:") && text.len() >= RECOGNISABLE_BYTES)
+        if let Some(content) = texts.first()
+            && id.starts_with("file:")
+            && content.len() >= RECOGNISABLE_BYTES
         {
             Forgotten::add(&transaction, content)?;
         }
+
         withdraw(&transaction, source, &texts.join("\n"), true)?;
         let mut own = self.withdrawals()?;
         own.retain(|withdrawal| withdrawal.source == source.to_string());
@@ -228,8 +237,13 @@ impl Journal {
         Ok(seen)
     }
 
+    /// Collects what identifies the withdrawn texts. A phrase that the rest of the journal has too
+    /// identifies nothing.
     pub fn traces(&self, withdrawals: &[Withdrawal]) -> Result<Traces> {
-        let sources: BTreeSet<String> = withdrawals.iter().map(|it| it.source.clone()).collect();
+        let sources: BTreeSet<String> = withdrawals
+            .iter()
+            .map(|withdrawal| withdrawal.source.clone())
+            .collect();
         // What a tool wrote may be a copy, so it does not show that a phrase is common.
         let mut select = self.database.prepare(&format!(
             "WITH gone (source) AS (SELECT value FROM json_each(?))
@@ -249,8 +263,11 @@ impl Journal {
         let ids = sources
             .iter()
             .filter_map(|source| source.strip_prefix("note:"));
-        let phrases =
-            Phrases::of(withdrawals.iter().map(|it| it.text.as_str()), ids)?.not_in(others)?;
+        let texts = withdrawals
+            .iter()
+            .map(|withdrawal| withdrawal.text.as_str());
+        let phrases = Phrases::of(texts, ids)?.not_in(others)?;
+
         let former =
             "SELECT former FROM former_names WHERE source IN (SELECT value FROM json_each(?))";
         Ok(Traces {
@@ -267,7 +284,8 @@ impl Journal {
         strings(&self.database, select, [json!(sources)])
     }
 
-    /// `finish` runs once their texts are gone, and is tried again at the next look if it fails.
+    /// Deletes withdrawals. `finish` runs once their texts are gone. If it fails, their empty rows
+    /// stay, so that it is tried again.
     pub fn close_withdrawals(
         &self,
         withdrawals: &[Withdrawal],

@@ -14,7 +14,7 @@ use crate::error::{Code, Error, Result};
 #[derive(Debug)]
 pub struct Fault {
     pub error: Error,
-    /// A byte in the SQL.
+    /// The byte offset of the fault in the SQL.
     pub offset: Option<usize>,
 }
 
@@ -27,10 +27,11 @@ impl From<Error> for Fault {
     }
 }
 
+/// The schema to check SQL against.
 #[derive(Clone, Copy)]
 pub enum Against<'a> {
     Journal(&'a Guarded),
-    /// Opened read-only, creating no file beside it.
+    /// A user's database, which is opened read-only and without creating a file beside it.
     File(&'a Path),
     SyntaxOnly,
 }
@@ -54,11 +55,11 @@ pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), Fault> 
             &opened
         }
     };
+
     let mut knows_schema = !matches!(against, Against::SyntaxOnly);
     for statement in statements {
-        if let Err(error) =
-            database.restricted(may_write, || database.prepare(statement.text).map(drop))
-        {
+        let prepared = database.restricted(may_write, || database.prepare(statement.text).err());
+        if let Some(error) = prepared {
             let within = match &error {
                 rusqlite::Error::SqlInputError { offset, .. } => {
                     usize::try_from(*offset).unwrap_or(0)
@@ -89,9 +90,10 @@ pub(super) fn statements(sql: &str, may_write: bool) -> Result<Vec<Statement<'_>
         })
     };
     if let Some((parameter, offset)) = sql_text::foreign_parameter(sql) {
-        let name = Some(&parameter[1..])
-            .filter(|name| name.starts_with(char::is_alphabetic))
-            .unwrap_or("name");
+        let mut name = &parameter[1..];
+        if !name.starts_with(char::is_alphabetic) {
+            name = "name";
+        }
         let error = Error::failed(format!("`{parameter}` is not how a parameter is written"));
         return at(offset, error.hint(format!("write `:{name}`")));
     }

@@ -14,15 +14,17 @@ use crate::error::{Code, Error, Result};
 use crate::stop;
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
-/// Once the process has been told to end. The holder may be a stopped process, which never lets go.
+/// The timeout once the process has been told to end. The lock's holder may be a stopped process,
+/// which never lets go.
 const BUSY_TIMEOUT_WHEN_ENDING: Duration = Duration::from_millis(500);
 
 thread_local! {
     static PATIENCE: Cell<Duration> = const { Cell::new(BUSY_TIMEOUT) };
 }
 
-/// A checkpoint syncs the disk twice and costs about 2 ms, so a short process leaves a smaller log to
-/// the next one. A larger log would cost more than that to read at every start.
+/// The size of write-ahead log above which closing a connection checkpoints it. A checkpoint syncs
+/// the disk twice and costs about 2 ms, so a short process leaves a smaller log to the next one. A
+/// larger log would cost more than that to read at every start.
 const CHECKPOINT_LOG_BYTES: u64 = 384 * 1024;
 
 const WHEN_CORRUPT: &str =
@@ -38,7 +40,7 @@ pub struct Format {
 
 pub enum Migration {
     Sql(&'static str),
-    /// For what SQL cannot do. It runs in the same transaction.
+    /// A step that SQL cannot do. It runs in the same transaction.
     Code(fn(&Connection) -> Result<()>),
 }
 
@@ -86,11 +88,13 @@ impl Format {
 
 static SYNCS: AtomicBool = AtomicBool::new(true);
 
-/// For a process whose databases all go when it ends. Waiting for the disk would be most of its time.
+/// Turns off syncing, for a process whose databases all go when it ends. Waiting for the disk would
+/// be most of its time.
 pub fn stop_syncing() {
     SYNCS.store(false, Ordering::Relaxed);
 }
 
+/// Opens a database, and creates or migrates it as needed.
 pub fn open(path: &Path, format: &Format) -> Result<Connection> {
     connect(path, format).map_err(|error| error.within(path.display()))
 }
@@ -115,6 +119,7 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
     if !SYNCS.load(Ordering::Relaxed) {
         connection.execute_batch("PRAGMA synchronous = OFF")?;
     }
+
     if version < format.migrations.len() {
         connection.pragma_update(None, "page_size", format.page_bytes)?;
         if version == 0 {
@@ -129,6 +134,7 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
             let _ = connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
         }
     }
+
     let mut log = path.as_os_str().to_owned();
     log.push("-wal");
     if std::fs::metadata(log).is_ok_and(|log| log.len() > CHECKPOINT_LOG_BYTES) {
@@ -137,7 +143,8 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
     Ok(connection)
 }
 
-/// It writes nothing: a connection that has the database to itself keeps the index of the log in memory.
+/// Copies a database into memory and migrates the copy. It writes nothing to the disk: a connection
+/// that has the database to itself keeps the index of the log in memory.
 pub fn copy_to_memory(path: &Path, format: &Format) -> Result<Connection> {
     let mut copy = Connection::open_in_memory()?;
     if path.metadata().is_ok_and(|file| file.len() > 0) {
@@ -156,14 +163,16 @@ pub fn copy_to_memory(path: &Path, format: &Format) -> Result<Connection> {
     Ok(copy)
 }
 
-/// For a process that is ending, which frees everything sooner than SQLite would. A checkpoint that is due is made.
+/// Leaks the connection of a process that is ending, as the exit frees it sooner than SQLite would.
+/// It is closed properly if a checkpoint is due.
 pub fn close_at_exit(connection: Connection) {
     if connection.db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE) == Ok(true) {
         std::mem::forget(connection);
     }
 }
 
-/// SQLite's own handler backs off to 100 ms, so under load the longest waiter has the worst chance.
+/// The busy handler: it pauses briefly, and returns whether to try again. SQLite's own backs off to
+/// 100 ms, so under load the longest waiter has the worst chance.
 pub(super) fn wait_for_lock(attempts: i32) -> bool {
     const MEAN_PAUSE_MICROS: u64 = 2_000;
     std::thread::sleep(Duration::from_micros(fastrand::u64(
@@ -185,7 +194,8 @@ pub fn waiting_at_most<T>(patience: Duration, work: impl FnOnce() -> T) -> T {
     value
 }
 
-/// Changing the journal mode reports "busy" without calling the busy handler.
+/// Switches to the write-ahead log. It retries by itself, since that reports "busy" without calling
+/// the busy handler.
 fn use_write_ahead_log(connection: &Connection) -> Result<()> {
     let start = Instant::now();
     loop {

@@ -14,7 +14,8 @@ use crate::clock::Zone;
 use crate::domain::tags;
 use crate::{clock, limits};
 
-/// Not deterministic: SQLite would then be free to call `fail` ahead of its condition.
+/// The functions are not marked deterministic, or SQLite would be free to call `fail` ahead of its
+/// condition.
 const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_INNOCUOUS);
 
 type Answer = rusqlite::Result<Option<String>>;
@@ -77,7 +78,8 @@ pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()
     })
 }
 
-/// Lets column defaults follow the local day and `TOOLS_NOW`, yet still work in the sqlite3 shell.
+/// Replaces SQLite's current date and time, so that column defaults follow the local day and
+/// `TOOLS_NOW`, yet still work in the sqlite3 shell.
 pub fn use_our_clock(connection: &Connection, shared: &Shared) -> rusqlite::Result<()> {
     define(connection, shared, "current_date", 0, today)?;
     define(connection, shared, "current_timestamp", 0, |_, shared| {
@@ -113,7 +115,7 @@ fn in_local_zone(call: &Context, shared: &Shared, format: &str) -> Answer {
     Ok(time.map(|time| time.with_timezone(&zone).format(format).to_string()))
 }
 
-/// SQLite's own `strftime` has no names for days and months.
+/// Formats a date with chrono, since SQLite's own `strftime` has no names for days and months.
 fn format_date(call: &Context, _: &Shared) -> Answer {
     let (Ok(date), Some(format)) = (call.get::<NaiveDate>(0), text(call, 1)) else {
         return Ok(None);
@@ -125,6 +127,7 @@ fn format_date(call: &Context, _: &Shared) -> Answer {
     Ok(Some(formatted))
 }
 
+/// The lines of a text, as a JSON list.
 fn lines(text: &str) -> rusqlite::Result<String> {
     // Each line takes at least two quotes and a comma.
     if memchr::memchr_iter(b'\n', text.as_bytes()).count() > limits::SQL_VALUE_BYTES / 3 {
@@ -134,19 +137,17 @@ fn lines(text: &str) -> rusqlite::Result<String> {
         text: "[".into(),
         is_full: false,
     };
-    let item = |(index, line)| {
-        write!(
-            list,
-            "{}{}",
-            if index == 0 { "" } else { "," },
-            Value::from(line)
-        )
-    };
-    let _ = text.lines().enumerate().try_for_each(item);
+    for (index, line) in text.lines().enumerate() {
+        let comma = if index == 0 { "" } else { "," };
+        if write!(list, "{comma}{}", Value::from(line)).is_err() {
+            break;
+        }
+    }
     Ok(list.finish()? + "]")
 }
 
-/// A result that may be many times its argument. SQLite would refuse it only once it was whole.
+/// A text that stops growing at the limit, for a result that may be many times its argument. SQLite
+/// would refuse that only once it was whole.
 #[derive(Default)]
 struct Bounded {
     text: String,
@@ -194,7 +195,8 @@ fn text<'a>(call: &'a Context, index: usize) -> Option<Cow<'a, str>> {
     }
 }
 
-/// At most `length` characters and an ellipsis, cut between words where that loses little.
+/// Shortens a text to at most `length` characters and an ellipsis, between words where that loses
+/// little.
 fn shorten(text: &str, length: usize) -> String {
     let Some((end, next)) = text.char_indices().nth(length) else {
         return text.to_owned();

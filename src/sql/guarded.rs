@@ -17,10 +17,12 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::stop::{POLL_INTERVAL, Stop};
 
-/// Virtual machine steps between looks at the clock. They are few, because one step on a large text is slow.
+/// The steps of SQLite's virtual machine between checks of the clock. They are few, because one
+/// step on a large text is slow.
 const STEPS_PER_LOOK: i32 = 100;
 
-/// Our own statements go through `Deref`, and are not restricted.
+/// A connection with the authorizer and the limits for users' SQL. Our own statements go through
+/// `Deref`, and are not restricted.
 pub struct Guarded {
     connection: Connection,
     pub(super) tables: Option<&'static Tables>,
@@ -39,6 +41,7 @@ struct Current {
     reason: Option<Error>,
 }
 
+/// The state that a connection shares with its callbacks and functions.
 #[derive(Clone)]
 pub(super) struct Shared {
     current: Arc<Mutex<Current>>,
@@ -56,7 +59,9 @@ impl Shared {
 
     fn authorize(&self, request: &AuthContext) -> Authorization {
         let mut current = self.lock();
-        if let (Some(_), AuthAction::Read { table_name, .. }) = (current.rules, request.action) {
+        if current.rules.is_some()
+            && let AuthAction::Read { table_name, .. } = request.action
+        {
             current.tables_read.insert(table_name.to_lowercase());
         }
         let Some(Err(refusal)) = current.rules.map(|rules| rules.judge(request)) else {
@@ -104,6 +109,7 @@ impl Guarded {
             // Otherwise a misspelt "column" is taken for a string.
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         }
+
         let judge = shared.clone();
         connection.authorizer(Some(move |request: AuthContext<'_>| {
             judge.authorize(&request)
@@ -133,12 +139,14 @@ impl Guarded {
         self.shared.clock
     }
 
-    /// For a user's database, which starts with SQLite's own.
+    /// Installs the interruptible `LIKE` and `GLOB` in a user's database, which starts with
+    /// SQLite's own.
     pub(super) fn replace_like_and_glob(&self) -> Result<()> {
         Ok(interruptible::replace_like_and_glob(self, &self.shared)?)
     }
 
-    /// Our functions read a blob as UTF-8, so a database in another encoding keeps SQLite's own.
+    /// Installs the interruptible text functions. They read a blob as UTF-8, so a database in
+    /// another encoding keeps SQLite's own.
     pub(super) fn replace_text_functions(&self) -> Result<()> {
         // The encoding is known only once the schema has been read.
         let sql = "SELECT length(CAST('a' AS BLOB)) = 1 FROM (SELECT count(*) FROM sqlite_schema)";
@@ -183,14 +191,15 @@ impl Guarded {
         value
     }
 
-    /// Those that users' statements have named since this was last asked.
+    /// The tables that users' statements have read since this was last called.
     pub(super) fn take_tables_read(&self) -> BTreeSet<String> {
         std::mem::take(&mut self.shared.lock().tables_read)
     }
 
-    /// The failure of a user's statement, in the user's terms.
+    /// Turns the failure of a user's statement into an error in the user's terms.
     pub(super) fn explain(&self, error: rusqlite::Error) -> Error {
-        // The allocator also refuses a statement whose `Stop` has fired, and this look then notes the reason.
+        // The allocator also refuses a statement whose `Stop` has fired, and `is_stopped` then
+        // records the reason.
         let is_out_of_memory = error.sqlite_error_code() == Some(ErrorCode::OutOfMemory);
         if is_out_of_memory && !self.shared.is_stopped() {
             return Error::failed(format!(
@@ -212,10 +221,10 @@ impl Guarded {
             rusqlite::Error::SqlInputError { msg, .. } => Error::failed(msg),
             rusqlite::Error::SqliteFailure(_, Some(message)) if is_about_the_sql => {
                 // Our own constraints are named with the sentence that explains them.
-                let sentence = self
-                    .tables
-                    .and(message.strip_prefix("CHECK constraint failed: "));
-                Error::failed(sentence.unwrap_or(&message))
+                match message.strip_prefix("CHECK constraint failed: ") {
+                    Some(sentence) if self.tables.is_some() => Error::failed(sentence),
+                    _ => Error::failed(&message),
+                }
             }
             other if self.tables.is_some() => other.into(),
             // The hints for our own databases would mislead.

@@ -13,7 +13,8 @@ use rusqlite::ffi;
 use crate::limits;
 use crate::stop::Stop;
 
-/// Filling a block this large takes far longer than a look at the `Stop`.
+/// From this size on, an allocation checks the `Stop`. Filling such a block takes far longer than
+/// the check.
 const LARGE_BLOCK_BYTES: isize = 1024 * 1024;
 
 thread_local! {
@@ -32,7 +33,8 @@ struct Allocator {
 
 static DEFAULT: OnceLock<Allocator> = OnceLock::new();
 
-/// Call it once, before SQLite is used and before any thread starts.
+/// Installs the counting allocator. Call it once, before SQLite is used and before any thread
+/// starts.
 pub fn install_allocator() {
     // SAFETY: all zeroes is a valid value of the struct, the option takes a pointer to one, and no other thread
     // is in SQLite.
@@ -78,7 +80,8 @@ pub fn limited<T>(stop: Option<Stop>, work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Counts the growth of the heap, or says that it is refused. `bytes` is negative when a block shrinks or goes.
+/// Counts a growth of the heap, or returns false to refuse it. `bytes` is negative when a block
+/// shrinks or is freed.
 fn may_grow(bytes: isize) -> bool {
     let Some(room) = ROOM.get() else {
         return true;

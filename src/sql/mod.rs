@@ -1,7 +1,6 @@
 //! What the graph and the journal share: opening and migrating a SQLite file, and running users' SQL.
 
 mod check;
-
 mod database;
 mod functions;
 mod guarded;

@@ -1,4 +1,4 @@
-//! Reading a database without making a file beside it.
+//! Opens a database for reading without making a file beside it.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -16,11 +16,13 @@ pub fn lacks_room_for_log(path: &Path) -> bool {
     path.parent().is_some_and(is_closed) && path.exists() && !has_side_file(path, "-wal")
 }
 
-/// Even a read-only connection creates a WAL database's two side files, unless told that it is immutable.
+/// Opens a database read-only. Even that creates a WAL database's two side files, unless SQLite is
+/// told that it is immutable.
 pub fn open_untouched(path: &Path) -> Result<Connection> {
     let is_in_use = has_side_file(path, "-wal") && has_side_file(path, "-shm");
     let location = percent_encode(path.as_os_str().as_bytes(), NON_ALPHANUMERIC);
-    let uri = format!("file:{location}?immutable={}", u8::from(!is_in_use));
+    let immutable = if is_in_use { 0 } else { 1 };
+    let uri = format!("file:{location}?immutable={immutable}");
     Connection::open_with_flags(
         uri,
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,

@@ -40,7 +40,7 @@ pub struct Tables {
     pub writable: &'static [&'static str],
     /// FTS5 tables. They write their shadow tables through SQL of their own, which passes the authorizer.
     pub indexes: &'static [&'static str],
-    /// The tables that it cannot even read.
+    /// The tables that users' SQL cannot even read.
     pub hidden: &'static [&'static str],
     /// Columns that hold JSON text, and are returned parsed.
     pub json_columns: &'static [&'static str],
@@ -49,7 +49,7 @@ pub struct Tables {
 #[derive(Debug, Clone, Copy)]
 pub struct Rules {
     pub may_write: bool,
-    /// Absent for the user's own database.
+    /// `None` for the user's own database.
     pub tables: Option<&'static Tables>,
 }
 
@@ -74,8 +74,8 @@ impl Rules {
                 "SQL may not begin or end a transaction",
             )
             .hint("leave that statement out: the whole query already runs in one transaction")),
-            // Asked on the way to DDL, which is judged itself, and on first use of a table-valued
-            // function. SQLite refuses a direct write.
+            // SQLite asks this on the way to DDL, which is judged itself, and on first use of a
+            // table-valued function. It refuses a direct write by itself.
             Insert { table_name } | Update { table_name, .. } | Delete { table_name }
                 if matches!(table_name, "sqlite_master" | "sqlite_temp_master") =>
             {
@@ -84,9 +84,10 @@ impl Rules {
             _ if !self.may_write => Err(only_reading()),
             Insert { table_name } | Update { table_name, .. } | Delete { table_name } => {
                 let by_trigger = request.accessor.is_some();
-                self.tables
-                    .filter(|_| !by_trigger)
-                    .map_or(Ok(()), |tables| tables.judge_write(table_name))
+                match self.tables {
+                    Some(tables) if !by_trigger => tables.judge_write(table_name),
+                    _ => Ok(()),
+                }
             }
             Unknown { code, .. } => Err(Error::denied(format!(
                 "SQL may not do this (SQLite action {code})"

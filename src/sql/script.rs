@@ -16,9 +16,10 @@ use crate::error::{Code, Context, Error, Result};
 use crate::limits;
 use crate::stop::Stop;
 
-/// What stands in the header of the graph and of the journal, and so of each copy.
+/// The application ids of the graph and of the journal, which each copy of them has too.
 const OWN_IDS: [&[u8; 4]; 2] = [b"tlsG", b"tlsJ"];
 
+/// A user's SQL, with all that is needed to run it.
 pub struct Script<'a> {
     pub sql: &'a str,
     pub parameters: &'a Object,
@@ -28,7 +29,8 @@ pub struct Script<'a> {
     pub caller: Caller,
 }
 
-/// What a query gave earlier. The script runs only if the query still gives each of those rows.
+/// A query and the rows that it returned earlier. The script runs only if it still returns each of
+/// them.
 #[derive(Clone, Copy)]
 pub struct Premise<'a> {
     pub sql: &'a str,
@@ -48,7 +50,7 @@ pub struct Caller {
 
 #[derive(Debug, Default)]
 pub struct Outcome {
-    /// Of the last statement that has result columns.
+    /// The rows of the last statement that has result columns.
     pub rows: Vec<Object>,
     /// Rows inserted, updated or deleted by the statements themselves, not by triggers.
     pub changes: u64,
@@ -72,6 +74,7 @@ pub fn run_on_file(path: &Path, script: &Script, clock: Clock) -> Result<Outcome
             ),
         );
     }
+
     let access = if script.writes() {
         OpenFlags::SQLITE_OPEN_READ_WRITE
     } else {
@@ -91,6 +94,7 @@ pub fn run_on_file(path: &Path, script: &Script, clock: Clock) -> Result<Outcome
         }
         Ok(())
     };
+
     // `Normal` leaves the file's own setting alone, and SQLite's default syncs every commit.
     let attempt = || {
         database.transaction(script, Durability::Normal, || {
@@ -156,15 +160,12 @@ impl Guarded {
         })
     }
 
-    fn check_premise(
-        &self,
-        Premise {
+    fn check_premise(&self, premise: Premise, script: &Script) -> Result<()> {
+        let Premise {
             sql,
             parameters,
             rows,
-        }: Premise,
-        script: &Script,
-    ) -> Result<()> {
+        } = premise;
         let query = Script {
             sql,
             parameters,
@@ -182,7 +183,7 @@ impl Guarded {
         ))
     }
 
-    /// Gives `None` for a statement without result columns.
+    /// Runs one statement and returns its rows, or `None` if it has no result columns.
     fn rows_of(
         &self,
         statement: Statement,
@@ -201,6 +202,7 @@ impl Guarded {
             let value = values::bindable(name.and_then(|name| parameters.get(name)));
             prepared.raw_bind_parameter(index, value).map_err(explain)?;
         }
+
         let has_columns = prepared.column_count() > 0;
         let mut collector = Collector::new(
             &prepared,

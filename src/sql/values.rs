@@ -1,7 +1,6 @@
-//! JSON values into SQLite, and rows back out.
+//! Converts JSON values for SQLite, and its rows back to JSON.
 
 use std::collections::HashSet;
-use std::fmt::Write;
 
 use rusqlite::types::{Value as SqlValue, ValueRef};
 use rusqlite::{Row, Statement};
@@ -14,7 +13,7 @@ use crate::limits;
 /// A column named `"items:json"` is returned as `items`, parsed.
 const JSON_SUFFIX: &str = ":json";
 
-/// An omitted parameter is NULL; a list or a map is its JSON text.
+/// Converts a parameter for binding. An omitted one is NULL, and a list or a map is its JSON text.
 pub fn bindable(value: Option<&Value>) -> SqlValue {
     match value {
         None | Some(Value::Null) => SqlValue::Null,
@@ -32,7 +31,7 @@ struct Column {
     is_json: bool,
 }
 
-/// The rows of one statement, within the limits.
+/// Collects the rows of one statement, within the limits.
 pub struct Collector {
     columns: Vec<Column>,
     pub rows: Vec<Object>,
@@ -42,7 +41,8 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(statement: &Statement, json_columns: &[&str]) -> Self {
-        let (mut columns, mut taken) = (Vec::new(), HashSet::new());
+        let mut columns = Vec::new();
+        let mut taken = HashSet::new();
         for label in statement.column_names() {
             let stem = label.strip_suffix(JSON_SUFFIX).unwrap_or(label);
             // A join can give two columns one name, and an object would keep only the last.
@@ -114,23 +114,12 @@ fn to_json(value: ValueRef) -> Value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => number.into(),
         // JSON has no infinity, and SQLite has already made NaN a NULL.
-        ValueRef::Real(number) => Number::from_f64(number).map_or_else(
-            || {
-                if number > 0.0 {
-                    "Infinity"
-                } else {
-                    "-Infinity"
-                }
-                .into()
-            },
-            Value::Number,
-        ),
+        ValueRef::Real(number) => match Number::from_f64(number) {
+            Some(finite) => Value::Number(finite),
+            None if number > 0.0 => "Infinity".into(),
+            None => "-Infinity".into(),
+        },
         ValueRef::Text(bytes) => String::from_utf8_lossy(bytes).into(),
-        ValueRef::Blob(bytes) => {
-            Value::String(bytes.iter().fold(String::new(), |mut hex, byte| {
-                let _ = write!(hex, "{byte:02x}");
-                hex
-            }))
-        }
+        ValueRef::Blob(bytes) => Value::String(hex::encode(bytes)),
     }
 }

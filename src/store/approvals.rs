@@ -1,3 +1,5 @@
+//! Requests for the approval of calls, and the decisions on them.
+
 use nix::unistd::{User, geteuid};
 use rusqlite::{Row, params};
 use serde::{Serialize, Serializer};
@@ -28,7 +30,7 @@ pub struct Decision {
     pub by: String,
     pub at: Timestamp,
     pub via: String,
-    /// Why it was denied, for the model and the record.
+    /// Why the call was denied, for the model and the record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
@@ -49,7 +51,7 @@ impl Decision {
         }
     }
 
-    /// `denied by ada: not that one`.
+    /// The decision as a phrase, such as `denied by ada: not that one`.
     pub fn in_words(&self) -> String {
         let reason = self
             .reason
@@ -65,7 +67,7 @@ impl Decision {
 pub struct ApprovalRecord {
     pub run_id: RunId,
     pub policy: Approval,
-    /// Of the preview and of every definition in reach.
+    /// The digest of the preview and of every definition that the call can reach.
     pub digest: String,
     /// The digest of those definitions alone.
     pub definitions: String,
@@ -77,13 +79,14 @@ pub struct ApprovalRecord {
 }
 
 impl ApprovalRecord {
-    /// Whether a decision on one holds for the other.
+    /// Whether a decision on one of the two requests holds for the other.
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
         self.definitions == other.definitions
             && digest::set_fields(&self.preview) == digest::set_fields(&other.preview)
     }
 
-    /// What an approver quotes. It covers the call too, since two items of a list can be alike.
+    /// The digest that an approver quotes. It covers the run's id too, since two items of a list
+    /// can be alike.
     pub fn public_digest(&self) -> String {
         text::digest(&format!("{} {}", self.run_id, self.digest))
     }
@@ -118,10 +121,10 @@ fn read(row: &Row) -> rusqlite::Result<ApprovalRecord> {
         requested_at: row.get("requested_at")?,
         expires_at: row.get("expires_at")?,
         preview: json(row, "preview")?,
-        decision: row
-            .get::<_, Option<Verdict>>("decision")?
-            .map(decision)
-            .transpose()?,
+        decision: match row.get("decision")? {
+            Some(verdict) => Some(decision(verdict)?),
+            None => None,
+        },
     })
 }
 
@@ -143,7 +146,7 @@ impl Store {
         self.all(sql, [], read)
     }
 
-    /// The same, within one tree.
+    /// The undecided requests of the parked calls of one tree, oldest first.
     pub fn waiting_approvals_in(&self, cid: RunId) -> Result<Vec<ApprovalRecord>> {
         let sql = "SELECT a.* FROM runs r CROSS JOIN approvals a USING (run_id)
                    WHERE (r.run_id = ?1 OR (r.cid = ?1 AND r.parent_run_id IS NOT NULL))
@@ -182,13 +185,13 @@ impl Transaction<'_> {
                 Json(&record.preview), record.definitions
             ],
         )?;
-        record
-            .decision
-            .iter()
-            .try_for_each(|decision| self.decide(record.run_id, decision).map(drop))
+        if let Some(decision) = &record.decision {
+            self.decide(record.run_id, decision)?;
+        }
+        Ok(())
     }
 
-    /// Decides the request in force, unless it has been decided.
+    /// Decides the request in force. Returns false if it has been decided already.
     pub fn decide(&self, run_id: RunId, decision: &Decision) -> Result<bool> {
         let changed = self.count_changes(
             "UPDATE approvals SET decision = ?2, decided_by = ?3, decided_at = ?4, decided_via = ?5, reason = ?6

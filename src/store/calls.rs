@@ -26,9 +26,9 @@ pub struct CallOutline {
     pub has_started: bool,
     pub parent_attempt: u32,
     pub age: u32,
-    /// Its place among all runs.
+    /// The call's position among all runs.
     pub mark: Mark,
-    /// Of a dependency that the whole tree shares.
+    /// The key of a dependency, which the whole tree shares.
     pub dep_key: Option<String>,
 }
 
@@ -55,7 +55,8 @@ impl CallOutline {
         self.parent_attempt == SPARE
     }
 
-    /// One that has begun can only be resumed. Any other is as if it had not been made.
+    /// Whether the call has started or ended. Such a call can only be resumed, and any other is as
+    /// if it had not been made.
     pub fn has_begun(&self) -> bool {
         self.has_started || self.status.is_final()
     }
@@ -88,6 +89,7 @@ impl Transaction<'_> {
             let last = attempts.entry(call.parent_run_id).or_default();
             *last = call.parent_attempt.max(*last);
         }
+
         for call in calls {
             // Each attempt starts from nothing, so the results of two do not fit together.
             let last_attempt = attempts[&call.parent_run_id];
@@ -103,6 +105,7 @@ impl Transaction<'_> {
                 siblings.entry(call.key.clone()).or_insert(call);
             }
         }
+
         let mut steps_below = |old_parent: RunId, new_parent: RunId| {
             let mut calls = Vec::from_iter(steps.remove(&old_parent).unwrap_or_default());
             calls.sort_by_key(|(_, call)| std::cmp::Reverse(call.mark));
@@ -119,7 +122,8 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Copies one call that has ended, without its log and its own calls. Gives the copy's id.
+    /// Copies one call that has ended, without its log and its own calls, and returns the copy's
+    /// id.
     pub fn copy_call(
         &self,
         call: RunId,
@@ -149,7 +153,7 @@ impl Transaction<'_> {
         )
     }
 
-    /// Gives the spares below a spare that failed to the call that repeats it.
+    /// Moves the spares below a spare that failed to the call that repeats it.
     pub fn move_spares(&self, spare: RunId, call: &Run) -> Result<()> {
         self.execute(
             "UPDATE runs SET parent_run_id = ? WHERE cid = ? AND parent_run_id = ?",

@@ -12,7 +12,7 @@ use crate::text;
 
 /// Some definitions, each with its digest, and the `vars` that went with them.
 pub struct StoredCatalog {
-    /// The start of a digest of all that it holds.
+    /// The first 64 bits of a digest of all that the catalog holds.
     pub id: i64,
     tools: Vec<(String, Arc<Tool>)>,
     vars: String,
@@ -53,7 +53,7 @@ impl Store {
 impl Transaction<'_> {
     pub fn save_catalog(&self, catalog: &StoredCatalog) -> Result<()> {
         let sql = "SELECT 1 FROM catalogs WHERE id = ?";
-        if self.first(sql, [catalog.id], |_| Ok(()))?.is_some() {
+        if self.has_row(sql, [catalog.id])? {
             return Ok(());
         }
         let mut digests = Vec::new();
@@ -66,7 +66,7 @@ impl Transaction<'_> {
         self.execute(sql, params![catalog.id, Json(digests), catalog.vars])
     }
 
-    /// Reads all runs.
+    /// Removes the catalogs and definitions that no run names. It has to read all runs.
     pub(super) fn remove_unused_definitions(&self) -> Result<()> {
         self.execute(
             "DELETE FROM catalogs WHERE id NOT IN (SELECT catalog FROM runs WHERE catalog IS NOT NULL)",

@@ -29,7 +29,8 @@ impl Store {
             .unwrap_or(0))
     }
 
-    /// Ids have no holes, but for the changes that were too old to keep or whose run was pruned.
+    /// The changes after `id`, oldest first. Ids have no holes, except for changes that were too
+    /// old to keep or whose run was pruned.
     pub fn changes_after(&self, id: i64, limit: u32) -> Result<Vec<StatusChange>> {
         let sql =
             "SELECT id, changes.changed_at, tool_name, scope, changes.status, cid, run_id, parent_run_id

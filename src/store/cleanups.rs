@@ -1,4 +1,5 @@
-//! Which runs still owe their `finally`. When a run ends without having done it, a queued run takes over its debt.
+//! The runs whose `finally` is still to be done. When a run ends without having done it, a queued
+//! run takes it over.
 
 use rusqlite::params;
 use serde::Serialize;
@@ -14,24 +15,26 @@ use crate::error::Result;
 pub struct OwedCleanup {
     pub run_id: RunId,
     pub tool_name: Name,
+    /// When it was queued.
     pub since: Timestamp,
     /// Why the last process that looked at it could not run it.
     pub hint: Option<String>,
 }
 
 impl Store {
+    /// What was stored to do a run's `finally` later, if that is still pending.
     pub fn debt_of<T: DeserializeOwned>(&self, run_id: RunId) -> Result<Option<T>> {
         let sql = "SELECT debt FROM owed_cleanups WHERE run_id = ?";
         self.first(sql, [run_id], |row| json(row, 0))
     }
 
-    /// The runs of a tree that owe one, the last to have begun first.
+    /// The runs of a tree whose `finally` is pending, the last to have begun first.
     pub fn debtors_in(&self, cid: RunId) -> Result<Vec<RunId>> {
         let sql = "SELECT run_id FROM owed_cleanups WHERE cid = ? ORDER BY rowid DESC";
         self.all(sql, [cid], |row| row.get(0))
     }
 
-    /// Oldest first.
+    /// The clean-ups that wait in the queue, oldest first.
     pub fn owed_cleanups(&self) -> Result<Vec<OwedCleanup>> {
         let sql = "SELECT run_id, tool_name, queued_at, hint FROM owed_cleanups CROSS JOIN runs USING (run_id)
                    WHERE status = 'queued' AND owner IS NULL AND origin ->> 'cleans_up_after' IS NOT NULL ORDER BY seq";
@@ -48,10 +51,10 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    pub fn put_debt(&self, run: &Run, debt: &impl Serialize) -> Result<()> {
+    pub fn put_debt(&self, run: &Run, cleanup: &impl Serialize) -> Result<()> {
         self.execute(
             "INSERT INTO owed_cleanups VALUES (?1, ?2, ?3) ON CONFLICT (run_id) DO UPDATE SET debt = ?3",
-            params![run.run_id, run.cid, Json(debt)],
+params![run.run_id, run.cid, Json(cleanup)],
         )
     }
 

@@ -1,4 +1,4 @@
-//! How the model's types are written in columns.
+//! How the domain's types are written to columns and read back.
 
 use rusqlite::ToSql;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
@@ -41,6 +41,7 @@ impl FromSql for Sealed {
     }
 }
 
+/// A value that is stored as JSON text.
 pub struct Json<T>(pub T);
 
 impl<T: Serialize> ToSql for Json<T> {
@@ -66,7 +67,7 @@ pub fn json<T: DeserializeOwned>(
     row.get(column).map(|Json(value)| value)
 }
 
-/// A run's input, which can be large enough for its layout in memory to matter.
+/// Reads a run's input, which can be large enough for its layout in memory to matter.
 pub fn input(row: &rusqlite::Row, column: usize) -> rusqlite::Result<Object> {
     let parsed = crate::domain::json::parse(row.get_ref(column)?.as_str()?, |cause| {
         Error::storage(cause.to_string())

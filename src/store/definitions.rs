@@ -14,7 +14,7 @@ use crate::domain::{
 };
 use crate::error::Result;
 
-/// A glob matches no tool that is internal.
+/// SQL for a tool that is not internal. A glob matches only those.
 const IS_PUBLIC: &str = "definition ->> 'internal' IS NULL";
 
 /// A file as it was last read.
@@ -102,14 +102,14 @@ impl Store {
             .collect())
     }
 
-    /// By the path of the task file.
+    /// The stored list of tasks of each included task file, by the file's path.
     pub fn listings<T: DeserializeOwned>(&self) -> Result<BTreeMap<String, T>> {
         let sql = "SELECT path, listing FROM task_lists";
         let listings = self.all(sql, [], |row| Ok((row.get(0)?, json(row, 1)?)))?;
         Ok(listings.into_iter().collect())
     }
 
-    /// Those of broken tools too.
+    /// The names of all tools, including broken ones.
     pub fn tool_names(&self) -> Result<BTreeSet<Name>> {
         let sql = "SELECT name FROM tools UNION SELECT name FROM problems WHERE kind = 'tool' AND name IS NOT NULL";
         Ok(self.all(sql, [], |row| row.get(0))?.into_iter().collect())
@@ -123,7 +123,7 @@ impl Store {
         )
     }
 
-    /// Each with a definition that it breaks, unless no name could be read.
+    /// Each problem with the name of a definition that it breaks, unless no name could be read.
     pub fn named_problems(&self, kind: Kind) -> Result<Vec<(Option<Name>, Problem)>> {
         let sql = "SELECT min(name), problem FROM problems WHERE kind = ? GROUP BY problem ORDER BY min(file), min(rowid)";
         self.all(sql, [kind], |row| Ok((row.get(0)?, json(row, 1)?)))
@@ -174,7 +174,10 @@ impl Store {
 
     pub fn tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
         let found = self.first(&format!("{ENTRY} tools WHERE name = ?"), [name], entry)?;
-        found.map(|found| self.with_matches(found)).transpose()
+        match found {
+            Some(found) => Ok(Some(self.with_matches(found)?)),
+            None => Ok(None),
+        }
     }
 
     pub fn tools(&self) -> Result<Vec<Entry<Tool>>> {
@@ -184,7 +187,8 @@ impl Store {
             .collect()
     }
 
-    /// Adds to an agent's `can_call`, and puts among the steps, the other tools that its globs match now.
+    /// Expands a tool's globs, in its steps and in an agent's `can_call`, to the other tools that
+    /// they match now.
     fn with_matches(&self, mut entry: Entry<Tool>) -> Result<Entry<Tool>> {
         let own_name = entry.definition.name.clone();
         entry.definition.expand_step_globs(&|glob| {
@@ -197,6 +201,7 @@ impl Store {
             );
             self.all(&sql, params![glob.as_str(), own_name], |row| row.get(0))
         })?;
+
         let Tool {
             name,
             action: Action::Agent(agent),
@@ -307,13 +312,14 @@ impl Transaction<'_> {
         })
     }
 
-    /// Stores a definition with its edges, and says whether it differs from the one before.
+    /// Stores a definition with its edges, and returns how that changed the graph, if it did.
     pub fn put_definition(
         &self,
         definition: &Definition,
         file: &str,
     ) -> Result<Option<SyncChange>> {
-        let (name, table) = (definition.name(), table(definition.kind()));
+        let name = definition.name();
+        let table = table(definition.kind());
         let sql = format!("SELECT definition = ?, file = ? FROM {table} WHERE name = ?");
         let same: Option<(bool, bool)> =
             self.first(&sql, params![Json(definition), file, name], |row| {
@@ -344,23 +350,20 @@ impl Transaction<'_> {
             "INSERT INTO tools VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)
              ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, secrets = ?4, definition = ?5, aliases = ?6",
             params![tool.name, file, Time(self.now()), secrets, Json(tool), aliases],
-        )?;
+)?;
+
         self.execute("DELETE FROM can_call WHERE caller = ?", [&tool.name])?;
-        let add_edge = |callee| {
+        let callees = tool.callees().into_iter().map(Name::as_str);
+        for callee in callees.chain(tool.globs().map(NameGlob::as_str)) {
             self.execute(
                 "INSERT OR IGNORE INTO can_call VALUES (?, ?)",
                 [tool.name.as_str(), callee],
-            )
-        };
-        let globs = tool.globs().map(NameGlob::as_str);
-        tool.callees()
-            .into_iter()
-            .map(Name::as_str)
-            .chain(globs)
-            .try_for_each(add_edge)
+            )?;
+        }
+        Ok(())
     }
 
-    /// Its runs stay.
+    /// Removes a definition. Its runs stay in history.
     pub fn remove_definition(&self, kind: Kind, name: &Name) -> Result<()> {
         if kind == Kind::Trigger {
             return self.remove_trigger(name);

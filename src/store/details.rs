@@ -13,17 +13,17 @@ use crate::sql::Durability;
 pub struct RunDetail {
     #[serde(flatten)]
     pub run: Run,
-    /// Of the run and all its calls.
+    /// The approvals of the run and of all its calls.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<ApprovalRecord>,
 }
 
-/// For drawing a run's graph.
+/// A run with its steps, from which its graph is drawn.
 #[derive(Serialize)]
 pub struct RunWithSteps {
     #[serde(flatten)]
     pub detail: RunDetail,
-    /// Those of the definition that it ran, also the ones that have not started.
+    /// The steps of the definition that ran, including those that have not started.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepDetail>,
 }
@@ -35,11 +35,13 @@ pub struct StepDetail {
     pub label: String,
     /// The ids of the steps of its list that it waits for directly.
     pub needs: Vec<String>,
-    /// That of its calls: the first that has not succeeded, else the last. Null while it has made none.
+    /// The status of the step's first call that has not succeeded, or else of its last. Null while
+    /// it has made none.
     pub status: Option<Status>,
     pub run_ids: Vec<RunId>,
 }
 
+/// A parked call, with the request that it waits on.
 #[derive(Serialize)]
 pub struct WaitingCall {
     #[serde(flatten)]
@@ -54,20 +56,17 @@ pub struct WaitingCall {
 impl Store {
     pub fn run_detail(&self, run: Run) -> Result<RunDetail> {
         let run = self.with_children(run)?;
-        let approvals = run
-            .tree()
-            .into_iter()
-            .map(|call| self.approvals_of(call.run_id));
-        Ok(RunDetail {
-            approvals: approvals.collect::<Result<Vec<_>>>()?.concat(),
-            run,
-        })
+        let mut approvals = Vec::new();
+        for call in run.tree() {
+            approvals.extend(self.approvals_of(call.run_id)?);
+        }
+        Ok(RunDetail { run, approvals })
     }
 
     pub fn run_with_steps(&self, run: Run) -> Result<RunWithSteps> {
         let mut tools = self.definitions_of(run.run_id)?;
         if tools.is_empty() {
-            // The run kept none, so today's is the best there is.
+            // The run kept no definitions, so today's is the best there is.
             tools.extend(self.tool(&run.tool_name)?.map(|entry| entry.definition));
         }
         let detail = self.run_detail(run)?;
@@ -78,17 +77,20 @@ impl Store {
         Ok(RunWithSteps { detail, steps })
     }
 
-    /// Oldest first.
+    /// The calls that await approval, oldest first.
     pub fn waiting_calls(&self) -> Result<Vec<WaitingCall>> {
         let mut waiting = Vec::new();
         for approval in self.waiting_approvals()? {
-            let (said, digest) = (self.said_beside(approval.run_id)?, approval.public_digest());
-            waiting.extend(self.run(approval.run_id)?.map(|call| WaitingCall {
-                call,
-                digest,
-                approval,
-                said,
-            }));
+            let said = self.said_beside(approval.run_id)?;
+            let digest = approval.public_digest();
+            if let Some(call) = self.run(approval.run_id)? {
+                waiting.push(WaitingCall {
+                    call,
+                    digest,
+                    approval,
+                    said,
+                });
+            }
         }
         Ok(waiting)
     }
@@ -102,6 +104,7 @@ fn steps_of(run: &Run, tool: &Tool) -> Vec<StepDetail> {
         .flatten()
         .filter_map(|call| Some((call.call.as_ref()?, call)))
         .collect();
+
     let mut details = Vec::new();
     for (list, steps) in tool.step_lists() {
         for (step, needs) in steps.iter().zip(StepGraph::of(list, steps).needs) {

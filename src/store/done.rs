@@ -14,12 +14,12 @@ use crate::domain::{Name, Object, RunId};
 use crate::error::Result;
 use crate::text;
 
-/// For a row of `runs`: its input has a date.
+/// SQL for whether a row of `runs` has a date in its input.
 pub(super) const HAS_DATE: &str = r#"scope GLOB '*:"[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"*'"#;
 
 /// What is left of a completed run that was about a day, once history has removed it.
 pub struct DoneDay {
-    /// Each value of its input as `trace_of` gives it.
+    /// The run's input, with each value as `trace_of` reduces it.
     scope: BTreeMap<String, String>,
     pub fell_back: bool,
 }
@@ -36,15 +36,13 @@ impl DoneDay {
     }
 }
 
-/// A date stays. Any other value can be known again, but not read: its run was removed on purpose.
+/// Reduces a value to a digest, unless it is a date. It can then be recognised but not read, since
+/// its run was removed on purpose.
 fn trace_of(value: &Value) -> String {
-    let date = value
-        .as_str()
-        .filter(|text| text.parse::<NaiveDate>().is_ok());
-    date.map_or_else(
-        || text::digest(&value.to_string())[..16].to_owned(),
-        str::to_owned,
-    )
+    match value.as_str() {
+        Some(text) if text.parse::<NaiveDate>().is_ok() => text.to_owned(),
+        _ => text::digest(&value.to_string())[..16].to_owned(),
+    }
 }
 
 impl Store {
@@ -64,7 +62,7 @@ impl Store {
         Ok(stretch.is_some_and(|(_, last)| last >= slot))
     }
 
-    /// The last stretch that begins at or before a slot.
+    /// The last stretch of done slots that begins at or before `slot`, as its first and last slot.
     fn stretch_from(
         &self,
         trigger: &Name,
@@ -84,7 +82,8 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// Before a tree is removed.
+    /// Records the days that a tree's completed runs were about. Call it before the tree is
+    /// removed.
     pub(super) fn remember_days(&self, cid: RunId) -> Result<()> {
         let sql = format!(
             "SELECT tool_name, scope, {FELL_BACK} FROM runs run
@@ -98,12 +97,14 @@ impl Transaction<'_> {
             Ok((row.get(0)?, scope.collect(), row.get(2)?))
         })?;
         let sql = "INSERT INTO done_days VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET fell_back = min(fell_back, ?3)";
-        runs.iter().try_for_each(|(tool, scope, fell_back)| {
-            self.execute(sql, params![tool, Json(scope), fell_back])
-        })
+        for (tool, scope, fell_back) in &runs {
+            self.execute(sql, params![tool, Json(scope), fell_back])?;
+        }
+        Ok(())
     }
 
-    /// It joins the stretch before it if it `follows` that one's last slot, so a schedule that never fails has one row.
+    /// Records a slot as done. It joins the stretch before it if it `follows` that one's last slot,
+    /// so a schedule that never fails has one row.
     pub fn note_slot_done(
         &self,
         trigger: &Name,

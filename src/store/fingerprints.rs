@@ -18,8 +18,7 @@ impl Store {
     pub fn fingerprint_was_used_today(&self, tool: &Name, slot: &str) -> Result<bool> {
         let sql =
             "SELECT 1 FROM fingerprints WHERE tool_name = ? AND slot = ? AND used_on = date(?)";
-        let found = self.first(sql, params![tool, slot, Time(self.now())], |_| Ok(()))?;
-        Ok(found.is_some())
+        self.has_row(sql, params![tool, slot, Time(self.now())])
     }
 
     pub fn listing<T: DeserializeOwned>(
@@ -58,8 +57,8 @@ impl Transaction<'_> {
         self.execute(sql, params![tool, slot, role, Json(listing)])
     }
 
-    /// Removes those that were last used before their tool's oldest run. A tool that still exists keeps those of its
-    /// last day, so that removing its history does not make it run.
+    /// Removes the fingerprints that were last used before their tool's oldest run. A tool that
+    /// still exists keeps those of its last day, so that removing its history does not make it run.
     pub(super) fn remove_unused_fingerprints(&self) -> Result<()> {
         let sql = "DELETE FROM fingerprints AS it
             WHERE used_on < ifnull((SELECT date(queued_at) FROM runs WHERE tool_name = it.tool_name ORDER BY seq LIMIT 1), 'never')

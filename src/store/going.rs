@@ -1,4 +1,5 @@
-//! The runs of triggers that are going on: check-ins that have not reported their end, and runs that take too long.
+//! Triggers' runs that are still running: check-ins that have not reported their end, and runs that
+//! take too long.
 
 use chrono::TimeDelta;
 use rusqlite::params;
@@ -19,17 +20,17 @@ const RUNNING: &str = "runs INDEXED BY runs_by_status
 #[derive(Debug, Clone)]
 pub struct SlowRun {
     pub run_id: RunId,
-    /// Time spent parked does not count.
+    /// How long it has run, not counting time spent parked.
     pub running_seconds: f64,
     pub usual_seconds: f64,
     /// When it became slow.
     pub since: Timestamp,
-    /// Its event has been fired.
+    /// Whether the event that reports it as slow has been fired.
     pub is_told: bool,
 }
 
 impl Store {
-    /// Those of one trigger, or of all. Oldest first.
+    /// The slow runs of one trigger, or of all, oldest first.
     pub fn slow_runs(&self, trigger: Option<&Name>) -> Result<Vec<SlowRun>> {
         // A run has a duration before its end only if it has been parked, and then it went on at `changed_at`.
         let sql = format!(
@@ -42,6 +43,7 @@ impl Store {
         let values = params![Time(now), trigger, trend::slow_after(0.0)];
         let long: Vec<(RunId, Name, Name, bool, f64)> =
             self.all(&sql, values, |row| row.try_into())?;
+
         let mut slow = Vec::new();
         for (run_id, tool, trigger, is_told, running_seconds) in long {
             let Some(usual_seconds) = self.usual_seconds(&tool, Some(&trigger))? else {
@@ -66,8 +68,10 @@ impl Store {
         let sql = format!(
             "SELECT run_id FROM {RUNNING} AND owner IS NULL AND trigger_name = ? AND origin ->> 'rid' IS ?"
         );
-        let found = self.first(&sql, params![trigger, rid], |row| row.get(0))?;
-        found.map_or(Ok(None), |run_id| self.run(run_id))
+        match self.first(&sql, params![trigger, rid], |row| row.get(0))? {
+            Some(run_id) => self.run(run_id),
+            None => Ok(None),
+        }
     }
 
     /// The latest run with this `rid`, if it began or ended after `since`.
@@ -81,8 +85,10 @@ impl Store {
                                        WHERE trigger_name = ? AND parent_run_id IS NULL ORDER BY seq DESC LIMIT ?)
                    WHERE origin ->> 'rid' = ? AND changed_at > ?";
         let values = params![trigger, RECENT_RUNS, rid, Time(since)];
-        let found = self.first(sql, values, |row| row.get(0))?;
-        found.map_or(Ok(None), |run_id| self.run(run_id))
+        match self.first(sql, values, |row| row.get(0))? {
+            Some(run_id) => self.run(run_id),
+            None => Ok(None),
+        }
     }
 
     pub fn check_ins_open_since(&self, time: Timestamp) -> Result<Vec<RunId>> {
@@ -92,7 +98,8 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// False when it has been told already, or the run has ended meanwhile.
+    /// Records that a run has been reported as slow. Returns false if it was already, or has ended
+    /// meanwhile.
     pub fn note_slow_told(&self, run_id: RunId) -> Result<bool> {
         let sql = "UPDATE runs SET origin = json_set(origin, '$.is_slow_told', json('true'))
                    WHERE run_id = ? AND status = 'running' AND origin ->> 'is_slow_told' IS NULL";

@@ -1,4 +1,4 @@
-//! Reading what happened.
+//! Reads runs from history.
 
 use std::collections::HashMap;
 
@@ -15,12 +15,12 @@ use crate::error::{Error, Result};
 #[derive(Debug, Clone, Default)]
 pub struct HistoryFilter {
     pub tool: Option<Name>,
-    /// Any of these. Empty for all.
+    /// Only runs with one of these statuses. Empty for all.
     pub statuses: Vec<Status>,
     pub since: Option<Timestamp>,
     /// Only runs queued before this.
     pub until: Option<Timestamp>,
-    /// Child runs too, not only roots.
+    /// Whether to list calls too, and not only roots.
     pub with_calls: bool,
     pub limit: Option<usize>,
     /// Only the trees whose root is one of these tools.
@@ -28,7 +28,7 @@ pub struct HistoryFilter {
 }
 
 impl HistoryFilter {
-    /// A tool's runs, roots and calls.
+    /// A filter for all of a tool's runs, both roots and calls.
     pub fn all_of(tool: &Name) -> Self {
         Self {
             tool: Some(tool.clone()),
@@ -37,51 +37,46 @@ impl HistoryFilter {
         }
     }
 
-    /// All but the limit, as SQL and its values.
+    /// The filter, except for its limit, as an SQL condition and its values.
     pub(super) fn condition(&self) -> (String, Vec<Box<dyn ToSql>>) {
-        let clauses: [(&str, Option<Box<dyn ToSql>>); 4] = [
-            (
-                "(SELECT tool_name FROM runs AS root WHERE root.run_id = runs.cid) IN (SELECT value FROM json_each(?))",
-                self.roots
-                    .as_ref()
-                    .map(|roots| Box::new(serde_json::json!(roots)) as _),
-            ),
-            (
-                "tool_name = ?",
-                self.tool.clone().map(|tool| Box::new(tool) as _),
-            ),
-            (
-                "queued_at >= ?",
-                self.since.map(|time| Box::new(Time(time)) as _),
-            ),
-            (
-                "queued_at < ?",
-                self.until.map(|time| Box::new(Time(time)) as _),
-            ),
-        ];
-        let (mut clauses, mut values): (Vec<_>, Vec<_>) = clauses
-            .into_iter()
-            .filter_map(|(clause, value)| Some((clause, value?)))
-            .unzip();
+        let mut clauses = Vec::new();
+        let mut values: Vec<Box<dyn ToSql>> = Vec::new();
+        if let Some(roots) = &self.roots {
+            clauses.push("(SELECT tool_name FROM runs AS root WHERE root.run_id = runs.cid) IN (SELECT value FROM json_each(?))");
+            values.push(Box::new(serde_json::json!(roots)));
+        }
+        if let Some(tool) = &self.tool {
+            clauses.push("tool_name = ?");
+            values.push(Box::new(tool.clone()));
+        }
+        if let Some(since) = self.since {
+            clauses.push("queued_at >= ?");
+            values.push(Box::new(Time(since)));
+        }
+        if let Some(until) = self.until {
+            clauses.push("queued_at < ?");
+            values.push(Box::new(Time(until)));
+        }
+
         let places = vec!["?"; self.statuses.len()].join(", ");
-        // The second form lets the partial index serve.
-        let status = match self.statuses.contains(&Status::Completed) {
-            true => format!("+status IN ({places})"),
-            false => format!("status <> 'completed' AND status IN ({places})"),
+        let status = if self.statuses.contains(&Status::Completed) {
+            format!("+status IN ({places})")
+        } else {
+            // This form lets SQLite use the partial index.
+            format!("status <> 'completed' AND status IN ({places})")
         };
         if !self.statuses.is_empty() {
             clauses.push(&status);
-            values.extend(
-                self.statuses
-                    .iter()
-                    .map(|status| Box::new(*status) as Box<dyn ToSql>),
-            );
+            for status in &self.statuses {
+                values.push(Box::new(*status));
+            }
         }
-        clauses.push(if self.with_calls {
-            "age = 0"
+
+        if self.with_calls {
+            clauses.push("age = 0");
         } else {
-            "parent_run_id IS NULL"
-        });
+            clauses.push("parent_run_id IS NULL");
+        }
         (clauses.join(" AND "), values)
     }
 }
@@ -110,14 +105,14 @@ impl Store {
             let error = Error::usage(format!("`{prefix}` is the start of more than one run's id"));
             return Err(error.hint(format!("type more of it: {}", ids.join(", "))));
         }
-        let found = matches.pop().filter(|_| !prefix.trim().is_empty());
-        found.ok_or_else(|| {
-            Error::not_found(format!("there is no run `{prefix}`"))
-                .hint("`tools history` lists the runs")
-        })
+        match matches.pop() {
+            Some(run) if !prefix.trim().is_empty() => Ok(run),
+            _ => Err(Error::not_found(format!("there is no run `{prefix}`"))
+                .hint("`tools history` lists the runs")),
+        }
     }
 
-    /// The latest run of the tool of this name, else the run whose id starts so.
+    /// The latest run of the tool of this name, or else the run whose id starts with it.
     pub fn find_run_or_latest(&self, name_or_prefix: &str) -> Result<Run> {
         let Ok(tool) = Name::parse(name_or_prefix) else {
             return self.find_run(name_or_prefix);
@@ -131,7 +126,7 @@ impl Store {
         }
     }
 
-    /// Fills `children`, all the way down. A spare is none.
+    /// Fills in a run's `children`, all the way down. Spares are left out.
     pub fn with_children(&self, run: Run) -> Result<Run> {
         let sql = format!(
             "SELECT {RUN_COLUMNS}, output FROM runs
@@ -144,7 +139,8 @@ impl Store {
         Ok(adopt(run, &mut by_parent))
     }
 
-    /// Newest first. Without a limit, use `runs`.
+    /// The runs of a filter, newest first. Without a limit, use `runs`, which does not hold them
+    /// all.
     pub fn history(&self, filter: &HistoryFilter) -> Result<Vec<Run>> {
         self.runs(filter, Mark(i64::MAX)).collect()
     }
@@ -175,7 +171,8 @@ impl Store {
         end: Mark,
     ) -> impl Iterator<Item = Result<Run>> + use<'_> {
         let (condition, mut values) = filter.condition();
-        // The range only saves time, and the walk tells of a database that cannot be read.
+        // The range only saves time, so its error is ignored. The walk reports a database that
+        // cannot be read.
         let seqs = self.seqs_of(filter).unwrap_or(0..=i64::MAX);
         values.push(Box::new(*seqs.start()));
         let sql = format!(
@@ -221,8 +218,11 @@ impl Store {
         )))
     }
 
-    /// Asks for each row by itself: a read that stayed open for a pager would keep the log from being checkpointed.
-    /// The last parameter of `sql` is where to look from, and its last column is where to look from next.
+    /// Iterates over a query's rows, one statement for each: a read that stayed open for a pager
+    /// would keep the log from being checkpointed.
+    ///
+    /// The last parameter of `sql` is where to look from, and its last column is where to look from
+    /// next.
     fn walk<T, R: Fn(&Row) -> rusqlite::Result<T>>(
         &self,
         sql: String,
@@ -282,15 +282,14 @@ impl Store {
     }
 }
 
+/// Gives a run its children from `by_parent`, and those theirs.
 fn adopt(run: Run, by_parent: &mut HashMap<Option<RunId>, Vec<Run>>) -> Run {
-    let children = by_parent.remove(&Some(run.run_id)).unwrap_or_default();
+    let mut children = Vec::new();
+    for child in by_parent.remove(&Some(run.run_id)).unwrap_or_default() {
+        children.push(adopt(child, by_parent));
+    }
     Run {
-        children: Some(
-            children
-                .into_iter()
-                .map(|child| adopt(child, by_parent))
-                .collect(),
-        ),
+        children: Some(children),
         ..run
     }
 }

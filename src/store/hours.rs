@@ -26,8 +26,9 @@ pub enum Durations {
 }
 
 impl Store {
-    /// Visits totals that together are the runs of the filter, in no order. One that `is_whole` refuses is visited a
-    /// run at a time. The filter's `limit` and `roots` do not count.
+    /// Visits totals that together cover the runs of the filter, in no order. The runs of a total
+    /// that `is_whole` refuses are visited one at a time. The filter's `limit` and `roots` are
+    /// ignored.
     pub fn each_total(
         &self,
         filter: &HistoryFilter,
@@ -36,11 +37,16 @@ impl Store {
         mut visit: impl FnMut(&Total),
     ) -> Result<()> {
         while self.sum_some_hours_of(filter) {
-            // SQLite has no queue for its lock, so those who wait need a gap to find.
+            // SQLite has no queue for its lock, so other processes need a gap in which to take it.
             std::thread::sleep(TURN / 8);
         }
-        let since = filter.since.map_or(i64::MIN, |it| it.timestamp_millis());
-        let until = filter.until.map_or(i64::MAX, |it| it.timestamp_millis());
+
+        let since = filter
+            .since
+            .map_or(i64::MIN, |time| time.timestamp_millis());
+        let until = filter
+            .until
+            .map_or(i64::MAX, |time| time.timestamp_millis());
         let is_in_time = |total: &Total| since <= total.queued.first && total.queued.last < until;
         let is_wanted = |total: &Total| {
             (filter.with_calls || total.is_root)
@@ -49,11 +55,12 @@ impl Store {
         let (first, last) = hours_of(filter);
         let tool = filter.tool.as_ref();
 
-        // All of it is read from one state of the database.
+        // The sums and the single runs must be read from one state of the database.
         let connection = self.connection.lock();
-        let _snapshot = match connection.is_autocommit() {
-            true => Some(connection.unchecked_transaction()?),
-            false => None,
+        let _snapshot = if connection.is_autocommit() {
+            Some(connection.unchecked_transaction()?)
+        } else {
+            None
         };
         let sql = "SELECT *, iif(?4, (SELECT seconds FROM hour_times WHERE id = times), NULL) FROM hour_totals
                    WHERE hour BETWEEN ?1 AND ?2 AND (?3 IS NULL OR tool_name = ?3)
@@ -72,6 +79,7 @@ impl Store {
             }
             Ok(())
         })?;
+
         let sql = "SELECT hour FROM run_hours WHERE NOT is_summed AND hour BETWEEN ? AND ?";
         to_split.extend(self.all(sql, [&first, &last], |row| Ok((row.get(0)?, None)))?);
         for (hour, likeness) in to_split {
@@ -80,7 +88,7 @@ impl Store {
                 None => (tool, None),
             };
             self.each_run_of_hour(&hour, tool, status, |run| {
-                let belongs = likeness.as_ref().is_none_or(|it| *it == run.likeness());
+                let belongs = likeness.as_ref().is_none_or(|key| *key == run.likeness());
                 if belongs && is_wanted(&run) && is_in_time(&run) {
                     visit(&run);
                 }
@@ -89,7 +97,8 @@ impl Store {
         Ok(())
     }
 
-    /// Takes one turn, unless others are writing or the disk is full. Says whether it should take another.
+    /// Sums hours for one short transaction, unless others are writing or the disk is full. Returns
+    /// whether to call it again.
     pub fn sum_some_hours(&self) -> bool {
         self.sum_some_hours_of(&HistoryFilter::default())
     }
@@ -111,7 +120,7 @@ impl Store {
         has_more.unwrap_or(false)
     }
 
-    /// The rows of `runs` between which those of the filter's times lie.
+    /// The range of `seq` in which the runs of the filter's times lie.
     pub(super) fn seqs_of(&self, filter: &HistoryFilter) -> Result<RangeInclusive<i64>> {
         if filter.since.is_none() && filter.until.is_none() {
             return Ok(0..=i64::MAX);
@@ -156,6 +165,7 @@ impl Transaction<'_> {
             "DELETE FROM hour_times WHERE id IN (SELECT times FROM hour_totals WHERE hour = ?)";
         self.execute(sql, [hour])?;
         self.execute("DELETE FROM hour_totals WHERE hour = ?", [hour])?;
+
         let mut totals = HashMap::new();
         self.each_run_of_hour(hour, None, None, |run| {
             totals
@@ -175,7 +185,11 @@ impl Transaction<'_> {
     fn add_total(&self, hour: &str, total: &Total) -> Result<()> {
         let mut times: Option<i64> = None;
         if !total.durations.is_empty() {
-            let bytes = Vec::from_iter(total.durations.iter().flat_map(|it| it.to_le_bytes()));
+            let bytes: Vec<u8> = total
+                .durations
+                .iter()
+                .flat_map(|seconds| seconds.to_le_bytes())
+                .collect();
             let sql = "INSERT INTO hour_times VALUES (NULL, ?) RETURNING id";
             times = self.all(sql, [bytes], |row| row.get(0))?.pop();
         }

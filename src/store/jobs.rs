@@ -20,7 +20,7 @@ words! {
         CatchUp = "catch_up",
         /// An event for one trigger.
         Event = "event",
-        /// The same, from a watch.
+        /// An event from a watch on files.
         File = "file",
         /// Another try of a handler that failed.
         Retry = "retry",
@@ -30,7 +30,7 @@ words! {
         PastSlot = "past_slot",
         /// A recorded run that nobody waits for.
         Detached = "detached",
-        /// The same, for a parked run that can go on. It may hold a lock, so it never queues behind new runs.
+        /// A parked run that can go on. It may hold a lock, so it never queues behind new runs.
         Resumed = "resumed",
         /// The `finally` of a run that ended without it.
         Cleanup = "cleanup",
@@ -40,13 +40,13 @@ text_columns!(JobKind);
 
 pub struct NewJob<'a, Work> {
     pub kind: JobKind,
-    /// Its trigger's, else its tool's.
+    /// The name of the job's trigger, or else of its tool.
     pub name: &'a Name,
     /// While a job of this kind and name has this key, adding another does nothing.
     pub key: &'a str,
-    /// Whether only this store's keeper may claim it, for as long as that lives.
+    /// Whether only this store's keeper may claim the job, for as long as the keeper lives.
     pub is_kept: bool,
-    /// How many of its lane may run at once, unless a trigger's `overlap` says.
+    /// How many jobs of its lane may run at once, unless a trigger's `overlap` says.
     pub width: Option<u32>,
     pub run_id: RunId,
     pub work: Work,
@@ -86,7 +86,7 @@ impl JobKind {
         matches!(self, Self::Slot | Self::CatchUp)
     }
 
-    /// Whether its run is on record before the job is claimed.
+    /// Whether the job's run is on record before the job is claimed.
     pub fn has_run_from_the_start(self) -> bool {
         matches!(self, Self::Detached | Self::Resumed | Self::Cleanup)
     }
@@ -113,7 +113,7 @@ impl Store {
             .unwrap_or(0) as usize)
     }
 
-    /// Those of all processes.
+    /// The jobs that any process has claimed.
     pub fn claimed_jobs(&self) -> Result<Vec<Job>> {
         self.all(
             &format!("SELECT {COLUMNS} FROM jobs INDEXED BY jobs_claimed WHERE owner IS NOT NULL"),
@@ -134,16 +134,14 @@ impl Store {
         self.find(&sql, [kind], job, may_start)
     }
 
-    /// It reads the whole queue.
+    /// Whether any job has this run. It reads the whole queue.
     pub fn has_job_for(&self, run_id: &str) -> Result<bool> {
-        Ok(self
-            .first("SELECT 1 FROM jobs WHERE run_id = ?", [run_id], |_| Ok(()))?
-            .is_some())
+        self.has_row("SELECT 1 FROM jobs WHERE run_id = ?", [run_id])
     }
 }
 
 impl Transaction<'_> {
-    /// False when its key is taken.
+    /// Adds a job. Returns false if its key is taken.
     pub fn enqueue(&self, new: NewJob<impl Serialize>) -> Result<bool> {
         let keeper = if new.is_kept && self.keeps_jobs {
             self.keeper()?
@@ -160,21 +158,17 @@ impl Transaction<'_> {
         Ok(added == 1)
     }
 
-    /// Gives the job that a slot of the ledger stands for.
+    /// Queues the job for a slot of the ledger, and returns it.
     pub fn enqueue_slot(&self, slot: &Slot) -> Result<Option<Job>> {
         let kind = if slot.is_catch_up {
             JobKind::CatchUp
         } else {
             JobKind::Slot
         };
-        let (name, key) = (
-            &slot.trigger_name,
-            &clock::format_timestamp(slot.scheduled_for),
-        );
-        let (run_id, work) = (
-            slot.run_id.unwrap_or_else(RunId::generate),
-            slot.scheduled_for,
-        );
+        let name = &slot.trigger_name;
+        let key = &clock::format_timestamp(slot.scheduled_for);
+        let run_id = slot.run_id.unwrap_or_else(RunId::generate);
+        let work = slot.scheduled_for;
         self.enqueue(NewJob {
             kind,
             name,
@@ -198,7 +192,8 @@ impl Transaction<'_> {
 
     /// Puts a claimed job back in its place.
     pub fn release_job(&self, job: &Job) -> Result<()> {
-        // It marks itself: its keeper's death may have moved it to another lane since it was read.
+        // The job is marked directly, and not by `mark_first`: its keeper's death may have moved it
+        // to another lane since it was read.
         self.execute(
             "UPDATE jobs SET owner = NULL, is_first = 1 WHERE id = ?",
             [job.id],
@@ -210,9 +205,10 @@ impl Transaction<'_> {
     pub fn finish_job(&self, run_id: RunId) -> Result<()> {
         let sql =
             format!("DELETE FROM jobs WHERE run_id = ? AND owner IS NOT NULL RETURNING {COLUMNS}");
-        self.all(&sql, [run_id], job)?
-            .iter()
-            .try_for_each(|job| self.move_slot(job, SlotState::Ran, Some(run_id)))
+        for job in self.all(&sql, [run_id], job)? {
+            self.move_slot(&job, SlotState::Ran, Some(run_id))?;
+        }
+        Ok(())
     }
 
     /// Removes the waiting jobs of a kind that this store's keeper has.
@@ -221,7 +217,7 @@ impl Transaction<'_> {
         self.execute(sql, params![kind, name, self.keeper()?])
     }
 
-    /// Removes a waiting job that nobody keeps, for someone who will queue it anew.
+    /// Removes a waiting job that has no keeper, for a caller that will queue it anew.
     pub fn withdraw_job(&self, job: &Job) -> Result<()> {
         self.execute("DELETE FROM jobs WHERE id = ?", [job.id])?;
         self.mark_first(job)
@@ -257,13 +253,15 @@ impl Transaction<'_> {
         )
     }
 
-    /// A released job, or two lanes that have become one, may leave a second mark, which does no harm.
+    /// Marks the oldest waiting job of a lane. A released job, or two lanes that have become one,
+    /// may leave a second mark, which does no harm.
     fn mark_first(&self, lane: &Job) -> Result<()> {
         let sql = "UPDATE jobs SET is_first = 1 WHERE id =
                        (SELECT min(id) FROM jobs WHERE (kind, name, keeper) = (?, ?, ?) AND owner IS NULL)";
         self.execute(sql, params![lane.kind, lane.name, lane.keeper])
     }
 
+    /// Updates the ledger's row, if the job is for a slot.
     fn move_slot(&self, job: &Job, state: SlotState, run_id: Option<RunId>) -> Result<()> {
         if job.kind.is_slot() {
             let sql = "UPDATE slots SET state = ?, run_id = ? WHERE trigger_name = ? AND scheduled_for = ?";

@@ -16,11 +16,12 @@ pub struct Throttle<Work> {
     pub subject: String,
     pub event: String,
     pub until: Timestamp,
-    /// How many events it has held back, and the last of them.
+    /// How many events the throttle has held back. `latest` is the last of them.
     pub held: u32,
     pub latest: Option<Work>,
 }
 
+/// Another try of a failed handler, which waits for its time.
 #[derive(Serialize)]
 pub struct Retry {
     /// The run that failed.
@@ -30,10 +31,11 @@ pub struct Retry {
     pub due_at: Timestamp,
 }
 
+/// A pause of all schedules.
 #[derive(Debug, Clone, Serialize)]
 pub struct Pause {
     pub since: Timestamp,
-    /// Absent while it lasts until someone ends it.
+    /// `None` for a pause that lasts until someone ends it.
     pub until: Option<Timestamp>,
     pub reason: Option<String>,
 }
@@ -75,7 +77,7 @@ impl Store {
         )
     }
 
-    /// Oldest run first; with a time, only those that are due by then.
+    /// The pending retries, oldest run first. With `due_by`, only those that are due by then.
     pub fn retries(&self, due_by: Option<Timestamp>) -> Result<Vec<Retry>> {
         let sql = "SELECT run_id, trigger_name, tool_name, due_at FROM retries CROSS JOIN runs USING (run_id)
                    WHERE ?1 IS NULL OR due_at <= ?1 ORDER BY +seq";
@@ -90,7 +92,7 @@ impl Store {
         })
     }
 
-    /// The latest, though it may have ended.
+    /// The latest pause, though it may have ended.
     pub fn last_pause(&self) -> Result<Option<Pause>> {
         self.first("SELECT since, until, reason FROM pause", [], |row| {
             let (since, until, reason) = row.try_into()?;
@@ -137,7 +139,7 @@ impl Transaction<'_> {
         )
     }
 
-    /// For held events that are no longer true. They stay counted.
+    /// Drops the held events about a subject, when they are no longer true. They stay counted.
     pub fn drop_held(&self, event: &str, subject: &str) -> Result<()> {
         self.execute(
             "UPDATE throttles SET latest = NULL WHERE event = ? AND subject = ?",
@@ -156,14 +158,12 @@ impl Transaction<'_> {
         self.execute("DELETE FROM retries WHERE run_id = ?", [run_id])
     }
 
-    pub fn put_pause(
-        &self,
-        Pause {
+    pub fn put_pause(&self, pause: &Pause) -> Result<()> {
+        let Pause {
             since,
             until,
             reason,
-        }: &Pause,
-    ) -> Result<()> {
+        } = pause;
         let sql = "REPLACE INTO pause (rowid, since, until, reason) VALUES (1, ?, ?, ?)";
         self.execute(sql, params![Time(*since), until.map(Time), reason])
     }

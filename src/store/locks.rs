@@ -18,7 +18,8 @@ words! {
     pub enum LockState {
         Held = "held",
         Waiting = "waiting",
-        /// It keeps its place in line, and is passed over until it looks again.
+        /// A parked waiter keeps its place in line, but is passed over until it checks the lock
+        /// again.
         Parked = "parked",
     }
 }
@@ -37,8 +38,8 @@ pub struct Contender {
 const CONTENDERS: &str =
     "SELECT name, run_id, locks.cid, tool_name, status FROM locks CROSS JOIN runs USING (run_id)";
 
-/// For a row of `runs` that waits for a lock: the holder, as a `Contender` in JSON. It is looked up when the run is
-/// read, so that a hand-over need not rewrite every waiter.
+/// SQL for a row of `runs` that waits for a lock: the holder, as a `Contender` in JSON. It is
+/// looked up when the run is read, so that a hand-over need not rewrite every waiter.
 macro_rules! holder_ahead {
     () => {
         "iif(status = 'queued', (
@@ -83,13 +84,14 @@ impl Display for Contender {
 }
 
 impl Store {
-    /// Outermost first. There are several when a holder's call has taken the lock under it.
+    /// A lock's holders, outermost first. There are several when a holder's call has taken the lock
+    /// under it.
     pub fn holders_of(&self, lock: &str) -> Result<Vec<Contender>> {
         let sql = format!("{CONTENDERS} WHERE name = ? AND state = 'held' ORDER BY id");
         self.all(&sql, [lock], contender)
     }
 
-    /// In all of its lines, and whether or not they are parked.
+    /// The runs that wait for a lock, in all of its lines, and whether or not they are parked.
     pub fn waiters_for(&self, lock: &str) -> Result<Vec<RunId>> {
         let sql = "SELECT run_id FROM locks WHERE name = ? AND state <> 'held'";
         self.all(sql, [lock], |row| row.get(0))
@@ -123,13 +125,14 @@ impl Store {
         Ok(above.into_iter().collect())
     }
 
-    /// Whoever drives a tree now.
+    /// The owner that is driving a tree now.
     pub fn driver_of(&self, cid: RunId) -> Result<Option<Owner>> {
         let sql = "SELECT owner FROM runs WHERE run_id = ? AND status IN ('queued', 'running')";
         Ok(self.first(sql, [cid], |row| row.get(0))?.flatten())
     }
 
-    /// Wakes the first in line for each lock that the tree holds, as those watch whoever drives it.
+    /// Wakes the first in line for each lock that the tree holds, since those waiters watch the
+    /// tree's owner.
     pub fn wake_waiters_behind(&self, cid: RunId) -> Result<()> {
         let sql = "SELECT name FROM locks WHERE cid = ? AND state = 'held'";
         for lock in self.all(sql, [cid], |row| row.get::<_, String>(0))? {
@@ -161,7 +164,8 @@ impl Store {
         Ok(())
     }
 
-    /// A waiter watches the one ahead of it, so it must look again when that one steps out of the line.
+    /// Wakes the next waiter in a run's line. A waiter watches the one ahead of it, so it must
+    /// check again when that one leaves.
     fn wake_waiter_behind(&self, run_id: RunId) -> Result<()> {
         let sql = "SELECT other.run_id FROM locks own CROSS JOIN locks other
                    ON (other.name, other.state, other.under) = (own.name, 'waiting', own.under) AND other.id > own.id
@@ -174,7 +178,8 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// A run that is in line already keeps its number, also when it moves under another holder.
+    /// Puts a run in a lock's line. A run that is in line already keeps its number, also when it
+    /// moves under another holder.
     pub fn join_line(&self, run: &Run, lock: &str, under: Option<RunId>) -> Result<()> {
         let under = under.map_or("nobody".to_owned(), |holder| holder.to_string());
         let sql = "SELECT (name, under) <> (?, ?) FROM locks WHERE run_id = ?";
@@ -209,8 +214,9 @@ impl Transaction<'_> {
         self.execute("DELETE FROM locks WHERE run_id = ?", [run_id])
     }
 
-    /// Notes that `waiter` waits for a run that is not one of its calls. That run may now be under a lock's holder, or
-    /// part of a cycle, so the waiters at and below it look again.
+    /// Records that `waiter` waits for a run that is not one of its calls. That run may now be
+    /// under a lock's holder, or part of a cycle, so the waiters at and below it are woken to check
+    /// again.
     pub fn add_wait(&self, waiter: RunId, run_id: RunId) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO waits VALUES (?, ?)";
         if self.count_changes(sql, [run_id, waiter])? == 0 {

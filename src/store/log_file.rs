@@ -14,7 +14,7 @@ const BLOCK_BYTES: u64 = 256 * 1024;
 /// A piece of what a command wrote.
 #[derive(Debug, Clone, PartialEq)]
 pub struct LogChunk {
-    /// How many bytes both streams had before it. A jump shows what was left out.
+    /// How many bytes both streams had before this chunk. A jump shows what was left out.
     pub offset: u64,
     pub time: Timestamp,
     pub stream: Stream,
@@ -22,7 +22,8 @@ pub struct LogChunk {
 }
 
 impl LogChunk {
-    /// The stream's descriptor, the length, the offset and the time in milliseconds, all little-endian.
+    /// The header has the stream's descriptor, the length, the offset and the time in milliseconds,
+    /// all little-endian.
     pub const HEADER_BYTES: u64 = 1 + 4 + 8 + 8;
 
     pub fn end(&self) -> u64 {
@@ -34,7 +35,7 @@ impl LogChunk {
         self.offset += count as u64;
     }
 
-    /// Appends it to `out`, which will lie at `position` in the file.
+    /// Appends the encoded chunk to `out`, which will lie at `position` in the file.
     pub fn encode(&self, position: u64, out: &mut Vec<u8>) {
         let mut rest = &self.bytes[..];
         while !rest.is_empty() {
@@ -54,7 +55,8 @@ impl LogChunk {
         }
     }
 
-    /// `None` at padding, and at a chunk that is still being written or was torn by a crash.
+    /// Takes one chunk off `bytes`. Returns `None` at padding, and at a chunk that is still being
+    /// written or was torn by a crash.
     fn decode(bytes: &mut &[u8]) -> Option<Self> {
         let (descriptor, rest) = bytes
             .split_first()
@@ -64,8 +66,13 @@ impl LogChunk {
         let (time, rest) = rest.split_first_chunk()?;
         let (piece, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
         *bytes = rest;
+
+        let offset = u64::from_le_bytes(*offset);
+        if offset >= 1 << 62 {
+            return None;
+        }
         Some(Self {
-            offset: Some(u64::from_le_bytes(*offset)).filter(|offset| *offset < 1 << 62)?,
+            offset,
             time: Timestamp::from_timestamp_millis(i64::from_le_bytes(*time))?,
             stream: if *descriptor == 1 {
                 Stream::Stdout
@@ -136,18 +143,20 @@ impl LogFile {
 
     /// Up to a block of the chunks that end after `offset`.
     pub fn chunks_after(&self, offset: u64) -> io::Result<Vec<LogChunk>> {
-        let (mut low, mut high) = (0, self.blocks());
+        let mut low = 0;
+        let mut high = self.blocks();
         while high - low > 1 {
             let middle = low.midpoint(high);
             let is_before = self
                 .offset_of_block(middle)
                 .is_some_and(|start| start <= offset);
-            (low, high) = if is_before {
-                (middle, high)
+            if is_before {
+                low = middle;
             } else {
-                (low, middle)
-            };
+                high = middle;
+            }
         }
+
         for index in low..self.blocks() {
             let mut chunks = self.block(index)?;
             chunks.retain(|chunk| chunk.end() > offset);
@@ -158,11 +167,14 @@ impl LogFile {
         Ok(Vec::new())
     }
 
+    /// The offset after the file's last whole chunk.
     pub fn end(&self) -> io::Result<Option<u64>> {
-        let mut ends = (0..self.blocks())
-            .rev()
-            .map(|index| Ok(self.block(index)?.last().map(LogChunk::end)));
-        ends.find_map(io::Result::transpose).transpose()
+        for index in (0..self.blocks()).rev() {
+            if let Some(last) = self.block(index)?.last() {
+                return Ok(Some(last.end()));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -173,7 +185,8 @@ mod tests {
     #[test]
     fn any_place_is_found_however_the_chunks_fall_on_the_blocks() {
         let mut random = fastrand::Rng::with_seed(12);
-        let (mut whole, mut encoded) = (Vec::new(), Vec::new());
+        let mut whole = Vec::new();
+        let mut encoded = Vec::new();
         while whole.len() < 5 * BLOCK_BYTES as usize {
             let longest = [3, 40, 90_000][random.usize(..3)];
             let bytes: Vec<u8> = (0..random.usize(1..longest))
@@ -195,7 +208,8 @@ mod tests {
         let file = LogFile::new(file).unwrap();
         assert_eq!(file.end().unwrap(), Some(whole.len() as u64));
         assert_eq!(file.chunks_after(whole.len() as u64).unwrap(), []);
-        for place in (0..200).map(|_| random.u64(..whole.len() as u64)) {
+        for _ in 0..200 {
+            let place = random.u64(..whole.len() as u64);
             let first = file.chunks_after(place).unwrap().remove(0);
             assert!((first.offset..first.end()).contains(&place));
             assert_eq!(

@@ -22,7 +22,7 @@ const FOLDER: &str = "logs";
 /// Logs leave this much of the disk to the jobs themselves, or a quarter of a small one.
 const ROOM_LEFT_FREE: u64 = 64 << 20;
 
-/// A file takes a whole number of these.
+/// A file takes a whole number of blocks of this size on the disk.
 const DISK_BLOCK_BYTES: u64 = 4096;
 /// The longest log that is kept in the graph, with the headers of its chunks.
 const SHORT_LOG_BYTES: u64 = 2048;
@@ -73,7 +73,8 @@ impl Store {
         free > ROOM_LEFT_FREE.min(size / 4)
     }
 
-    /// The next chunks that end after `offset`, a bounded number at a time. None at the end of the log.
+    /// The next chunks that end after `offset`, a bounded number at a time. The list is empty at
+    /// the end of the log.
     pub fn log_after(&self, run_id: RunId, offset: u64) -> Result<Vec<LogChunk>> {
         let mut chunks = Vec::new();
         for file in self.log_files(run_id)? {
@@ -105,18 +106,20 @@ impl Store {
     fn log_files(&self, run_id: RunId) -> Result<Vec<LogFile>> {
         let LogPaths { head, tail } = self.log_paths(run_id);
         // The tail is opened first: once there is one, the head has its whole length.
-        let opened = [tail, head].map(|path| File::open(path).and_then(LogFile::new));
-        let has_head = opened[1].as_ref().is_ok_and(|head| !head.is_empty());
+        let tail = File::open(tail).and_then(LogFile::new);
+        let head = File::open(head).and_then(LogFile::new);
+        let has_head = head.as_ref().is_ok_and(|head| !head.is_empty());
         let is_absent = |cause: &io::Error| {
             matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
         };
-        let present = opened
-            .into_iter()
-            .rev()
-            .filter(|file| !file.as_ref().is_err_and(is_absent));
-        let files: io::Result<Vec<LogFile>> = present.collect();
-        let mut files = files.context(|| unreadable(run_id))?;
-        // A log is in the graph before its file goes, and a file that goes on from it begins with a copy.
+        let mut files = Vec::new();
+        for file in [head, tail] {
+            if !file.as_ref().is_err_and(is_absent) {
+                files.push(file.context(|| unreadable(run_id))?);
+            }
+        }
+        // Without a head, the graph may have the log: it is stored there before its file is
+        // removed, and a file that continues it begins with a copy.
         if !has_head {
             files.splice(..0, self.short_log(run_id)?.map(LogFile::in_memory));
         }
@@ -165,15 +168,18 @@ impl Store {
             .collect()
     }
 
-    /// Most runs have at most one of the two.
+    /// Removes a log's head and tail. Errors are ignored, since most runs have at most one of the
+    /// two.
     pub(super) fn remove_log_files(&self, run_id: RunId) {
         let LogPaths { head, tail } = self.log_paths(run_id);
-        let _ = [head, tail].map(std::fs::remove_file);
+        let _ = std::fs::remove_file(head);
+        let _ = std::fs::remove_file(tail);
     }
 
-    /// Gives the copy of the folder, if there are any logs.
+    /// Copies the folder of logs into `folder`, and returns the copy, if there are any logs.
     pub fn back_up_logs_into(&self, folder: &Path) -> io::Result<Option<PathBuf>> {
-        let (source, copy) = (self.state_dir.join(FOLDER), folder.join(FOLDER));
+        let source = self.state_dir.join(FOLDER);
+        let copy = folder.join(FOLDER);
         if !source.is_dir() {
             return Ok(None);
         }
@@ -191,10 +197,10 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// Notes the room that a log's head and tail take.
+    /// Records the room that a log's head and tail take on the disk.
     pub fn count_log_files(&self, run_id: RunId, lengths: [u64; 2]) -> Result<()> {
         let [head, tail] = lengths.map(|length| length.next_multiple_of(DISK_BLOCK_BYTES));
-        // Without a head, it may go on from what the graph has.
+        // A log without a head file may continue the content in the graph, which is then kept.
         let sql = "INSERT INTO run_logs SELECT seq, ?2, NULL FROM runs WHERE run_id = ?1
                    ON CONFLICT DO UPDATE SET bytes = ?2, content = iif(?3, NULL, content)";
         self.execute(sql, params![run_id, (head + tail).cast_signed(), head > 0])

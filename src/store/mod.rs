@@ -120,8 +120,8 @@ const FORMAT: Format = Format {
     ],
 };
 
-/// One connection. Threads take turns at it, a statement or a transaction at a time, which is far quicker
-/// than contending for SQLite's own lock. Clones share it.
+/// One connection to the graph, which clones share. Threads take turns at it, a statement or a
+/// transaction at a time, which is far quicker than contending for SQLite's own lock.
 #[derive(Clone)]
 pub struct Store {
     connection: Arc<ReentrantMutex<Connection>>,
@@ -134,7 +134,7 @@ pub struct Store {
     clock: Clock,
 }
 
-/// Whoever will see to the jobs that are queued through a store: usually its process.
+/// The party that will run the jobs which are queued through a store: usually its process.
 #[derive(Default)]
 struct Keeper {
     claim: OnceLock<Claim>,
@@ -150,8 +150,8 @@ impl Store {
         Ok(Self::new(connection, state_dir, clock))
     }
 
-    /// For a brief look. Where SQLite has no room for the files that it shares with other processes, or for a new
-    /// format, this is a copy in memory.
+    /// Opens the graph for a brief read. Where SQLite has no room for the files that it shares with
+    /// other processes, or for a migration, the result is a copy in memory.
     pub fn open_on_full_disk(state_dir: &Path, clock: Clock) -> Result<Self> {
         if let Ok(store) = Self::open(state_dir, clock) {
             return Ok(store);
@@ -160,7 +160,7 @@ impl Store {
         Ok(Self::new(copy, state_dir, clock))
     }
 
-    /// A graph that is never written to disk, for a look at a workspace that has no state.
+    /// A graph that is never written to disk, for reading a workspace that has no state.
     pub fn in_memory(clock: Clock) -> Result<Self> {
         let connection = Connection::open_in_memory()?;
         FORMAT.migrate(&connection)?;
@@ -180,7 +180,7 @@ impl Store {
         }
     }
 
-    /// Another connection for the same keeper, so that a long read holds nothing up.
+    /// Opens another connection with the same keeper, so that a long read holds nothing up.
     pub fn reopen(&self) -> Result<Self> {
         Ok(Self {
             keeper: Arc::clone(&self.keeper),
@@ -191,7 +191,8 @@ impl Store {
         })
     }
 
-    /// The same connection, for someone who sees to their own jobs. What they leave is anyone's once this is dropped.
+    /// The same connection with a new keeper, for a caller that runs its own jobs. Once the result
+    /// is dropped, anyone may claim those that are left.
     pub fn with_own_keeper(&self) -> Self {
         Self {
             keeper: Arc::default(),
@@ -199,7 +200,8 @@ impl Store {
         }
     }
 
-    /// For someone who will run no job, so that what they queue is anyone's at once.
+    /// This store for a caller that will run no job, so that anyone may claim what it queues at
+    /// once.
     pub fn keeping_no_jobs(self) -> Self {
         Self {
             keeps_jobs: false,
@@ -211,7 +213,7 @@ impl Store {
         self.clock.now()
     }
 
-    /// Rung whenever a job is queued through this store.
+    /// The bell that is rung whenever a job is queued through this store.
     pub fn bell(&self) -> &Bell {
         &self.keeper.bell
     }
@@ -246,6 +248,10 @@ impl Store {
             .prepare_cached(sql)?
             .query_row(parameters, read)
             .optional()?)
+    }
+    fn has_row(&self, sql: &str, parameters: impl Params) -> Result<bool> {
+        let found = self.first(sql, parameters, |_| Ok(()))?;
+        Ok(found.is_some())
     }
 
     fn all<T>(

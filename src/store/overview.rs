@@ -17,7 +17,7 @@ pub struct OpenRun {
     #[serde(serialize_with = "serialize_trigger")]
     pub trigger_name: Option<Name>,
     pub status: Status,
-    /// When it got this status.
+    /// When the run got this status.
     pub since: Timestamp,
     /// What a queued run waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,13 +28,13 @@ pub struct OpenRun {
 #[derive(Serialize)]
 pub struct Queued {
     pub kind: JobKind,
-    /// Their trigger's, else their tool's.
+    /// The name of the jobs' trigger, or else of their tool.
     pub name: Name,
     pub count: u32,
 }
 
 impl Store {
-    /// Oldest first, and without those whose time has not come.
+    /// The roots that have not ended, oldest first, and without those whose time has not come.
     pub fn open_runs(&self) -> Result<Vec<OpenRun>> {
         let sql = concat!(
             "SELECT run_id, tool_name, trigger_name, status, changed_at, iif(status = 'queued', hint, NULL), ",

@@ -1,4 +1,4 @@
-//! Whether whoever claimed something is still at it.
+//! Tells whether the process or thread that claimed some work is still alive.
 //!
 //! A claim locks one byte of a shared file, at a random offset that is its owner's id. The kernel drops the
 //! lock when the process dies, so neither a reused pid, a reboot nor a pid namespace can mislead. A thread
@@ -28,10 +28,11 @@ use crate::error::{Error, Result};
 
 const FILE_NAME: &str = "owners.lock";
 
+/// The id of whoever claimed a tree or a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Owner(pub(super) i64);
 
-/// Keeps an owner alive.
+/// Keeps an owner alive until it is dropped.
 pub struct Claim {
     pub owner: Owner,
     lock_file: Arc<LockFile>,
@@ -42,15 +43,16 @@ pub struct Claim {
 /// Outside Linux, closing any descriptor of a file drops all of the process's locks on it. So it is opened once, only
 /// when an owner is claimed or asked about, and a process must do both through one store.
 pub(super) struct LockFile {
-    /// There is none for a graph in memory, which no other process can see.
+    /// `None` for a graph in memory, which no other process can see.
     path: Option<PathBuf>,
     file: OnceLock<File>,
-    /// The kernel does not show a descriptor its own locks.
+    /// The owners that are locked through this file, as the kernel does not show a descriptor its
+    /// own locks.
     held: Mutex<BTreeSet<Owner>>,
 }
 
 impl Owner {
-    /// Never alive.
+    /// An owner that is never alive.
     pub const NOBODY: Self = Self(0);
 }
 
@@ -77,7 +79,8 @@ impl Store {
         Ok(self.keeper.claim.get_or_init(|| claim).owner)
     }
 
-    /// When the kernel cannot say, the answer is yes: a live run is never taken for dead.
+    /// Whether an owner's claim is still held. When the kernel cannot say, the answer is yes, so
+    /// that a live run is never taken for dead.
     pub fn is_alive(&self, owner: Owner) -> bool {
         self.lock_file.is_locked(owner).unwrap_or(true)
     }
@@ -137,7 +140,7 @@ impl LockFile {
         Ok(())
     }
 
-    /// Tells this file from the one in a copy of the state folder.
+    /// A number that tells this file from the one in a copy of the state folder.
     pub fn identity(&self) -> Option<i64> {
         let file = self.open().ok()??.metadata().ok()?;
         Some((file.dev().rotate_left(40) ^ file.ino()).cast_signed())
@@ -160,7 +163,8 @@ impl LockFile {
         let Some(path) = &self.path else {
             return Ok(None);
         };
-        // Of two threads that both opened it, one would close its descriptor again.
+        // The lock keeps two threads from both opening the file, as one of them would close its
+        // descriptor again.
         let _turn = self.held.lock();
         if let Some(file) = self.file.get() {
             return Ok(Some(file));

@@ -1,4 +1,4 @@
-//! Room that is set aside for `prune`.
+//! A file that sets disk space aside for `prune`.
 //!
 //! On a full disk SQLite can delete nothing: it must first write to its log, and cannot empty that into the database.
 
@@ -15,14 +15,16 @@ use super::Store;
 
 const FILE_NAME: &str = "graph.reserve";
 
-/// The log is emptied at half the size of the reserve. That waits for the disk, so a long log makes many short runs quicker.
+/// The reserve's two sizes. The write-ahead log is emptied at half of the size. That waits for the
+/// disk, so a long log makes many short runs quicker.
 const SMALL_BYTES: u64 = 2 << 20;
 const LARGE_BYTES: u64 = 16 << 20;
 
 /// A disk with this much free gets the large reserve.
 const AMPLE_BYTES: u64 = 1 << 30;
 
-/// Makes the reserve as far as there is room, and gives how long the log may grow.
+/// Makes the reserve as far as there is room, and returns how many bytes the write-ahead log may
+/// grow to.
 pub(super) fn keep(state_dir: &Path) -> u64 {
     let path = state_dir.join(FILE_NAME);
     let mut bytes = path.metadata().map_or(0, |file| file.len());
@@ -33,7 +35,7 @@ pub(super) fn keep(state_dir: &Path) -> u64 {
         } else {
             SMALL_BYTES
         };
-        // Everything works without it, so it may fail.
+        // Everything works without a reserve, so a failure is ignored.
         if bytes < wanted && free >= 2 * wanted && allocate(&path, wanted).is_ok() {
             bytes = wanted;
         }
@@ -42,7 +44,7 @@ pub(super) fn keep(state_dir: &Path) -> u64 {
 }
 
 fn allocate(path: &Path, bytes: u64) -> io::Result<()> {
-    // A larger file than this limit would bring a signal.
+    // Growing a file past this limit would raise a signal.
     if getrlimit(Resource::Fsize)
         .current
         .is_some_and(|largest| largest < bytes)
@@ -83,7 +85,7 @@ impl Store {
         is_measured && free_bytes(state_dir) < SMALL_BYTES / 2
     }
 
-    /// Gives up the reserve if the disk is all but full, and says whether it did.
+    /// Deletes the reserve if the disk is all but full, and returns whether it did.
     pub fn release_reserve(state_dir: &Path) -> bool {
         free_bytes(state_dir) < SMALL_BYTES
             && std::fs::remove_file(state_dir.join(FILE_NAME)).is_ok()

@@ -1,4 +1,4 @@
-//! Writing runs as they change, and reading back what is needed to resume or recover them.
+//! Writes runs as they change, and reads back what is needed to resume or recover them.
 
 use std::collections::BTreeSet;
 
@@ -76,7 +76,7 @@ pub(super) fn read_run(row: &Row) -> rusqlite::Result<Run> {
     })
 }
 
-/// A run that waits for a lock has a hint that names whoever holds it now.
+/// Reads a run's hint. That of a run which waits for a lock names whoever holds the lock now.
 pub(super) fn read_hint(row: &Row, own: usize, holder: usize) -> rusqlite::Result<Option<String>> {
     match optional_json::<Contender>(row, holder)? {
         Some(holder) => Ok(Some(holder.waiters_hint())),
@@ -87,9 +87,9 @@ pub(super) fn read_hint(row: &Row, own: usize, holder: usize) -> rusqlite::Resul
 /// What is written once, with a run's first row.
 #[derive(Default)]
 pub struct NewRun {
-    /// Of a root, unless it waits in the queue.
+    /// A root's owner, unless it waits in the queue.
     pub owner: Option<Owner>,
-    /// Of a root: what resuming it will need.
+    /// What is needed to resume a root.
     pub origin: Option<serde_json::Value>,
     pub parent_attempt: u32,
     pub whole_scope: Option<Sealed>,
@@ -101,7 +101,7 @@ pub struct NewRun {
 /// What a later resumption or retry needs, beyond what history shows.
 #[derive(Default)]
 pub struct ResumeData {
-    /// Where the output was cut or masked.
+    /// The whole output, if the one in history was cut or masked.
     pub whole_output: Option<Sealed>,
     pub bookmarks: Option<Sealed>,
 }
@@ -109,18 +109,22 @@ pub struct ResumeData {
 /// Something that recovery has to look at.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
-    /// It has a tree, a claimed job or a waiting one.
+    /// An owner that has a tree, a claimed job or a waiting one, and may have died.
     Owner(Owner),
+    /// A queued `finally` that has no keeper.
     UnkeptCleanup,
+    /// A request for approval that nobody decided in time.
     ExpiredRequest,
 }
 
-/// `status <> 'completed'` lets the partial index serve.
+/// SQL for a run that an owner is driving. `status <> 'completed'` lets SQLite use the partial
+/// index.
 const IS_DRIVEN: &str =
     "status <> 'completed' AND status IN ('queued', 'running') AND owner IS NOT NULL";
 
-/// A root's `origin` once it has completed. Only a retry reads it then, and the row has its trigger and its slot.
-/// A job that runs each minute leaves half a million of these a year.
+/// SQL for a root's `origin` once it has completed. Only a retry reads it then, and the row has its
+/// trigger and its slot. It is cut down because a job that runs each minute leaves half a million a
+/// year.
 pub(super) const SHORT_ORIGIN: &str =
     "json_remove(origin, '$.now', '$.trigger', '$.scheduled_for', '$.caller_dir', '$.grants',
     '$.event_depth', '$.links', '$.when_broken', '$.fresh', '$.force', '$.model_is_optional')";
@@ -152,7 +156,8 @@ impl Store {
         Ok(self.first(sql, [run_id], read)?.unwrap_or_default())
     }
 
-    /// The first thing sealed in a tree that `is_wanted`. A spare may never be used, so it does not count.
+    /// The first sealed value in a tree that `is_wanted`. A spare may never be used, so it does not
+    /// count.
     pub fn find_sealed(
         &self,
         cid: RunId,
@@ -210,7 +215,8 @@ impl Store {
         Ok(calls)
     }
 
-    /// It is all one statement, as every command starts with it.
+    /// Finds what recovery has to look at. It is all one statement, as every command starts with
+    /// it.
     pub fn signs_of_work(&self, now: Timestamp) -> Result<BTreeSet<Sign>> {
         let sql = format!(
             "SELECT owner FROM runs WHERE {IS_DRIVEN}
@@ -234,19 +240,20 @@ impl Store {
         self.all(&sql, [owner], |row| row.get(0))
     }
 
-    /// False in a copy of the state folder, whose lock file cannot say whether the tree's owner lives. A run of format
-    /// 1 or 2 named no lock file, and may be in a copy.
+    /// Whether the tree was claimed through this lock file. It is false in a copy of the state
+    /// folder, whose lock file cannot say whether the owner lives. A run of format 1 or 2 named no
+    /// lock file, and may be in a copy.
     pub fn was_claimed_here(&self, cid: RunId) -> Result<bool> {
         let sql = "SELECT 1 FROM runs WHERE run_id = ? AND lock_file = ?";
         let parameters = params![cid, self.lock_file.identity()];
-        Ok(self.first(sql, parameters, |_| Ok(()))?.is_some())
+        self.has_row(sql, parameters)
     }
 
     /// Whether a root is parked, in the queue or going on elsewhere, so that nobody is driving it.
     pub fn is_at_rest(&self, cid: RunId) -> Result<bool> {
         let sql = "SELECT 1 FROM runs
                    WHERE run_id = ? AND (status = 'awaiting_approval' OR (status IN ('queued', 'running') AND owner IS NULL))";
-        Ok(self.first(sql, [cid], |_| Ok(()))?.is_some())
+        self.has_row(sql, [cid])
     }
 }
 
@@ -264,7 +271,11 @@ impl Transaction<'_> {
             State::Running => Status::Running,
             _ => Status::Queued,
         };
-        let lock_file = new.owner.and_then(|_| self.lock_file.identity());
+        let lock_file = if new.owner.is_some() {
+            self.lock_file.identity()
+        } else {
+            None
+        };
         self.execute(
             "INSERT INTO runs (run_id, cid, parent_run_id, tool_name, status, owner, lock_file, queued_at, changed_at,
                                started_at, attempts, container_slug, display_name, trigger_name, scheduled_for, call,
@@ -304,8 +315,8 @@ impl Transaction<'_> {
         }
     }
 
-    /// Writes what can change in a run. One that has a final status keeps it: then this gives false. Bookmarks stay
-    /// until there are new ones or the run ends.
+    /// Writes what can change in a run. Returns false for a run that has a final status, which it
+    /// keeps. Bookmarks stay until there are new ones or the run ends.
     pub fn update_run(&self, run: &Run, data: &ResumeData, catalog: Option<i64>) -> Result<bool> {
         let changed = self.count_changes(
             &format!("UPDATE runs SET completed_at = ?1, bookmarks = iif(?1 IS NULL, ifnull(?2, bookmarks), NULL), status = ?,
@@ -344,7 +355,8 @@ impl Transaction<'_> {
         Ok(changed == 1)
     }
 
-    /// For a call that has not started, whose input has come out differently this time.
+    /// Replaces the input of a call that has not started, when it has come out differently this
+    /// time.
     pub fn replace_input(&self, run: &Run, new: &NewRun) -> Result<()> {
         self.execute(
             "UPDATE runs SET scope = ?, whole_scope = ?, dep_key = ? WHERE run_id = ?",
@@ -373,7 +385,8 @@ impl Transaction<'_> {
         self.execute(sql, params![Json(group), run_id])
     }
 
-    /// Nothing will resume a tree that completed. A retry from one of its steps must still not be given a masked value.
+    /// Drops the whole outputs of a completed tree's calls, since nothing will resume it. Those
+    /// with a secret stay, as a retry from one of its steps must not be given a masked value.
     pub fn drop_whole_outputs(&self, cid: RunId) -> Result<()> {
         let sql = "UPDATE runs SET whole_output = NULL
                    WHERE cid = ? AND parent_run_id IS NOT NULL AND NOT instr(whole_output, char(1))";

@@ -10,7 +10,8 @@ use crate::domain::{Name, RunId, words};
 use crate::error::Result;
 use crate::limits;
 
-/// For a row of `slots`: `expect_success_within` counts from it, since it is the first that no success has answered.
+/// SQL for whether `expect_success_within` counts from a row of `slots`, as the first that no
+/// success has answered.
 const SETS_DEADLINE: &str = "EXISTS (
     SELECT 1 FROM known_triggers it WHERE it.name = slots.trigger_name AND it.has_slot_deadline AND slots.scheduled_for = (
         SELECT min(scheduled_for) FROM slots later WHERE later.trigger_name = it.name AND later.scheduled_for >
@@ -18,7 +19,7 @@ const SETS_DEADLINE: &str = "EXISTS (
 
 words! {
     pub enum SlotState {
-        /// In the queue. Any scheduler may start it when its turn comes.
+        /// The slot is in the queue. Any scheduler may start it when its turn comes.
         Waiting = "waiting",
         Running = "running",
         Ran = "ran",
@@ -33,7 +34,7 @@ text_columns!(SlotState);
 pub struct Slot {
     pub trigger_name: Name,
     pub scheduled_for: Timestamp,
-    /// The last of the stretch.
+    /// The last slot of the stretch.
     pub through: Timestamp,
     pub count: i64,
     pub state: SlotState,
@@ -78,7 +79,7 @@ impl Store {
         self.first(sql, params![trigger, Time(time)], |row| row.get(0))
     }
 
-    /// Oldest first.
+    /// The slots whose jobs wait in the queue, oldest first.
     pub fn waiting_slots(&self) -> Result<Vec<Slot>> {
         let sql = format!(
             "{SELECT} WHERE (trigger_name, scheduled_for) IN
@@ -99,7 +100,7 @@ impl Store {
         })
     }
 
-    /// Newest first.
+    /// A trigger's latest slots, newest first.
     pub fn slots_of(&self, trigger: &Name, limit: u32) -> Result<Vec<Slot>> {
         self.all(
             &format!("{SELECT} WHERE trigger_name = ? ORDER BY scheduled_for DESC LIMIT ?"),
@@ -110,13 +111,14 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// False when the ledger has that slot already.
+    /// Adds a slot. Returns false if the ledger has it already.
     pub fn add_slot(&self, slot: &Slot) -> Result<bool> {
         self.write_slot("INSERT OR IGNORE", slot)
     }
 
     pub fn update_slot(&self, slot: &Slot) -> Result<()> {
-        self.write_slot("REPLACE", slot).map(drop)
+        self.write_slot("REPLACE", slot)?;
+        Ok(())
     }
 
     fn write_slot(&self, verb: &str, slot: &Slot) -> Result<bool> {
@@ -148,7 +150,7 @@ impl Transaction<'_> {
         )? == 1)
     }
 
-    /// Takes back the record of slots given up that reach past `now`, and gives the first of them.
+    /// Deletes the missed and skipped slots that reach past `now`, and returns the first of them.
     pub fn take_back_slots(&self, trigger: &Name, now: Timestamp) -> Result<Option<Timestamp>> {
         let days = "DELETE FROM undone_days WHERE trigger_name = ? AND slot > ?";
         self.execute(days, params![trigger, Time(now)])?;
@@ -161,7 +163,8 @@ impl Transaction<'_> {
             .min())
     }
 
-    /// Those that are too old to come again with a clock that is set back.
+    /// Removes the slots whose runs were pruned, once they are too old to come again with a clock
+    /// that is set back.
     pub(super) fn remove_slots_without_runs(&self) -> Result<()> {
         let sql = format!("DELETE FROM slots WHERE state = 'ran' AND through < ?
                    AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = slots.run_id) AND NOT {SETS_DEADLINE}");

@@ -13,14 +13,14 @@ use crate::domain::{Name, Object, RunId};
 use crate::error::Result;
 use crate::sql;
 
-/// Every text that a run has in the graph, with its tree.
+/// Queries for every text that a run has in the graph, each with its tree.
 const TEXTS: [&str; 3] = [
     "SELECT cid, concat_ws(' ', scope, output, whole_scope, whole_output, bookmarks, error, hint, rerun_reason, item ->> 'name', origin ->> 'turn', origin ->> 'vars') FROM runs",
     "SELECT cid, message FROM transcripts CROSS JOIN runs USING (run_id)",
     "SELECT cid, concat_ws(' ', preview, reason) FROM approvals CROSS JOIN runs USING (run_id)",
 ];
 
-/// The runs of the tree `?1`.
+/// A query for the runs of the tree `?1`.
 const OF_TREE: &str =
     "SELECT run_id FROM runs WHERE run_id = ?1 OR (cid = ?1 AND parent_run_id IS NOT NULL)";
 
@@ -52,7 +52,7 @@ impl Store {
         Ok(trees.into_iter().collect())
     }
 
-    /// Reads all of history, but not the logs.
+    /// The trees with a text that `is_wanted`. It reads all of history, but not the logs.
     pub fn trees_with_text(&self, is_wanted: impl Fn(&str) -> bool) -> Result<HashSet<RunId>> {
         let mut found = HashSet::new();
         for sql in TEXTS {
@@ -74,7 +74,7 @@ impl Store {
             "SELECT 1 FROM catalogs CROSS JOIN json_each(catalogs.digests) CROSS JOIN definitions ON digest = value
              WHERE catalogs.id IN (SELECT catalog FROM runs WHERE run_id IN ({OF_TREE})) AND definition ->> 'mode' = 'ops'"
         );
-        Ok(self.first(&sql, [cid], |_| Ok(()))?.is_some())
+        self.has_row(&sql, [cid])
     }
 
     /// The tools of `mode: ops`, and those that can reach one.
@@ -90,7 +90,7 @@ impl Store {
         Ok(found)
     }
 
-    /// Each with its tree.
+    /// The runs that may have a log, each with its tree.
     pub fn runs_with_logs(&self) -> Result<Vec<(RunId, RunId)>> {
         let sql = "SELECT run_id, cid FROM runs
                    WHERE seq IN (SELECT seq FROM run_logs) OR completed_at IS NULL";
@@ -106,7 +106,8 @@ impl Store {
         self.all(sql, [json!(trees)], |row| row.get(0))
     }
 
-    /// Each tree that took results from an earlier one, as its retry or its `finally`, with that one. Oldest first.
+    /// Each tree that took results from an earlier one, as its retry or its `finally`, paired with
+    /// the earlier one. The oldest come first.
     pub fn trees_with_forerunners(&self) -> Result<Vec<(RunId, RunId)>> {
         let sql = "SELECT later.cid, earlier.cid FROM runs AS later
                    CROSS JOIN runs AS earlier ON earlier.run_id = coalesce(later.retry_of, later.origin ->> 'cleans_up_after')
@@ -141,7 +142,7 @@ impl Store {
         self.all(&sql, [cid], |row| row.get(0))
     }
 
-    /// Those in the queue, and those that a `throttle` holds back.
+    /// The events that wait in the queue, and those that a `throttle` holds back.
     pub fn waiting_events<Occasion: DeserializeOwned>(
         &self,
     ) -> Result<Vec<WaitingEvent<Occasion>>> {
@@ -181,7 +182,7 @@ impl Transaction<'_> {
         self.execute(sql, params![cid, json!(sources)])
     }
 
-    /// The tree `to` has read the texts of `from`, and so the notes that those were made from.
+    /// Gives the tree `to` the sources of `from`, whose texts it has read.
     pub fn pass_on_sources(&self, from: RunId, to: RunId) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO run_sources
                    SELECT ?2, source FROM run_sources WHERE cid = ?1 AND source NOT GLOB 'days:*'
@@ -189,12 +190,13 @@ impl Transaction<'_> {
         self.execute(sql, [from, to])
     }
 
-    /// Leaves of each run its status, its times and the days that it was about. Without its input, the tree
-    /// cannot be retried.
+    /// Erases a tree's texts. Each run keeps its status, its times and the days that it was about.
+    /// Without its input, the tree cannot be retried.
     pub fn erase_texts(&self, cid: RunId, why: &str) -> Result<()> {
-        self.all(OF_TREE, [cid], |row| row.get(0))?
-            .into_iter()
-            .for_each(|run_id| self.remove_log_files(run_id));
+        for run_id in self.all(OF_TREE, [cid], |row| row.get(0))? {
+            self.remove_log_files(run_id);
+        }
+
         let runs = format!(
             "UPDATE runs SET output = NULL, whole_output = NULL, whole_scope = NULL, bookmarks = NULL, hint = ?2,
                  item = json_replace(item, '$.name', ''),
@@ -216,6 +218,7 @@ impl Transaction<'_> {
         ] {
             self.execute(&format!("{change} WHERE run_id IN ({OF_TREE})"), [cid])?;
         }
+
         let sources = "DELETE FROM run_sources WHERE cid = ? AND source NOT GLOB 'days:*'";
         self.execute(sources, [cid])?;
         self.execute("UPDATE journal_trees SET cause = NULL WHERE cid = ?", [cid])?;
@@ -226,7 +229,8 @@ impl Transaction<'_> {
         self.withhold_tree(cid, withholding)
     }
 
-    /// Marks the tree that will handle the event. One that is held back has none yet, and carries the mark itself.
+    /// Marks the tree that will handle the event. An event that a throttle holds back has no tree
+    /// yet, and carries the mark itself.
     pub fn withhold_waiting_event<Occasion>(
         &self,
         event: &WaitingEvent<Occasion>,
@@ -242,7 +246,7 @@ impl Transaction<'_> {
         }
     }
 
-    /// An event that a worker has claimed meanwhile is left to it.
+    /// Removes a waiting event. One that a worker has claimed meanwhile is left to the worker.
     pub fn drop_waiting_event<Occasion>(&self, event: &WaitingEvent<Occasion>) -> Result<()> {
         match &event.place {
             Place::Queue { key, .. } => {

@@ -10,7 +10,7 @@ use crate::domain::{Budget, BudgetPeriod, RunId};
 use crate::error::Result;
 use crate::sql::Durability;
 
-/// How one of the budget's limits stands.
+/// One of the budget's limits, and how much of it is spent.
 #[derive(Debug, Serialize)]
 pub struct Allowance {
     pub period: BudgetPeriod,
@@ -49,22 +49,24 @@ impl Store {
 
     pub fn allowances(&self, budget: &Budget, today: NaiveDate) -> Result<Vec<Allowance>> {
         let sql = "SELECT round(total(amount), 9) FROM spending WHERE day BETWEEN ? AND ?";
-        let allowance = |&(period, limit): &(BudgetPeriod, f64)| {
+        let mut allowances = Vec::new();
+        for &(period, limit) in budget.iter() {
             let spent = self
                 .first(sql, [period.start(today), today], |row| row.get(0))?
                 .unwrap_or_default();
-            Ok(Allowance {
+            allowances.push(Allowance {
                 period,
                 limit,
                 spent,
-            })
-        };
-        budget.iter().map(allowance).collect()
+            });
+        }
+        Ok(allowances)
     }
 }
 
 impl Transaction<'_> {
-    /// True only the first time for this limit in this day or month.
+    /// Records that a limit was exceeded. Returns true only the first time for this limit in this
+    /// day or month.
     pub fn note_exceeded(&self, allowance: &Allowance, today: NaiveDate) -> Result<bool> {
         let Allowance { period, limit, .. } = allowance;
         let sql = "INSERT OR IGNORE INTO exceeded_budgets VALUES (?, ?, ?)";
@@ -89,7 +91,8 @@ impl Allowance {
 
 impl std::fmt::Display for Allowance {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [spent, limit] = [self.spent, self.limit].map(crate::domain::amount_in_words);
+        let spent = crate::domain::amount_in_words(self.spent);
+        let limit = crate::domain::amount_in_words(self.limit);
         write!(
             f,
             "{spent} of {limit} spent {}",

@@ -13,10 +13,11 @@ use crate::error::Result;
 /// How many of a tool's runs are looked through for the failures of those by hand.
 const RECENT_RUNS: u32 = 200;
 
+/// A trigger's health.
 #[derive(Debug, Default)]
 pub struct Standing {
     pub enabled_at: Option<Timestamp>,
-    /// When it began to wait for what it now waits for.
+    /// When the trigger began to wait for its present schedule or watch.
     pub since: Option<Timestamp>,
     pub succeeded_at: Option<Timestamp>,
     /// When a run last found nothing to do, as its `skip_if` said.
@@ -24,13 +25,14 @@ pub struct Standing {
     /// A retry or backfill that succeeded after the trigger's own last run.
     pub made_up_by: Option<RunId>,
     pub failures: Option<Failures>,
+    /// When the trigger was reported as overdue.
     pub overdue_told_at: Option<Timestamp>,
     pub miss: Option<Miss>,
-    /// The first of those, until its event is queued.
+    /// The first of the missed slots, until the event that reports it is queued.
     pub untold_miss: Option<Miss>,
 }
 
-/// A slot whose run is going on.
+/// A slot whose run is queued or running.
 #[derive(Debug, Clone, Copy)]
 pub struct GoingSlot {
     pub run_id: RunId,
@@ -53,14 +55,15 @@ pub struct Miss {
     pub through: Timestamp,
     pub count: i64,
     pub reason: String,
-    /// A person turned down each of them, and needs no alert about it.
+    /// Whether a person turned down each of them, and so needs no alert.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_chosen: bool,
 }
 
 fn standing(row: &Row) -> rusqlite::Result<Standing> {
-    let (count, since, latest): (u32, Option<Timestamp>, Option<RunId>) =
-        (row.get(3)?, row.get(4)?, row.get(5)?);
+    let count = row.get(3)?;
+    let since: Option<Timestamp> = row.get(4)?;
+    let latest: Option<RunId> = row.get(5)?;
     Ok(Standing {
         enabled_at: row.get(0)?,
         succeeded_at: row.get(1)?,
@@ -79,14 +82,16 @@ fn standing(row: &Row) -> rusqlite::Result<Standing> {
 }
 
 impl Standing {
-    /// When it last showed that it was not overdue.
+    /// When the trigger last succeeded or found nothing to do, either of which shows that it is not
+    /// overdue.
     pub fn answered_at(&self) -> Option<Timestamp> {
         self.succeeded_at.max(self.idle_at)
     }
 }
 
 impl GoingSlot {
-    /// A run that makes up for an old slot has the whole time from its own start.
+    /// When the run must have succeeded. One that makes up for an old slot has the whole time from
+    /// when it was queued.
     pub fn deadline(self, within: Span) -> Timestamp {
         self.slot.max(self.queued_at) + within.delta()
     }
@@ -122,7 +127,8 @@ impl Store {
         Ok(self.first(sql, [trigger], standing)?.unwrap_or_default())
     }
 
-    /// Leaves out the triggers that surely have nothing to tell, so that an idle scheduler reads no definition.
+    /// The triggers that may have an alert to give. The SQL leaves out the others, so that an idle
+    /// scheduler reads no definition.
     pub fn triggers_that_may_alert(&self, now: Timestamp) -> Result<Vec<Trigger>> {
         let sql = "SELECT definition FROM (
                        SELECT *, max(ifnull(succeeded_at, ''), ifnull(idle_at, '')) AS answered_at
@@ -153,7 +159,7 @@ impl Store {
         })
     }
 
-    /// Those of its tool's runs by hand that came just before `run`.
+    /// The unbroken failures among the runs by hand of the same tool that came just before `run`.
     pub fn failures_by_hand_before(&self, run: &Run) -> Result<Option<Failures>> {
         let sql = "SELECT status, completed_at, run_id FROM (
                        SELECT seq, status, skip_reason, completed_at, run_id, trigger_name, parent_run_id FROM runs
@@ -166,45 +172,43 @@ impl Store {
             params![run.tool_name, RECENT_RUNS, run.run_id],
             |row| row.try_into(),
         )?;
-        let unanswered = earlier
-            .iter()
-            .take_while(|(status, ..)| !status.is_success());
-        let failed = unanswered.filter(|(status, ..)| status.is_failure());
-        Ok(failed
-            .map(|&(_, since, latest)| Failures {
-                count: 1,
-                since,
-                latest,
-            })
-            .reduce(|newer, older| Failures {
-                count: newer.count + 1,
-                since: older.since,
-                ..newer
-            }))
+        let mut failures: Option<Failures> = None;
+        for (status, since, run_id) in earlier {
+            if status.is_success() {
+                break;
+            }
+            if status.is_failure() {
+                let streak = failures.get_or_insert(Failures {
+                    count: 0,
+                    since,
+                    latest: run_id,
+                });
+                streak.count += 1;
+                streak.since = since;
+            }
+        }
+        Ok(failures)
     }
 
     /// Whether a person refused a call of this tree.
     pub fn was_denied_by_someone(&self, cid: RunId) -> Result<bool> {
         let sql = "SELECT 1 FROM approvals WHERE decision = 'denied' AND run_id IN
                        (SELECT ?1 UNION ALL SELECT run_id FROM runs WHERE cid = ?1 AND parent_run_id IS NOT NULL)";
-        Ok(self.first(sql, [cid], |_| Ok(()))?.is_some())
+        self.has_row(sql, [cid])
     }
 
     /// Whether a call of this tree was skipped for a lock, and not done by a later attempt.
     pub fn has_locked_out_call(&self, cid: RunId) -> Result<bool> {
         let sql = format!("SELECT 1 FROM runs run WHERE run_id = ? AND {HAS_LOCKED_OUT_CALL}");
-        Ok(self.first(&sql, [cid], |_| Ok(()))?.is_some())
+        self.has_row(&sql, [cid])
     }
 
     /// Whether any enabled trigger listens for how runs end.
     pub fn has_listeners_of_runs(&self) -> Result<bool> {
-        Ok(self
-            .first(
-                "SELECT 1 FROM triggers WHERE substr(event, 1, 4) = 'run.'",
-                [],
-                |_| Ok(()),
-            )?
-            .is_some())
+        self.has_row(
+            "SELECT 1 FROM triggers WHERE substr(event, 1, 4) = 'run.'",
+            [],
+        )
     }
 }
 
@@ -220,7 +224,7 @@ impl Transaction<'_> {
         self.execute(sql, params![Time(self.now()), trigger])
     }
 
-    /// It will be told when the trigger is overdue again.
+    /// Ends a trigger's overdue state, so that it is reported again the next time.
     pub fn end_overdue(&self, trigger: &Name) -> Result<()> {
         let sql = "UPDATE known_triggers SET overdue_told_at = NULL WHERE name = ?";
         self.execute(sql, [trigger])
@@ -233,7 +237,7 @@ impl Transaction<'_> {
         self.execute(sql, params![Time(self.now()), run_id, trigger])
     }
 
-    /// For a run of its own that neither succeeded nor failed.
+    /// Records that one of the trigger's own runs neither succeeded nor failed.
     pub fn note_other_ending(&self, trigger: &Name) -> Result<()> {
         self.execute(
             "UPDATE known_triggers SET made_up_by = NULL WHERE name = ?",
@@ -241,7 +245,8 @@ impl Transaction<'_> {
         )
     }
 
-    /// Only the first of an episode that nobody chose is left to be told.
+    /// Adds missed slots to the trigger's present stretch of them. Only the first that nobody chose
+    /// is left to be reported.
     pub fn note_miss(&self, trigger: &Name, new: Miss) -> Result<()> {
         let old = self.standing(trigger)?.miss;
         let mut untold = None;
@@ -266,6 +271,7 @@ impl Transaction<'_> {
         self.execute(sql, [trigger])
     }
 
+    /// Records that the trigger's missed slots, and its being overdue if it is, have been reported.
     pub fn note_told(&self, trigger: &Name, is_overdue: bool) -> Result<()> {
         let sql = "UPDATE known_triggers SET untold_miss = NULL, overdue_told_at = ifnull(?, overdue_told_at) WHERE name = ?";
         self.execute(sql, params![is_overdue.then(|| Time(self.now())), trigger])

@@ -13,7 +13,7 @@ use crate::domain::trend::{self, Trend};
 use crate::domain::{Name, RunId, Status, Usage};
 use crate::error::Result;
 
-/// The runs that `stats` charts.
+/// How many of the latest runs `stats` charts.
 const RECENT_RUNS: usize = 20;
 
 #[derive(Debug, Serialize)]
@@ -21,7 +21,7 @@ pub struct ToolStats {
     pub tool_name: Name,
     pub runs: i64,
     pub completed: i64,
-    /// Failed, timed out or interrupted.
+    /// The runs that failed, timed out or were interrupted.
     pub failed: i64,
     pub mean_seconds: Option<f64>,
     pub max_seconds: Option<f64>,
@@ -29,12 +29,12 @@ pub struct ToolStats {
     pub trend: Trend,
     #[serde(flatten)]
     pub usage: Usage,
-    /// With their calls. `None` when that of any run is not known.
+    /// The cost of the runs with their calls. `None` when that of any run is not known.
     pub cost: Option<f64>,
-    /// Of the runs whose cost is known.
+    /// The sum of the costs that are known.
     pub known_cost: f64,
     pub last_run_at: Timestamp,
-    /// Oldest first.
+    /// The latest runs, oldest first.
     pub recent: Vec<RunTime>,
 }
 
@@ -48,7 +48,7 @@ pub struct RunTime {
 }
 
 impl Store {
-    /// The tools with the most runs first.
+    /// Each tool's statistics, those with the most runs first.
     pub fn stats(&self, tool: Option<&Name>, since: Option<Timestamp>) -> Result<Vec<ToolStats>> {
         let filter = HistoryFilter {
             tool: tool.cloned(),
@@ -66,7 +66,7 @@ impl Store {
         Ok(stats)
     }
 
-    /// One for each tool and status, in the order of their names.
+    /// One total for each tool and status, in the order of their names.
     pub fn totals_by_status(
         &self,
         filter: &HistoryFilter,
@@ -130,7 +130,8 @@ impl Store {
         self.run_times_in(filter, trigger, self.seqs_of(filter)?)
     }
 
-    /// The median of the tool's latest completed runs, or of those that a trigger started. A few runs are too few.
+    /// The median duration of the tool's latest completed runs, or of those that a trigger started.
+    /// `None` if there are too few.
     pub fn usual_seconds(&self, tool: &Name, trigger: Option<&Name>) -> Result<Option<f64>> {
         let whose = match trigger {
             Some(_) => "trigger_name = ?2 AND parent_run_id IS NULL AND +tool_name = ?1",
@@ -179,7 +180,7 @@ impl Store {
         Ok(times)
     }
 
-    /// `totals` are those of one tool, and there is at least one.
+    /// One tool's statistics from its `totals`, of which there is at least one.
     fn stats_of(
         &self,
         totals: &mut [Total],
@@ -192,18 +193,28 @@ impl Store {
             ..filter.clone()
         };
         let recent = self.run_times_in(&filter, None, first_seq..=i64::MAX)?;
+
         let mut trend = Trend::default();
         let mut completed = 0;
-        if let Some(total) = totals.iter_mut().find(|it| it.status == Status::Completed) {
+        if let Some(total) = totals
+            .iter_mut()
+            .find(|total| total.status == Status::Completed)
+        {
             completed = total.runs;
             filter.statuses = vec![Status::Completed];
             filter.limit = Some(trend::latest_count(total.durations.len()));
             let latest = self.run_times_in(&filter, None, first_seq..=total.last_seq)?;
-            let latest = latest.iter().filter_map(|run| run.duration_seconds);
-            trend = Trend::of(std::mem::take(&mut total.durations), latest.collect());
+            let latest_seconds = latest
+                .iter()
+                .filter_map(|run| run.duration_seconds)
+                .collect();
+            trend = Trend::of(std::mem::take(&mut total.durations), latest_seconds);
         }
+
         let mut all = totals[0].clone();
-        totals[1..].iter().for_each(|total| all.add(total));
+        for total in &totals[1..] {
+            all.add(total);
+        }
         let failures = totals.iter().filter(|total| total.status.is_failure());
         let is_timed = all.timed_runs > 0;
         let known_cost = (all.cost * 1e9).round() / 1e9;

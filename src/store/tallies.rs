@@ -9,7 +9,7 @@ use crate::limits;
 use crate::sql::Durability;
 
 impl Transaction<'_> {
-    /// Counts `key` once more, and gives how often it has been counted.
+    /// Counts `key` once more, and returns how often it has been counted.
     pub fn tally(&self, key: &str) -> Result<i64> {
         let sql = "INSERT INTO tallies VALUES (?, 1, ?) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count";
         Ok(self
@@ -22,12 +22,7 @@ impl Transaction<'_> {
 impl Store {
     pub fn expire_tallies(&self) -> Result<()> {
         let before = Time(self.now() - limits::EVENT_MEMORY.delta());
-        if self
-            .first("SELECT 1 FROM tallies WHERE since < ?", [&before], |_| {
-                Ok(())
-            })?
-            .is_some()
-        {
+        if self.has_row("SELECT 1 FROM tallies WHERE since < ?", [&before])? {
             self.write(Durability::Normal, |tx| {
                 tx.execute("DELETE FROM tallies WHERE since < ?", [&before])
             })?;

@@ -16,7 +16,7 @@ pub struct TimedRun {
 }
 
 impl Store {
-    /// Those that have not been cancelled, the soonest first.
+    /// The timed runs that have not been cancelled, the soonest first.
     pub fn timed_runs(&self) -> Result<Vec<TimedRun>> {
         let sql = "SELECT run_id, tool_name, due_at FROM timed_runs CROSS JOIN runs USING (run_id)
                    WHERE status = 'queued' ORDER BY due_at, +seq";
@@ -30,10 +30,11 @@ impl Store {
         })
     }
 
-    /// Moves those whose time has come to the queue, for anyone. It takes no write lock while there are none.
+    /// Queues the runs whose time has come, for anyone to claim. It takes no write lock while there
+    /// are none.
     pub fn queue_timed_runs(&self, now: Timestamp) -> Result<()> {
         let any = "SELECT 1 FROM timed_runs WHERE due_at <= ?";
-        if self.first(any, [Time(now)], |_| Ok(()))?.is_none() {
+        if !self.has_row(any, [Time(now)])? {
             return Ok(());
         }
         self.write(Durability::Full, |tx| {

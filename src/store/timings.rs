@@ -1,4 +1,4 @@
-//! How long the steps of each list have lately taken. It outlives their runs.
+//! How long the steps of each list have lately taken. These timings outlive their runs.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use super::{Store, Transaction};
 use crate::domain::{Name, StepList, Word};
 use crate::error::Result;
 
-/// By the hash of a step's id, or of that and an item.
+/// Durations, by the hash of a step's id, or of that and an item.
 pub type Timings = BTreeMap<u32, u32>;
 
 impl Store {

@@ -1,4 +1,4 @@
-//! Tokens with a scope, each kept as a digest.
+//! Scoped tokens for `tools serve`. Only a digest of each secret is kept.
 
 use rusqlite::{Row, params};
 
@@ -21,7 +21,7 @@ fn read(row: &Row) -> rusqlite::Result<ScopedToken> {
 }
 
 impl Store {
-    /// False if the name is taken.
+    /// Adds a token. Returns false if its name is taken.
     pub fn add_token(&self, token: &ScopedToken, secret: &str) -> Result<bool> {
         let ScopedToken {
             name,
@@ -60,7 +60,7 @@ impl Store {
         )
     }
 
-    /// False if there is none of that name.
+    /// Removes a token. Returns false if there is none of that name.
     pub fn remove_token(&self, name: &Name) -> Result<bool> {
         self.write(Durability::Full, |tx| {
             Ok(tx.count_changes("DELETE FROM tokens WHERE name = ?", [name])? > 0)
@@ -70,6 +70,6 @@ impl Store {
     /// Whether any call in a tree of this caller's has needed approval.
     pub fn has_parked(&self, caller: &RemoteCaller) -> Result<bool> {
         let sql = "SELECT 1 FROM approvals CROSS JOIN runs USING (run_id) WHERE caller = ? LIMIT 1";
-        Ok(self.first(sql, [Json(caller)], |_| Ok(()))?.is_some())
+        self.has_row(sql, [Json(caller)])
     }
 }

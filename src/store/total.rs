@@ -8,34 +8,34 @@ use crate::domain::{Name, Object, RunId, Status, Usage};
 
 const HOUR_MILLIS: i64 = 3_600_000;
 
-/// As history gives it, it is one run, or the runs of one hour that have the same `likeness`.
+/// The sums of one run, or of the runs of one hour that have the same `likeness`.
 #[derive(Clone)]
 pub struct Total {
-    /// Of the newest.
+    /// The `seq` and the id of the newest run.
     pub last_seq: i64,
     pub last_run_id: RunId,
     pub tool_name: Name,
     pub status: Status,
     pub is_root: bool,
-    /// The dates in their input, as a JSON object.
+    /// The dates in the runs' input, as a JSON object.
     pub(super) dates: String,
     pub runs: i64,
     pub queued: Between,
-    /// A run's slot, else when it was queued.
+    /// When the runs were due: at their slots, or else when they were queued.
     pub due: Between,
-    /// Those that have a duration.
+    /// How many of the runs have a duration.
     pub timed_runs: i64,
     pub seconds: f64,
     pub longest: f64,
-    /// When the last of those ended, and its duration.
+    /// When the last of the timed runs ended, and its duration.
     pub last_ended: Option<(i64, f64)>,
-    /// The last end of one that completed or was up to date.
+    /// When the last run that completed or was up to date ended.
     pub last_success: Option<i64>,
     pub usage: Usage,
-    /// Of the runs whose cost is known.
+    /// The sum of the costs that are known.
     pub cost: f64,
     pub unpriced_runs: i64,
-    /// Of those that completed, if they were asked for.
+    /// The durations of the runs that completed, if those were asked for.
     pub durations: Vec<f64>,
 }
 
@@ -46,6 +46,8 @@ pub struct Between {
     pub last: i64,
 }
 
+/// What runs must share to be summed: the tool, the status, being a root, the dates, and the hour
+/// in which they were due.
 pub(super) type Likeness = (Name, Status, bool, String, i64);
 
 /// The columns of `runs` that `Total::of_run` takes.
@@ -76,14 +78,14 @@ impl Total {
             runs: 1,
             queued: Between::at(queued),
             due: Between::at(millis(7)?.unwrap_or(queued)),
-            timed_runs: i64::from(seconds.is_some()),
+            timed_runs: if seconds.is_some() { 1 } else { 0 },
             seconds: seconds.unwrap_or_default(),
             longest: seconds.unwrap_or_default(),
             last_ended: ended.zip(seconds),
             last_success: if row.get(10)? { ended } else { None },
             usage: usage(row, 11)?,
             cost: cost.unwrap_or_default(),
-            unpriced_runs: i64::from(cost.is_none()),
+            unpriced_runs: if cost.is_none() { 1 } else { 0 },
             durations: match status {
                 Status::Completed => Vec::from_iter(seconds),
                 _ => Vec::new(),
@@ -120,7 +122,10 @@ impl Total {
             usage: usage(row, 18)?,
             cost: row.get(20)?,
             unpriced_runs: row.get(21)?,
-            durations: durations.iter().map(|it| f64::from_le_bytes(*it)).collect(),
+            durations: durations
+                .iter()
+                .map(|bytes| f64::from_le_bytes(*bytes))
+                .collect(),
         })
     }
 
@@ -134,13 +139,14 @@ impl Total {
         )
     }
 
-    /// The day that they were about.
+    /// The day that the runs were about, from this parameter of their input.
     pub fn day(&self, parameter: &str) -> Option<NaiveDate> {
         let dates: Object = serde_json::from_str(&self.dates).ok()?;
         dates.get(parameter)?.as_str()?.parse().ok()
     }
 
-    /// What the two do not have in common, such as their status, stays as it is here.
+    /// Adds another total's sums. What cannot be summed, such as the status, stays as it is in
+    /// `self`.
     pub fn add(&mut self, other: &Self) {
         if other.last_seq > self.last_seq {
             self.last_seq = other.last_seq;

@@ -42,7 +42,8 @@ impl Store {
         !self.connection.lock().is_autocommit()
     }
 
-    /// For a write that can be made later, by a thread that must not be held up.
+    /// Like `write`, but it fails soon if the graph is busy. It is for a write that can be made
+    /// later, by a thread that must not be held up.
     pub fn write_unless_busy<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
         let Some(_turn) = self.connection.try_lock_for(BRIEF_WAIT) else {
             return Err(Error::storage("it is busy"));
@@ -50,7 +51,7 @@ impl Store {
         sql::waiting_at_most(BRIEF_WAIT, || self.write(Durability::Normal, work))
     }
 
-    /// Runs `work` and takes back whatever it wrote.
+    /// Runs `work` in a transaction that is then rolled back.
     pub fn rehearse<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
         let connection = self.connection.lock();
         let _rolled_back =

@@ -14,7 +14,7 @@ use crate::sql::Durability;
 #[derive(Debug, Serialize)]
 pub struct StoredMessage {
     pub attempt: u32,
-    /// Carried over from an earlier run by `memory_mode: persistent`.
+    /// Whether the message was carried over from an earlier run by `memory_mode: persistent`.
     pub remembered: bool,
     #[serde(flatten)]
     pub message: Message,
@@ -35,7 +35,7 @@ pub struct Transcript {
 
 const HAS_MESSAGES: &str =
     "EXISTS (SELECT 1 FROM transcripts WHERE transcripts.run_id = runs.run_id)";
-/// The day that a run is about: its own `date`, else that of the root of its tree.
+/// SQL for the day that a run is about: its own `date`, or else that of the root of its tree.
 const DAY: &str = "coalesce(runs.scope ->> 'date', (SELECT root.scope ->> 'date' FROM runs AS root WHERE root.run_id = runs.cid))";
 
 impl Store {
@@ -62,7 +62,7 @@ impl Store {
         })
     }
 
-    /// Of every attempt, in order.
+    /// A run's messages of every attempt, in order.
     pub fn messages(&self, run_id: RunId) -> Result<Vec<StoredMessage>> {
         let sql = "SELECT attempt, remembered, message FROM transcripts WHERE run_id = ? ORDER BY attempt, position";
         self.all(sql, [run_id], |row| {
@@ -92,7 +92,7 @@ impl Store {
         })
     }
 
-    /// For a call that waits: the last words of the nearest model above it that chose it, if it wrote any.
+    /// The last words of the nearest model above a waiting call that chose it, if it wrote any.
     pub fn said_beside(&self, call: RunId) -> Result<Option<String>> {
         let sql = "WITH RECURSIVE above (run_id, is_chooser) AS (
                        SELECT ?1, 0 UNION ALL

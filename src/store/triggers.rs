@@ -16,23 +16,26 @@ use crate::limits;
 /// How far a schedule has been planned.
 pub struct Cursor {
     pub trigger: Trigger,
-    /// Its slots start with this minute: when it was first seen or enabled, or its schedule was edited.
+    /// The minute with which its slots start: when it was first seen or enabled, or its schedule
+    /// was edited.
     pub since: Timestamp,
-    /// The three below are absent until it is first planned.
+    /// This and the next two are `None` until the schedule is first planned.
     pub planned_at: Option<Timestamp>,
     /// The workspace's zone at that time.
     pub zone: Option<String>,
     pub next_slot: Option<Timestamp>,
     /// What `planned_at` was before the clock went far back.
     pub left_at: Option<Timestamp>,
-    /// Oldest first. While there are any, `since` is the oldest unplanned slot of the first.
+    /// The replaced schedules that still have slots due, oldest first. While there are any, `since`
+    /// is the oldest unplanned slot of the first.
     pub earlier: Vec<Earlier>,
     /// What `day_to_come` was when the schedule was edited.
     pub pending_day: Option<NaiveDate>,
 }
 
 impl Cursor {
-    /// The day of its first slot after `time`, in the zone that it was planned in, unless that day has had a slot.
+    /// The day of the schedule's first slot after `time`, in the zone that it was planned in.
+    /// `None` if that day has had a slot already.
     pub fn day_to_come(&self, time: Timestamp) -> Option<NaiveDate> {
         let timing = self.trigger.timing()?;
         let planned_in = Zone::from_name(self.zone.as_deref()?);
@@ -45,7 +48,7 @@ impl Cursor {
         is_first.then_some(day)
     }
 
-    /// Its slots from this minute on have not been planned.
+    /// The minute from which the schedule's slots have not been planned.
     fn oldest_unplanned(&self) -> Option<Timestamp> {
         match self.planned_at {
             Some(_) => self.next_slot,
@@ -61,7 +64,8 @@ pub struct Earlier {
     pub until: Timestamp,
 }
 
-/// What stands for a schedule in the column `schedule`. One that fires at boot starts with `@reboot`.
+/// The text that stands for a schedule in the column `schedule`. That of one which fires at boot
+/// starts with `@reboot`.
 fn key_of(timing: &Timing) -> String {
     let mut parts = timing.crons().to_vec();
     parts.sort_by_key(|cron| !cron.eq_ignore_ascii_case("@reboot"));
@@ -76,10 +80,8 @@ impl Store {
     pub fn schedules_to_plan(&self, now: Timestamp, zone: Zone) -> Result<Vec<Name>> {
         let sql = "SELECT name FROM triggers WHERE schedule IS NOT NULL
                    AND (due_at <= ?1 OR zone IS NOT ?2 OR planned_at > ?3 OR (next_slot BETWEEN ?1 AND ?4 AND planned_at < ?5))";
-        let (too_far, shift) = (
-            now + limits::CLOCK_CORRECTION.delta(),
-            limits::ZONE_SHIFT.delta(),
-        );
+        let too_far = now + limits::CLOCK_CORRECTION.delta();
+        let shift = limits::ZONE_SHIFT.delta();
         let times = params![
             Time(now),
             zone.name(),
@@ -120,13 +122,13 @@ impl Store {
             .flatten())
     }
 
-    /// Whether its file has gone, and the graph still keeps its slots for its return.
+    /// Whether a trigger's file has gone, and the graph still keeps its slots for its return.
     pub fn is_trigger_away(&self, trigger: &Name) -> Result<bool> {
         let sql = "SELECT 1 FROM known_triggers WHERE name = ? AND removed_at IS NOT NULL";
-        Ok(self.first(sql, [trigger], |_| Ok(()))?.is_some())
+        self.has_row(sql, [trigger])
     }
 
-    /// What `move_cursor` was last given.
+    /// The `dating` that `move_cursor` was last given for this trigger.
     pub fn last_dating(&self, trigger: &Name) -> Result<Vec<(String, String)>> {
         let sql = "SELECT dating FROM known_triggers WHERE name = ? AND dating IS NOT NULL";
         Ok(self
@@ -134,13 +136,13 @@ impl Store {
             .unwrap_or_default())
     }
 
-    /// When its file last came back.
+    /// When the trigger's file last came back after it had gone.
     pub fn trigger_returned_at(&self, trigger: &Name) -> Result<Option<Timestamp>> {
         let sql = "SELECT returned_at FROM triggers WHERE name = ?";
         Ok(self.first(sql, [trigger], |row| row.get(0))?.flatten())
     }
 
-    /// Its definition, also while it is away.
+    /// A trigger's definition, also while its file is gone.
     pub fn known_trigger(&self, trigger: &Name) -> Result<Option<Trigger>> {
         let sql = "SELECT definition FROM known_triggers WHERE name = ?";
         self.first(sql, [trigger], |row| json(row, 0))
@@ -165,29 +167,34 @@ impl Store {
     pub fn last_run_by(&self, trigger: &Name) -> Result<Option<Run>> {
         let sql = "SELECT run_id FROM runs WHERE trigger_name = ? AND parent_run_id IS NULL
                    ORDER BY seq DESC LIMIT 1";
-        self.first(sql, [trigger], |row| row.get::<_, RunId>(0))?
-            .map_or(Ok(None), |run_id| self.run(run_id))
+        match self.first(sql, [trigger], |row| row.get::<_, RunId>(0))? {
+            Some(run_id) => self.run(run_id),
+            None => Ok(None),
+        }
     }
 }
 
 impl Transaction<'_> {
-    /// A change of what the trigger waits for, or of whether it does, starts it afresh from now. The slots that are
-    /// due by then stay due.
+    /// Stores a trigger. A change of what it waits for, or of whether it is enabled, starts it
+    /// afresh from now. The slots that are due by then stay due.
     pub(super) fn put_trigger(&self, trigger: &Trigger, file: &str) -> Result<()> {
         let name = &trigger.name;
         let now = Time(self.now());
         self.forget_triggers_away(Some(trigger))?;
         self.execute(
             "UPDATE known_triggers SET removed_at = NULL, returned_at = ? WHERE name = ? AND removed_at IS NOT NULL",
- params![now, name],
-        )?;
-        let (mut schedule, mut event, mut watch) = (None, None, None);
+                params![now, name],
+)?;
+
+        let mut schedule = None;
+        let mut event = None;
+        let mut watch = None;
         let mut since = self.now();
         let mut earlier = Vec::new();
         let mut pending_day = None;
         match &trigger.cause {
             _ if !trigger.enabled => {}
-            // Its slots are only expected, so no scheduler plans them.
+            // A check-in's slots are only expected, so no scheduler plans them.
             Cause::Schedule(_) if trigger.is_check_in() => {}
             Cause::CheckIn => {}
             Cause::Schedule(timing) => {
@@ -214,12 +221,16 @@ impl Transaction<'_> {
                 watch: None,
                 ..
             } => event = name.as_deref(),
-            // It is compared with the times of files, which `TOOLS_NOW` does not move.
+            // `since` is compared with the times of files, which `TOOLS_NOW` does not move.
             Cause::Event {
                 watch: Some(pattern),
                 ..
-            } => (watch, since) = (Some(pattern), Clock::SYSTEM.now()),
+            } => {
+                watch = Some(pattern);
+                since = Clock::SYSTEM.now();
+            }
         }
+
         let has_new_slots = trigger.is_check_in()
             && self
                 .known_trigger(name)?
@@ -251,14 +262,16 @@ impl Transaction<'_> {
         )
     }
 
-    /// Its file may only be on another branch, so all that is known of it is kept for a while.
+    /// Marks a trigger as gone. Its file may only be on another branch, so all that is known of it
+    /// is kept for a while.
     pub(super) fn remove_trigger(&self, name: &Name) -> Result<()> {
         self.forget_triggers_away(None)?;
         let sql = "UPDATE known_triggers SET removed_at = ? WHERE name = ?";
         self.execute(sql, params![Time(self.now()), name])
     }
 
-    /// Forgets those that have been away too long, and one whose name `newcomer` takes for another tool.
+    /// Forgets the triggers that have been gone too long, and one whose name `newcomer` takes for
+    /// another tool.
     fn forget_triggers_away(&self, newcomer: Option<&Trigger>) -> Result<()> {
         let sql = "DELETE FROM known_triggers INDEXED BY triggers_away
                    WHERE removed_at IS NOT NULL AND (removed_at < ? OR (name = ? AND invokes <> ?)) RETURNING name";
@@ -281,7 +294,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// The next slot is due `delay` after its time.
+    /// Stores how far a schedule has been planned. The next slot is due `delay` after its time.
     pub fn move_cursor(
         &self,
         cursor: &Cursor,
@@ -306,7 +319,7 @@ impl Transaction<'_> {
         self.execute(sql, values)
     }
 
-    /// False when the trigger has had this boot already.
+    /// Records that a trigger fired in this boot. Returns false if it had already.
     pub fn note_boot(&self, trigger: &Name, boot_id: &str) -> Result<bool> {
         let sql = "INSERT INTO boots VALUES (?1, ?2) ON CONFLICT DO UPDATE SET boot_id = ?2 WHERE boot_id <> ?2";
         Ok(self.count_changes(sql, params![trigger, boot_id])? == 1)

@@ -1,4 +1,5 @@
-//! The days whose work a dated trigger has not done. Only that day's own success ends one, or a person's word.
+//! The days whose work a dated trigger has not done. Such a day stays until it succeeds, or a
+//! person dismisses it.
 
 use rusqlite::params;
 
@@ -12,7 +13,7 @@ use crate::error::Result;
 pub struct UndoneDay {
     /// The parameters that name the day.
     pub dates: Object,
-    /// The first of that day that was not done.
+    /// The first slot of that day that was not done.
     pub slot: Timestamp,
     pub reason: String,
     /// When that slot's run failed, if it did.
@@ -26,13 +27,14 @@ impl UndoneDay {
     }
 
     pub fn is_done_by(&self, input: &Object) -> bool {
-        let mut dates = self.dates.iter();
-        dates.all(|(parameter, date)| input.get(parameter) == Some(date))
+        self.dates
+            .iter()
+            .all(|(parameter, date)| input.get(parameter) == Some(date))
     }
 }
 
 impl Store {
-    /// Oldest first.
+    /// A trigger's undone days, oldest first.
     pub fn undone_days(&self, trigger: &Name) -> Result<Vec<UndoneDay>> {
         let sql = "SELECT dates, slot, reason, failed_at FROM undone_days WHERE trigger_name = ? ORDER BY slot";
         self.all(sql, [trigger], |row| {
@@ -48,7 +50,7 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// It does nothing for a trigger that is not dated, or a slot that has been made up already.
+    /// Records an undone day, unless the trigger is not dated or the slot has been made up already.
     pub fn add_undone_day(&self, trigger: &Name, day: &UndoneDay) -> Result<()> {
         if day.dates.is_empty() || self.is_slot_done(trigger, day.slot)? {
             return Ok(());
@@ -66,7 +68,7 @@ impl Transaction<'_> {
         )
     }
 
-    /// Gives the days that `is_settled` picked.
+    /// Removes the undone days that `is_settled` picks, and returns them.
     pub fn settle_days(
         &self,
         trigger: &Name,

@@ -1,4 +1,4 @@
-//! Removing old runs, giving their space back, and copying the database.
+//! Removes old runs, gives their space back, and copies the database.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -19,31 +19,33 @@ use crate::sql::{self, Durability};
 /// How long one transaction goes on, so that other processes are not kept waiting.
 const TURN: Duration = Duration::from_millis(50);
 
-/// Before a rewrite, which keeps them waiting longer. Ids are random, so each turn writes much of their index.
+/// The same before a rewrite, which keeps them waiting longer anyway. Ids are random, so each turn
+/// writes much of their index.
 const LONG_TURN: Duration = Duration::from_millis(300);
 
-/// How long to go on trying to empty the log, at the end.
+/// How long to go on trying to empty the write-ahead log after a prune.
 const LOG_PATIENCE: Duration = Duration::from_secs(1);
 
 /// About the most that one step adds to the log: removing a run, or giving back `STEP_PAGES`.
 const STEP_BYTES: u64 = 64 * 1024;
 const STEP_PAGES: u32 = 16;
 
-/// After each turn, for those who wait for the lock.
+/// The pause after each turn, in which other processes can take the lock.
 const GAP: Duration = Duration::from_millis(6);
 
 /// Up to this size, rewriting what is left of a file takes about a second.
 const REWRITTEN_BYTES: u64 = 1 << 30;
 
-/// One statement for many runs takes half the time of one for each.
+/// How many runs one statement removes. That takes half the time of one statement for each.
 const REMOVED_AT_ONCE: usize = 200;
 /// With this much free, the disk can take a turn of such statements.
 const AMPLE_BYTES: u64 = 1 << 30;
 
-/// The trees that retention looks at after a run.
+/// How many of the oldest trees retention looks at after a run.
 const EXPIRED_AT_ONCE: u32 = 100;
 
-/// For a row of `runs`: a finished tree that no handler's next try is going to start from.
+/// SQL for whether a row of `runs` is the root of a finished tree that no handler's next try is
+/// going to start from.
 const IS_REMOVABLE: &str = "parent_run_id IS NULL AND completed_at IS NOT NULL
     AND run_id NOT IN (SELECT run_id FROM retries UNION ALL SELECT key FROM jobs WHERE kind = 'retry')";
 
@@ -51,7 +53,7 @@ const IS_REMOVABLE: &str = "parent_run_id IS NULL AND completed_at IS NOT NULL
 struct Reference {
     table: String,
     column: String,
-    /// The column holds a run's `run_id`, and not its `seq`.
+    /// Whether the column holds a run's `run_id`, and not its `seq`.
     holds_id: bool,
 }
 
@@ -63,13 +65,15 @@ impl Store {
         keep: u32,
         tool: Option<&Name>,
     ) -> Result<Vec<RunId>> {
-        // Counted here, because SQL would sort them in a temporary file, and the disk may be full.
+        // Each tool's runs are counted here, because SQL would sort them in a temporary file, and
+        // the disk may be full.
         let connection = self.connection.lock();
         let mut select = connection.prepare(&format!(
             "SELECT run_id, tool_name, ?1 IS NULL OR completed_at < ?1 FROM runs
              WHERE {IS_REMOVABLE} AND (?2 IS NULL OR tool_name = ?2) ORDER BY seq DESC"
         ))?;
-        let (mut seen, mut roots) = (HashMap::<String, u32>::new(), Vec::new());
+        let mut seen: HashMap<String, u32> = HashMap::new();
+        let mut roots = Vec::new();
         for row in select.query_map(params![before.map(Time), tool], |row| row.try_into())? {
             let (run_id, tool, is_old) = row?;
             let newness = seen.entry(tool).or_default();
@@ -91,7 +95,7 @@ impl Store {
         } else {
             self.remove_and_shrink(roots)?;
         }
-        // They take little room, so a disk that is still full may keep them.
+        // These rows take little room, so it does no harm if a disk that is still full keeps them.
         let _ = self.write(Durability::Normal, |tx| {
             tx.remove_unused_definitions()?;
             tx.remove_slots_without_runs()
@@ -100,13 +104,15 @@ impl Store {
         self.tidy_up()
     }
 
-    /// Space is given back as it comes, since SQLite searches all the free pages for each one.
+    /// Removes trees, and gives space back after each turn, since SQLite searches all the free
+    /// pages for each one.
     fn remove_and_shrink(&self, roots: &[RunId]) -> Result<()> {
         let mut others = roots.to_vec();
         if reserve::free_bytes(&self.state_dir) > AMPLE_BYTES {
             others = self.remove_lone_runs(roots, TURN, || self.shrink())?;
         }
-        let (mut left, mut begun) = (&others[..], None);
+        let mut left = &others[..];
+        let mut begun = None;
         while !left.is_empty() {
             self.take_turn(TURN, |tx| tx.remove_a_run(&mut left, &mut begun))?;
             self.shrink()?;
@@ -123,7 +129,8 @@ impl Store {
         Ok(())
     }
 
-    /// Most trees are one run that was about no day. This removes those, and gives the other roots.
+    /// Removes in batches the trees that are one run about no day, as most are, and returns the
+    /// other roots.
     fn remove_lone_runs(
         &self,
         roots: &[RunId],
@@ -173,7 +180,8 @@ impl Store {
         })
     }
 
-    /// Giving back space moves a page for each one that was freed, and rewriting copies only those that are left.
+    /// Whether to rewrite the file after removing so many trees. Giving back space moves a page for
+    /// each one that was freed, and rewriting copies only those that are left.
     fn is_quicker_to_rewrite(&self, trees: usize) -> Result<bool> {
         let sql = "SELECT count(*) FROM runs WHERE parent_run_id IS NULL";
         let all: i64 = self.first(sql, [], |row| row.get(0))?.unwrap_or(0);
@@ -184,6 +192,7 @@ impl Store {
             && reserve::free_bytes(&self.state_dir) > 4 * bytes + AMPLE_BYTES)
     }
 
+    /// Removes most of history, and then rewrites the file.
     fn remove_most(&self, roots: &[RunId]) -> Result<()> {
         // The index of ids stays in memory and is checkpointed seldom, and no statement's undo log goes to a file.
         // SQLite would follow the foreign keys run by run, which takes twice as long as `remove_lone_runs` does by batch.
@@ -201,7 +210,8 @@ impl Store {
         self.shrink()
     }
 
-    /// Applies retention to the oldest trees only, so that it is cheap enough to follow every run. New runs reuse the space.
+    /// Applies retention to the oldest trees only, so that it is cheap enough to follow every run.
+    /// New runs reuse the space.
     pub fn expire_oldest(&self, before: Timestamp) -> Result<usize> {
         let sql = format!(
             "SELECT run_id FROM (SELECT run_id, completed_at FROM runs WHERE {IS_REMOVABLE} ORDER BY seq LIMIT ?)
@@ -210,15 +220,17 @@ impl Store {
         let roots = self.all(&sql, params![EXPIRED_AT_ONCE, Time(before)], |row| {
             row.get(0)
         })?;
-        self.remove_trees(&roots, None).map(|()| roots.len())
+        self.remove_trees(&roots, None)?;
+        Ok(roots.len())
     }
 
-    /// For a tree that did no real work, so that none of its days counts as done.
+    /// Removes a tree that did no real work, without counting any of its days as done.
     pub fn discard_tree(&self, cid: RunId) -> Result<()> {
         self.remove_trees(&[cid], Some(cid))
     }
 
-    /// For a few at a time: their space stays in the file. The days of `begun` are not noted.
+    /// Removes trees, and leaves their space in the file. The days of the tree `begun` are not
+    /// recorded as done.
     fn remove_trees(&self, mut roots: &[RunId], mut begun: Option<RunId>) -> Result<()> {
         while !roots.is_empty() {
             self.take_turn(TURN, |tx| tx.remove_a_run(&mut roots, &mut begun))?;
@@ -226,7 +238,8 @@ impl Store {
         Ok(())
     }
 
-    /// One transaction of as many steps as fit in a turn and on the disk. Both say whether there is more to do.
+    /// Runs one transaction of as many steps as fit in a turn and on the disk. It returns whether
+    /// there is more to do, as `step` does.
     fn take_turn(
         &self,
         turn: Duration,
@@ -235,20 +248,24 @@ impl Store {
         // Half of the room is for the log, and half for what others write meanwhile.
         let most_steps = (reserve::free_bytes(&self.state_dir) / STEP_BYTES / 2).max(1);
         let (has_more, held) = self.write(Durability::Normal, |tx| {
-            let (start, mut has_more, mut steps) = (Instant::now(), step(tx)?, 1);
+            let start = Instant::now();
+            let mut has_more = step(tx)?;
+            let mut steps = 1;
             while has_more && steps < most_steps && start.elapsed() < turn {
-                (has_more, steps) = (step(tx)?, steps + 1);
+                has_more = step(tx)?;
+                steps += 1;
             }
             Ok((has_more, start.elapsed()))
         })?;
         if has_more {
-            // SQLite has no queue for its lock, so those who wait need a gap to find.
+            // SQLite has no queue for its lock, so other processes need a gap in which to take it.
             std::thread::sleep(GAP.min(held / 4));
         }
         Ok(has_more)
     }
 
-    /// Makes the file as small as it can be, and able to shrink. It holds the write lock throughout, and needs room for a copy.
+    /// Makes the file as small as it can be, and able to shrink. It holds the write lock
+    /// throughout, and needs room for a copy.
     pub fn rewrite(&self) -> Result<()> {
         self.pack_short_logs()?;
         let sql = format!(
@@ -263,11 +280,13 @@ impl Store {
         Ok(rewritten?)
     }
 
-    /// Says whether it could, without waiting. Our own connection would wait for each reader, and keep writers out meanwhile.
+    /// Tries to empty the write-ahead log without waiting, and returns whether it could. The
+    /// store's own connection would wait for each reader, and keep writers out meanwhile.
     fn empty_log(&self) -> Result<bool> {
         let impatient = Connection::open(Self::file_in(&self.state_dir))?;
         impatient.busy_timeout(Duration::ZERO)?;
-        // The first copies without the write lock. If the disk has no room for that yet, removing more makes it.
+        // The passive checkpoint copies without the write lock. If the disk has no room for that
+        // yet, removing more makes it.
         let is_busy = |sql| {
             impatient
                 .query_row(sql, [], |row| row.get(0))
@@ -277,7 +296,8 @@ impl Store {
             && !is_busy("PRAGMA wal_checkpoint(TRUNCATE)"))
     }
 
-    /// Those who waited for the lock are using the log now, and SQLite never shortens it while a daemon has it open.
+    /// Empties the write-ahead log once more, and restores the reserve. Processes that waited for
+    /// the lock are using the log now, and SQLite never shortens it while a daemon has it open.
     fn tidy_up(&self) -> Result<()> {
         let start = Instant::now();
         while !self.empty_log()? && start.elapsed() < LOG_PATIENCE {
@@ -297,7 +317,7 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// `runs` has each run's `seq` by its id.
+    /// Deletes the rows that refer to `runs`, which maps each run's id to its `seq`.
     fn remove_referring_rows(
         &self,
         reference: &Reference,
@@ -308,10 +328,7 @@ impl Transaction<'_> {
             column,
             holds_id,
         } = reference;
-        if self
-            .first(&format!("SELECT 1 FROM {table} LIMIT 1"), [], |_| Ok(()))?
-            .is_none()
-        {
+        if !self.has_row(&format!("SELECT 1 FROM {table} LIMIT 1"), [])? {
             return Ok(());
         }
         let keys = if *holds_id {
@@ -323,7 +340,8 @@ impl Transaction<'_> {
         self.execute(&sql, [keys])
     }
 
-    /// The root goes last, so that what a crash leaves of a tree is found again.
+    /// Removes one run of the first tree, and returns whether any are left. The root goes last, so
+    /// that what a crash leaves of a tree is found again.
     fn remove_a_run(&self, roots: &mut &[RunId], begun: &mut Option<RunId>) -> Result<bool> {
         let [cid, rest @ ..] = *roots else {
             return Ok(false);
@@ -350,10 +368,10 @@ impl Transaction<'_> {
         Ok(!roots.is_empty())
     }
 
-    /// Says whether another step would give back more.
+    /// Gives back a few pages, and returns whether another step would give back more.
     fn shrink_a_little(&self) -> Result<bool> {
         let sql = format!("PRAGMA incremental_vacuum({STEP_PAGES})");
-        // It gives a row for each page.
+        // The pragma returns a row for each page.
         let pages = self.all(&sql, [], |_| Ok(()))?.len();
         Ok(pages == STEP_PAGES as usize)
     }

@@ -25,7 +25,7 @@ use crate::stop::Stop;
 
 const FOLDER: &str = "waiting";
 
-/// How often a waiter looks for itself where the state folder can hold no FIFO.
+/// How often a waiter polls where the state folder can hold no FIFO.
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// The message that ends the thread which reads a FIFO.
@@ -62,7 +62,8 @@ pub struct Subscription {
 }
 
 impl Store {
-    /// The subscription rings `bell`. It hears other processes once the tree has called `listen`.
+    /// A new subscription, which rings `bell`. It hears other processes once the tree has called
+    /// `listen`.
     pub fn subscribe(&self, bell: Bell) -> Subscription {
         let woken = Mutex::default();
         Subscription {
@@ -72,7 +73,7 @@ impl Store {
         }
     }
 
-    /// Wakes those who wait for news of `run_id`, in the process that drives its tree.
+    /// Wakes the threads that wait for news of `run_id`, in the process that drives its tree.
     pub fn wake(&self, run_id: RunId) -> Result<()> {
         self.wakeups.subscribers.wake(run_id);
         let sql =
@@ -86,7 +87,7 @@ impl Store {
         Ok(())
     }
 
-    /// Wakes those who wait for news of `run_id` once another process's `owner` is gone.
+    /// Wakes the threads that wait for news of `run_id` once another process's `owner` is gone.
     pub fn wake_when_gone(&self, owner: Owner, run_id: RunId) -> Result<()> {
         if self.lock_file.is_held_here(owner) {
             return Ok(());
@@ -143,7 +144,7 @@ impl Subscribers {
 }
 
 impl Subscription {
-    /// The run counts as woken, since its news may have come just before.
+    /// Subscribes to a run. It counts as woken at once, since its news may have come just before.
     pub fn add(&mut self, run_id: RunId) {
         if self.runs.insert(run_id) {
             let mut subscribers = self.wakeups.subscribers.0.lock();
@@ -196,7 +197,7 @@ impl Listener {
         let path = fifo_path(&store.state_dir, claim.owner);
         nix::unistd::mkfifo(&path, Mode::S_IRUSR | Mode::S_IWUSR)?;
         let listener = Self { claim, path };
-        // It is open for writing too, so that a read waits instead of finding the end.
+        // The FIFO is opened for writing too, so that a read waits instead of finding the end.
         let mut fifo = File::options()
             .read(true)
             .write(true)
@@ -226,7 +227,8 @@ fn fifo_path(state_dir: &Path, listener: Owner) -> PathBuf {
     state_dir.join(FOLDER).join(listener.0.to_string())
 }
 
-/// A FIFO that cannot be opened has no reader any more, so nobody misses the message.
+/// Writes a run's id to a FIFO. One that cannot be opened has no reader any more, so nobody misses
+/// the message.
 fn send(path: &Path, run_id: RunId) {
     let mut options = File::options();
     options.write(true).custom_flags(libc::O_NONBLOCK);

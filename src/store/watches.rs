@@ -12,7 +12,7 @@ use crate::error::Result;
 
 pub struct Watch {
     pub trigger: Trigger,
-    /// Until the first scan: when the watch began. Older files are not news.
+    /// When the watch began, until its first scan. Older files cause no event.
     pub unscanned_since: Option<Timestamp>,
 }
 
@@ -21,7 +21,7 @@ pub struct Watch {
 pub struct FileVersion {
     pub size: i64,
     pub modified: i64,
-    /// Differs for another file of the same name.
+    /// A number that differs for another file of the same name.
     pub identity: Option<i64>,
 }
 
@@ -54,7 +54,8 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// Forgets an earlier watch's files. False when another process has made the first scan.
+    /// Begins a watch's first scan, and forgets an earlier watch's files. Returns false if another
+    /// process has made that scan.
     pub fn begin_watch(&self, trigger: &Name) -> Result<bool> {
         let sql = "UPDATE known_triggers SET planned_at = ? WHERE name = ? AND planned_at IS NULL";
         let is_first = self.count_changes(sql, params![Time(self.now()), trigger])? == 1;

@@ -14,7 +14,7 @@ use crate::sql::Durability;
 /// What follows for a tree beyond its text being kept from models and remote clients.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Withholding {
-    /// It may neither go on nor be retried.
+    /// Whether the tree may neither go on nor be retried.
     pub is_barred: bool,
     pub awaits_erasure: bool,
 }
@@ -33,7 +33,7 @@ impl Store {
         self.has_row("SELECT 1 FROM journal_trees WHERE cid = ?", [cid])
     }
 
-    /// Whether history has such a tree with a run of this tool.
+    /// Whether history has a tree that `uses_journal` with a run of this tool.
     pub fn tool_uses_journal(&self, tool: &Name) -> Result<bool> {
         let sql = "SELECT 1 FROM journal_trees AS tree CROSS JOIN runs
                    ON run_id = tree.cid OR (runs.cid = tree.cid AND parent_run_id IS NOT NULL) WHERE +tool_name = ?";
@@ -51,7 +51,8 @@ impl Store {
         self.has_row("SELECT 1 FROM withheld_trees WHERE cid = ?", [cid])
     }
 
-    /// The mark of what is made from this tree's texts, if those are withheld. It never bars.
+    /// The mark that whatever is made from this tree's texts inherits, if those are withheld. It
+    /// never bars.
     pub fn mark_passed_on_by(&self, cid: RunId) -> Result<Option<Withholding>> {
         let sql = "SELECT awaits_erasure FROM withheld_trees WHERE cid = ?";
         self.first(sql, [cid], |row| {
@@ -87,20 +88,16 @@ impl Store {
         let sql = "UPDATE withheld_trees SET awaits_erasure = 0 WHERE cid IN (SELECT value FROM json_each(?))";
         self.write(Durability::Normal, |tx| tx.execute(sql, [json!(trees)]))
     }
-
-    fn has_row(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<bool> {
-        Ok(self.first(sql, parameters, |_| Ok(()))?.is_some())
-    }
 }
 
 impl Transaction<'_> {
-    /// Notes that an event about `source`, a note or a card, will start this tree.
+    /// Records that an event about `source`, a note or a card, will start this tree.
     pub fn note_journal_cause(&self, cid: RunId, source: &str) -> Result<()> {
         let sql = "INSERT INTO journal_trees VALUES (?, ?)";
         self.execute(sql, params![cid, source])
     }
 
-    /// It only ever adds to a tree's marks.
+    /// Withholds a tree. It only ever adds to the tree's marks.
     pub fn withhold_tree(&self, cid: RunId, withholding: Withholding) -> Result<()> {
         let sql = "INSERT INTO withheld_trees VALUES (?1, ?2, ?3)
                    ON CONFLICT DO UPDATE SET is_barred = is_barred OR ?2, awaits_erasure = awaits_erasure OR ?3";
@@ -108,7 +105,8 @@ impl Transaction<'_> {
         self.execute(sql, row)
     }
 
-    /// A job that was dropped or passed over leaves the marks of a run that never came.
+    /// Removes the marks of trees that never came, which a job leaves when it is dropped or passed
+    /// over.
     pub fn remove_marks_without_runs(&self) -> Result<()> {
         for table in ["journal_trees", "withheld_trees"] {
             let sql = format!(

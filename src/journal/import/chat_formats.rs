@@ -1,4 +1,4 @@
-//! ChatGPT's and Claude's conversations, and plain messages, brought to one shape.
+//! Reads ChatGPT's and Claude's conversations, and plain messages, into one shape.
 
 use std::collections::HashMap;
 
@@ -31,14 +31,15 @@ pub fn is_of_export(record: &Object) -> bool {
 
 /// What to call a conversation that cannot be read.
 pub fn name_of(record: &Object) -> String {
-    let mut names = ["title", "name", "conversation_id", "id", "uuid"].into_iter();
-    let name = names.find_map(|key| fields::text(record, key));
-    name.map_or("a conversation with no name".into(), |name| {
-        crate::text::shorten(&name, 60)
-    })
+    let keys = ["title", "name", "conversation_id", "id", "uuid"];
+    match keys.into_iter().find_map(|key| fields::text(record, key)) {
+        Some(name) => crate::text::shorten(&name, 60),
+        None => "a conversation with no name".into(),
+    }
 }
 
-/// Claude sends a large export as a list of links to its archives. This is the error for that list, if the record is one.
+/// The error to give if the record is a list of links to archives, which is how Claude sends a
+/// large export.
 pub fn as_list_of_links(record: &Object) -> Option<Error> {
     let files = record.get("data_files")?.as_array()?;
     let texts = files
@@ -144,7 +145,8 @@ fn from_chatgpt(record: &Object, zone: Zone) -> Result<Conversation> {
     })
 }
 
-/// `mapping` is a tree with a branch for each edit and retry. This is the path to the one last shown.
+/// The messages on the path to the one last shown. ChatGPT's `mapping` is a tree with a branch for
+/// each edit and retry.
 fn shown_branch(record: &Object) -> Vec<(&String, &Value)> {
     let Some(nodes) = record["mapping"].as_object() else {
         return Vec::new();
@@ -164,7 +166,8 @@ fn shown_branch(record: &Object) -> Vec<(&String, &Value)> {
     branch
 }
 
-/// What the user saw: not system prompts, reasoning, or the traffic with tools.
+/// The role and text of a message that the user saw. `None` for system prompts, reasoning and the
+/// traffic with tools.
 fn spoken_text(message: &Value) -> Option<(&str, String)> {
     let role = message["author"]["role"]
         .as_str()
@@ -173,12 +176,11 @@ fn spoken_text(message: &Value) -> Option<(&str, String)> {
         .as_str()
         .is_none_or(|recipient| recipient == "all")
         && message["metadata"]["is_visually_hidden_from_conversation"] != true;
-    is_shown.then(|| {
-        (
-            role,
-            without_citation_marks(&text_of_parts(&message["content"]["parts"])),
-        )
-    })
+    if !is_shown {
+        return None;
+    }
+    let text = text_of_parts(&message["content"]["parts"]);
+    Some((role, without_citation_marks(&text)))
 }
 
 /// ChatGPT wraps what its page draws in private-use characters. Names and links are part of the sentence, and
@@ -201,18 +203,19 @@ fn without_citation_marks(text: &str) -> String {
         }
         kept += after;
     }
-    // Before those, it wrote a reference as `【12†source】`.
+
+    // Older exports write a reference as `【12†source】`.
     let references: Vec<_> = markdown::between(&kept, "【", "】")
         .filter(|found| kept[found.clone()].contains('†'))
         .collect();
-    references
-        .into_iter()
-        .rev()
-        .for_each(|reference| kept.replace_range(reference, ""));
+    for reference in references.into_iter().rev() {
+        kept.replace_range(reference, "");
+    }
     kept.replace(['\u{e203}', '\u{e204}', '\u{e206}'], "")
 }
 
-/// Claude lists the messages of all branches together. An export that does not link them has only one.
+/// The messages of the branch last shown. Claude lists those of all branches together, and an
+/// export that does not link them has only one branch.
 fn shown_messages(record: &Object) -> Vec<&Object> {
     let all: Vec<&Object> = record["chat_messages"]
         .as_array()
@@ -278,20 +281,18 @@ fn role(written: &str) -> String {
     if role == "human" { "user".into() } else { role }
 }
 
-/// Text, or a list of parts of which those with text count: not images, thinking or tool calls.
+/// The text of a message's content, which is a string or a list of parts. Images, thinking and tool
+/// calls are left out.
 fn text_of_parts(content: &Value) -> String {
     match content {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(parts) => {
-            let texts = parts
-                .iter()
-                .filter_map(|part| part.as_str().or_else(|| part["text"].as_str()));
-            texts
-                .filter(|text| !text.trim().is_empty())
-                .collect::<Vec<_>>()
-                .join("\n\n")
-        }
+        Value::Array(parts) => parts
+            .iter()
+            .filter_map(|part| part.as_str().or_else(|| part["text"].as_str()))
+            .filter(|text| !text.trim().is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n"),
         other => other["text"]
             .as_str()
             .map_or_else(|| other.to_string(), str::to_owned),

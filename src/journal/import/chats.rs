@@ -26,11 +26,11 @@ const MESSAGE_OVERHEAD_BYTES: usize = 256;
 pub struct ChatImport {
     pub chats_added: usize,
     pub messages_added: usize,
-    /// Already in the journal.
+    /// The messages that the journal already had.
     pub messages_known: usize,
-    /// Of chats that were forgotten, and stay so.
+    /// The messages of chats that were forgotten, which are not imported again.
     pub messages_forgotten: usize,
-    /// The conversations that could not be read, each with why.
+    /// The conversations that could not be read, each with the reason.
     pub faulty_chats: Vec<String>,
 }
 
@@ -42,7 +42,8 @@ pub enum Progress {
 }
 
 impl Journal {
-    /// Reads the export twice: nothing is stored from a file that is damaged or cut short.
+    /// Imports an export. It is read twice, so that nothing is stored from a file that is damaged
+    /// or cut short.
     pub fn import_chats(
         &self,
         export: &Export,
@@ -67,6 +68,7 @@ impl Journal {
                 .unwrap_or(Error::invalid_input(why))
                 .within(export.name()));
         }
+
         let mut writer = Writer {
             zone,
             counts: ChatImport {
@@ -75,7 +77,8 @@ impl Journal {
             },
             twins: Twins::default(),
         };
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         let mut flush = |batch: &mut Vec<Conversation>| {
             sql::write(&self.database, Durability::Full, |connection| {
                 screen::screen(connection, &setup.privacy, Arrival::Earlier)?;
@@ -84,11 +87,9 @@ impl Journal {
             })
         };
         each_conversation(export, zone, stop, |conversation, position| {
-            bytes += conversation
-                .messages
-                .iter()
-                .map(|m| m.content.len() + MESSAGE_OVERHEAD_BYTES)
-                .sum::<usize>();
+            for message in &conversation.messages {
+                bytes += message.content.len() + MESSAGE_OVERHEAD_BYTES;
+            }
             batch.push(conversation);
             if bytes >= BATCH_BYTES {
                 bytes = 0;
@@ -102,7 +103,8 @@ impl Journal {
     }
 }
 
-/// Gives the faults of what was passed over: bad conversations of an export, and a list of links.
+/// Calls `visit` with each conversation and the bytes read so far. It returns the faults of what it
+/// skipped: bad conversations of an export, and a list of links.
 fn each_conversation(
     export: &Export,
     zone: Zone,
@@ -151,13 +153,14 @@ struct Writer {
 impl Writer {
     fn store(&mut self, connection: &Connection, batch: Vec<Conversation>) -> Result<()> {
         let mut rows = Vec::new();
-        let (mut last_chat, forgotten) = (None, Forgotten::load(connection)?);
-        for Conversation {
-            session_id,
-            title,
-            messages,
-        } in batch
-        {
+        let mut last_chat = None;
+        let forgotten = Forgotten::load(connection)?;
+        for conversation in batch {
+            let Conversation {
+                session_id,
+                title,
+                messages,
+            } = conversation;
             if forgotten.has(&Source::Chat(session_id.clone())) {
                 self.counts.messages_forgotten += messages.len();
                 continue;
@@ -183,7 +186,9 @@ impl Writer {
             }
             last_chat = Some(chat);
         }
-        // One statement for them all: FTS5 writes out a segment of its index after every statement.
+
+        // All messages go in one statement, since FTS5 writes out a segment of its index after
+        // every statement.
         let add = "INSERT INTO messages (session_id, role, content, date, created_at, import_key)
                    SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
                    FROM jsonb_each(?)

@@ -9,19 +9,20 @@ use zip::ZipArchive;
 
 use crate::error::{Code, Error, Result};
 
-/// Open files, each with the name to call it by. They can be read more than once.
+/// The export's open files, each with its name for messages. They can be read more than once.
 pub struct Export(Vec<(String, File)>);
 
 impl Export {
-    /// `-` is standard input.
+    /// Opens files and folders. `-` is standard input.
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let mut files = Vec::new();
         for path in paths {
-            for path in if path.is_dir() {
+            let found = if path.is_dir() {
                 conversations_in(path)?
             } else {
                 vec![path.clone()]
-            } {
+            };
+            for path in found {
                 let name = if path.as_os_str() == "-" {
                     "standard input".into()
                 } else {
@@ -48,7 +49,8 @@ impl Export {
             .join(", ")
     }
 
-    /// `visit` gets each file of conversations, and a way to ask how many of `bytes` have been read.
+    /// Calls `visit` with each file of conversations, and a function that says how many of the
+    /// export's `bytes` have been read.
     pub(super) fn each_file(
         &self,
         mut visit: impl FnMut(&mut dyn Read, &dyn Fn() -> u64) -> Result<()>,
@@ -64,7 +66,7 @@ impl Export {
     }
 }
 
-/// OpenAI's privacy portal packs the usual archive inside another.
+/// How deep an archive is nested. OpenAI's privacy portal packs the usual archive inside another.
 #[derive(Clone, Copy, PartialEq)]
 enum Depth {
     Outer,
@@ -82,6 +84,7 @@ fn read_file(
     if file.read_exact_at(&mut start, 0).is_err() || start != *b"PK" {
         return visit(&mut file);
     }
+
     let damaged = |cause: zip::result::ZipError| {
         Error::invalid_input(format!("cannot read it as a zip archive: {cause}"))
             .hint("download it again, or unzip it and import the folder")
@@ -103,9 +106,10 @@ fn read_file(
         let read = if holds_conversations(&name) {
             visit(&mut entry)
         } else {
-            let inner = nameless_copy(&mut entry)
-                .map_err(|cause| Error::invalid_input(format!("cannot unpack it: {cause}")));
-            inner.and_then(|inner| read_file(&inner, Depth::Inner, visit))
+            match nameless_copy(&mut entry) {
+                Ok(inner) => read_file(&inner, Depth::Inner, visit),
+                Err(cause) => Err(Error::invalid_input(format!("cannot unpack it: {cause}"))),
+            }
         };
         read.map_err(|error| blame(error, &name.to_string_lossy()))?;
         has_any = true;
@@ -117,6 +121,7 @@ fn read_file(
     }
 }
 
+/// Adds the file's name to an error about its content.
 fn blame(error: Error, name: &str) -> Error {
     if error.code == Code::InvalidInput {
         error.within(name)
@@ -142,7 +147,8 @@ fn conversations_in(folder: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// `conversations.json`, or one of a numbered set such as `conversations-000.json`.
+/// Whether the file is `conversations.json`, or one of a numbered set such as
+/// `conversations-000.json`.
 fn holds_conversations(path: &Path) -> bool {
     let name = path
         .file_name()
@@ -155,7 +161,7 @@ fn holds_conversations(path: &Path) -> bool {
     number.is_some_and(|number| !number.contains(char::is_alphabetic))
 }
 
-/// Such as `Conversations_a1-chatgpt-0001.zip`.
+/// Whether the file is an archive of conversations, such as `Conversations_a1-chatgpt-0001.zip`.
 fn packs_conversations(path: &Path) -> bool {
     let name = path
         .file_name()
@@ -176,7 +182,7 @@ fn length(file: &File) -> u64 {
     file.metadata().map_or(0, |about| about.len())
 }
 
-/// A pipe can be read only once, so it is copied.
+/// Opens a file. A pipe can be read only once, so it is copied to a temporary file.
 fn open_to_read_twice(path: &Path) -> io::Result<File> {
     if path == "-" {
         return nameless_copy(&mut io::stdin());
@@ -191,5 +197,6 @@ fn open_to_read_twice(path: &Path) -> io::Result<File> {
 
 fn nameless_copy(source: &mut dyn Read) -> io::Result<File> {
     let mut copy = tempfile::tempfile()?;
-    io::copy(source, &mut copy).map(|_| copy)
+    io::copy(source, &mut copy)?;
+    Ok(copy)
 }

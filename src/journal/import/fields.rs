@@ -1,4 +1,4 @@
-//! The fields of an imported record, as different programs write them.
+//! Reads the fields of an imported record, in the forms in which different programs write them.
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta};
 use serde_json::Value;
@@ -15,31 +15,36 @@ pub fn missing(key: &str) -> Error {
     Error::invalid_input(format!("`{key}` is missing"))
 }
 
-/// Text that is not blank, or a number as text.
+/// Reads a field that is text and not blank, or a number, as text.
 pub fn text(record: &Object, key: &str) -> Option<String> {
     match record.get(key)? {
-        Value::String(text) => Some(text.clone()).filter(|text| !text.trim().is_empty()),
+        Value::String(text) if !text.trim().is_empty() => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     }
 }
 
-/// RFC 3339 or what a database makes of it, a Unix time, or a local time without an offset.
+/// Reads a time: RFC 3339 or a database's variant of it, a Unix time, or a local time without an
+/// offset.
 pub fn time(record: &Object, key: &str, zone: Zone) -> Result<Option<Timestamp>> {
     let Some(written) = text(record, key) else {
         return Ok(None);
     };
-    let time = parse_time(written.trim(), zone).filter(|time| (1970..=9000).contains(&time.year()));
-    time.map(Some).ok_or_else(|| {
-        Error::invalid_input(format!("`{key}` is `{written}`, which is not a time"))
-            .hint("write it like 2026-03-25T18:30:00+01:00, or as seconds since 1970")
-    })
+    match parse_time(written.trim(), zone) {
+        Some(time) if (1970..=9000).contains(&time.year()) => Ok(Some(time)),
+        _ => Err(
+            Error::invalid_input(format!("`{key}` is `{written}`, which is not a time"))
+                .hint("write it like 2026-03-25T18:30:00+01:00, or as seconds since 1970"),
+        ),
+    }
 }
 
 fn parse_time(text: &str, zone: Zone) -> Option<Timestamp> {
     if let Ok(number) = text.parse::<f64>() {
         // Eight digits are more likely a date than a moment in 1970.
-        let number = Some(number).filter(|number| *number >= 1e8)?;
+        if number < 1e8 {
+            return None;
+        }
         let seconds = [1.0, 1e3, 1e6, 1e9]
             .into_iter()
             .map(|unit| number / unit)
@@ -52,16 +57,18 @@ fn parse_time(text: &str, zone: Zone) -> Option<Timestamp> {
     if let Ok(day) = text.parse::<NaiveDate>() {
         return Some(start_of_day(day, zone));
     }
+
     let text = text.replacen(' ', "T", 1);
     // PostgreSQL ends a time in `+01`, Ruby in ` +0100`, and Go in ` +0100 CET`.
     let parsed = ["%Y-%m-%dT%H:%M:%S%.f %#z", "%Y-%m-%dT%H:%M %#z"]
         .iter()
         .find_map(|format| DateTime::parse_and_remainder(&text, format).ok());
-    if let Some((time, _)) =
-        parsed.filter(|(_, rest)| rest.is_empty() || rest.starts_with([' ', '[']))
+    if let Some((time, rest)) = parsed
+        && (rest.is_empty() || rest.starts_with([' ', '[']))
     {
         return Some(time.to_utc());
     }
+
     let local = text
         .parse()
         .or_else(|_| NaiveDateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M"))

@@ -27,13 +27,13 @@ use crate::{limits, text};
 #[derive(Debug, Serialize)]
 pub struct NoteImport {
     pub notes_added: usize,
-    /// Their files were edited since they were imported.
+    /// The notes whose files were edited since they were imported.
     pub notes_revised: usize,
-    /// Imported before.
+    /// The notes that were imported before, and are unchanged.
     pub notes_known: usize,
     /// Files in a folder that have no date in their name or front matter.
     pub undated_files: Vec<String>,
-    /// Files in a folder that could not be read, each with why.
+    /// Files in a folder that could not be read, each with the reason.
     pub faulty_files: Vec<String>,
 }
 
@@ -41,7 +41,7 @@ pub struct NoteImport {
 pub struct FoundNotes<'a> {
     workspace: &'a Workspace,
     setup: Setup,
-    /// The day of a file or record, given by name, that states none.
+    /// The day for a record, or a file given by name, that states none.
     default_date: Option<NaiveDate>,
     notes: Vec<FoundNote>,
     undated_files: Vec<String>,
@@ -51,9 +51,9 @@ pub struct FoundNotes<'a> {
 struct FoundNote {
     stated_id: String,
     note: NewNote,
-    /// The note of `notes_dir` that it is a copy of.
+    /// The note of `notes_dir` that this is a copy of.
     original: Option<Source>,
-    /// The digest of its file's path and its day. A pipe has none.
+    /// The digest of its file's path and its day. `None` for a pipe.
     file: Option<String>,
 }
 
@@ -69,48 +69,58 @@ impl<'a> FoundNotes<'a> {
         })
     }
 
-    /// A folder of daily notes, one Markdown or text file, or a `.json` or `.jsonl` file.
+    /// Reads a folder of daily notes, one Markdown or text file, or a `.json` or `.jsonl` file.
     pub fn read_path(&mut self, path: &Path) -> Result<()> {
         if path.is_dir() {
-            let listing = folder::list(path)?;
-            let faults = listing.left_out.into_iter().filter(|other| other.is_fault);
-            self.faulty_files.extend(
-                faults
-                    .map(|other| format!("{}: {}", path.join(other.path).display(), other.reason)),
-            );
-            let own = Setup::for_folder(self.workspace, Some(path.to_owned()))?;
-            let vault = Vault::around(path);
-            for file in &listing.files {
-                if vault.is_template(&file.path) || vault.hides(&file.path) {
-                    continue;
-                }
-                let (mut note, whole) = match DailyNote::read(&file.path) {
-                    Ok((note, _)) if card_files::is_card(&note.metadata) => continue,
-                    Ok(read) => read,
-                    Err(error) => {
-                        self.faulty_files.push(error.message);
-                        continue;
-                    }
-                };
-                note.date = vault.day_of(&file.path).or(note.date);
-                self.keep_private(&own, &mut note, &whole, Path::new(&file.name), &file.path);
-                if !self.add_file(note, &file.path, None) {
-                    self.undated_files.push(file.path.display().to_string());
-                }
-            }
-            return Ok(());
+            return self.read_folder(path);
         }
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        if ["json", "jsonl", "ndjson"]
+        if !["json", "jsonl", "ndjson"]
             .iter()
             .any(|json| extension == *json)
         {
-            let file = std::fs::File::open(path)
-                .map_err(|cause| Error::invalid_input(format!("cannot read it: {cause}")));
-            return file
-                .and_then(|file| self.read_json(file))
-                .map_err(|error| error.within(path.display()));
+            return self.read_text_file(path);
         }
+        let read = match std::fs::File::open(path) {
+            Ok(file) => self.read_json(file),
+            Err(cause) => Err(Error::invalid_input(format!("cannot read it: {cause}"))),
+        };
+        read.map_err(|error| error.within(path.display()))
+    }
+
+    fn read_folder(&mut self, path: &Path) -> Result<()> {
+        let listing = folder::list(path)?;
+        for other in listing.left_out {
+            if other.is_fault {
+                let fault = format!("{}: {}", path.join(other.path).display(), other.reason);
+                self.faulty_files.push(fault);
+            }
+        }
+
+        let own = Setup::for_folder(self.workspace, Some(path.to_owned()))?;
+        let vault = Vault::around(path);
+        for file in &listing.files {
+            if vault.is_template(&file.path) || vault.hides(&file.path) {
+                continue;
+            }
+            let (mut note, whole) = match DailyNote::read(&file.path) {
+                Ok((note, _)) if card_files::is_card(&note.metadata) => continue,
+                Ok(read) => read,
+                Err(error) => {
+                    self.faulty_files.push(error.message);
+                    continue;
+                }
+            };
+            note.date = vault.day_of(&file.path).or(note.date);
+            self.keep_private(&own, &mut note, &whole, Path::new(&file.name), &file.path);
+            if !self.add_file(note, &file.path, None) {
+                self.undated_files.push(file.path.display().to_string());
+            }
+        }
+        Ok(())
+    }
+
+    fn read_text_file(&mut self, path: &Path) -> Result<()> {
         let (mut note, whole) = DailyNote::read(path)?;
         let own = Setup::for_folder(self.workspace, path.parent().map(Path::to_owned))?;
         self.keep_private(
@@ -130,7 +140,7 @@ impl<'a> FoundNotes<'a> {
         .hint("say which day it belongs to with --date"))
     }
 
-    /// Objects with the fields of `note list --json`.
+    /// Reads JSON objects with the fields of `note list --json`.
     pub fn read_json(&mut self, source: impl Read) -> Result<()> {
         records::for_each(source, |record| {
             let note = self.note_of(&record)?;
@@ -150,7 +160,8 @@ impl<'a> FoundNotes<'a> {
         })
     }
 
-    /// Marks a note whose file is private for a reason that the journal's copy would not show. `own` is that of its folder.
+    /// Marks a note as private if its file is private for a reason that the journal's copy would
+    /// not show. `own` is the setup of the file's folder.
     fn keep_private(
         &self,
         own: &Setup,
@@ -172,7 +183,7 @@ impl<'a> FoundNotes<'a> {
         }
     }
 
-    /// False when the note has no day.
+    /// Adds a file's note, unless it is blank. Returns false when the note has no day.
     fn add_file(&mut self, file: DailyNote, path: &Path, default_date: Option<NaiveDate>) -> bool {
         if file.is_blank() {
             return true;
@@ -227,8 +238,10 @@ impl<'a> FoundNotes<'a> {
             .or(local_day)
             .or(self.default_date)
             .ok_or_else(|| missing("date"))?;
-        let entry_type =
-            fields::text(record, "entry_type").map_or(Ok(EntryType::Text), |word| word.parse());
+        let entry_type = match fields::text(record, "entry_type") {
+            Some(word) => word.parse(),
+            None => Ok(EntryType::Text),
+        };
         let metadata = match record.get("metadata") {
             None | Some(Value::Null) => Object::new(),
             Some(Value::Object(metadata)) => metadata.clone(),
@@ -251,22 +264,20 @@ impl<'a> FoundNotes<'a> {
     }
 }
 
-/// The same note gets the same id wherever its file has moved, and a different one never replaces it.
+/// An id made from a note's content. The same note gets the same id wherever its file has moved,
+/// and a different note never replaces it.
 fn id_of(note: &NewNote, stated_time: Option<String>) -> String {
-    text::digest(&format!(
-        "{} {} {}",
-        note.date,
-        stated_time.unwrap_or_default(),
-        note.content
-    ))[..12]
-        .to_owned()
+    let time = stated_time.unwrap_or_default();
+    let digest = text::digest(&format!("{} {time} {}", note.date, note.content));
+    digest[..12].to_owned()
 }
 
 /// Digests of the tags and properties that a file gives its note.
 fn supplied_by(note: &NewNote) -> BTreeSet<String> {
     let tags = tags::collect(note.tags.iter().map(String::as_str), &note.content);
-    let tags = tags.iter().map(|tag| tag_digest(tag));
-    tags.chain(note.metadata.keys().map(|key| text::digest(key)))
+    tags.iter()
+        .map(|tag| tag_digest(tag))
+        .chain(note.metadata.keys().map(|key| text::digest(key)))
         .collect()
 }
 
@@ -274,8 +285,10 @@ fn tag_digest(tag: &str) -> String {
     text::digest(&format!("#{tag}"))
 }
 
-/// Brings a note up to date with its file, and says whether it changed. A text that it has had is not brought back, as
-/// it may have been edited here since. Tags and properties that were added here stay.
+/// Brings a note up to date with its file, and returns whether it changed.
+///
+/// `is_known` says that the note has had the file's text. That text is not brought back, as the
+/// note may have been edited here since. Tags and properties that were added here stay.
 fn revise(
     connection: &Connection,
     setup: &Setup,
@@ -286,11 +299,10 @@ fn revise(
 ) -> Result<bool> {
     let select = "SELECT content, tags, metadata, supplied FROM private_and_other_notes JOIN imported_files USING (entry_id)
                   WHERE digest = ?";
-    let found = connection
+    let found: Option<(String, Value, Value, Value)> = connection
         .query_row(select, [file], |row| row.try_into())
         .optional()?;
-    let Some::<(String, Value, Value, Value)>((content, old_tags, old_metadata, supplied)) = found
-    else {
+    let Some((content, old_tags, old_metadata, supplied)) = found else {
         return Ok(false);
     };
     let before: BTreeSet<String> = serde_json::from_value(supplied).unwrap_or_default();
@@ -303,6 +315,7 @@ fn revise(
     if is_known && !is_private && (is_outdated || supplied == before) {
         return Ok(false);
     }
+
     let mut tags: Vec<String> = serde_json::from_value(old_tags.clone()).unwrap_or_default();
     let mut metadata: Object = serde_json::from_value(old_metadata.clone()).unwrap_or_default();
     if is_outdated {
@@ -322,6 +335,7 @@ fn revise(
     if is_known && tags == old_tags && metadata == old_metadata {
         return Ok(false);
     }
+
     // What the note had before may have been read, so it is screened as an earlier arrival.
     screen::screen(connection, &setup.privacy, Arrival::Now)?;
     let update =
@@ -333,7 +347,8 @@ fn revise(
     Ok(true)
 }
 
-/// The file keeps them. In the journal a property has no private part.
+/// Removes the comments from a property's value, since in the journal a property has no private
+/// part. The file keeps them.
 fn drop_comments(value: &mut Value) {
     match value {
         Value::String(text) => {
@@ -349,11 +364,12 @@ fn drop_comments(value: &mut Value) {
 }
 
 impl Journal {
-    /// Stores them all or none, and causes no events: old notes are not news.
+    /// Stores all the notes or none. It causes no events, since old notes must start no triggers.
     pub fn import_notes(&self, found: FoundNotes) -> Result<NoteImport> {
         sql::write(&self.database, Durability::Full, |connection| {
             screen::screen(connection, &found.setup.privacy, Arrival::Earlier)?;
-            let (mark, forgotten) = (outbox::Mark::now(connection)?, Forgotten::load(connection)?);
+            let mark = outbox::Mark::now(connection)?;
+            let forgotten = Forgotten::load(connection)?;
             // Revisions outlive their note, so one that was deleted since does not come back.
             let texts_of = |id: &str| {
                 strings(
@@ -364,13 +380,13 @@ impl Journal {
             };
             let mut notes_added = 0;
             let mut notes_revised = 0;
-            for FoundNote {
-                stated_id,
-                note,
-                original,
-                file,
-            } in &found.notes
-            {
+            for found_note in &found.notes {
+                let FoundNote {
+                    stated_id,
+                    note,
+                    original,
+                    file,
+                } = found_note;
                 let is_forgotten = |id: &String| forgotten.has(&Source::Note(id.clone()));
                 let earlier = strings(
                     connection,
@@ -385,19 +401,14 @@ impl Journal {
                     continue;
                 }
                 if let (Some(id), Some(file)) = (earlier, file) {
-                    if revise(
-                        connection,
-                        &found.setup,
-                        file,
-                        &id,
-                        note,
-                        texts_of(&id)?.contains(&note.content),
-                    )? {
+                    let is_known = texts_of(&id)?.contains(&note.content);
+                    if revise(connection, &found.setup, file, &id, note, is_known)? {
                         notes_revised += 1;
                     }
                     continue;
                 }
-                // Two devices may each have a note 1.
+
+                // The stated id may belong to another note: two devices may each have a note 1.
                 let known = texts_of(stated_id)?;
                 let is_taken = !known.is_empty() && !known.contains(&note.content);
                 let entry_id = if is_taken {
@@ -419,6 +430,7 @@ impl Journal {
                     )?;
                 }
             }
+
             screen::screen(connection, &found.setup.privacy, Arrival::Now)?;
             mark.discard()?;
             Ok(NoteImport {

@@ -14,7 +14,7 @@ use crate::text;
 /// Enough to tell the kind of file.
 const PEEK_BYTES: u64 = 4096;
 
-/// An `InvalidInput` error from `visit` gets the record's place added.
+/// Calls `visit` with each object. An `InvalidInput` error from it gets the record's place added.
 pub fn for_each(source: impl Read, mut visit: impl FnMut(Object) -> Result<()>) -> Result<()> {
     let mut decoded = text::decoding(source, None);
     let mut start = Vec::new();
@@ -26,6 +26,7 @@ pub fn for_each(source: impl Read, mut visit: impl FnMut(Object) -> Result<()>) 
             Error::invalid_input("it is a zip archive").hint("unzip it, and import what it holds")
         );
     }
+
     let is_list = start.trim_ascii_start().starts_with(b"[");
     let line = Cell::new(1);
     let mut count = 0;
@@ -48,37 +49,45 @@ pub fn for_each(source: impl Read, mut visit: impl FnMut(Object) -> Result<()>) 
             .into_iter::<Box<RawValue>>()
             .try_for_each(|record| take(&record.map_err(not_json)?));
     }
-    let (mut parser, mut failure) = (serde_json::Deserializer::from_reader(source), None);
+    let mut parser = serde_json::Deserializer::from_reader(source);
+    let mut failure = None;
     let parsed = parser
         .deserialize_seq(Items {
             take,
             failure: &mut failure,
         })
         .and_then(|()| parser.end());
-    failure.map_or_else(|| parsed.map_err(not_json), Err)
+    match failure {
+        Some(failure) => Err(failure),
+        None => parsed.map_err(not_json),
+    }
 }
 
 fn not_json(cause: serde_json::Error) -> Error {
     let error = Error::invalid_input(format!("it is not valid JSON: {cause}"));
-    error.maybe_hint(
-        cause
-            .is_eof()
-            .then(|| "the file seems to be cut short".into()),
-    )
+    if cause.is_eof() {
+        error.hint("the file seems to be cut short")
+    } else {
+        error
+    }
 }
 
 fn parse(record: &str) -> Result<Object> {
     let parsed = serde_json::from_str(record)
         .or_else(|_| serde_json::from_str(&json::without_half_pairs(record)));
-    parsed.map_err(|cause| match cause.is_data() {
-        true => Error::invalid_input("it is not a JSON object"),
-        false => not_json(cause),
+    parsed.map_err(|cause| {
+        if cause.is_data() {
+            Error::invalid_input("it is not a JSON object")
+        } else {
+            not_json(cause)
+        }
     })
 }
 
 struct Items<'a, F> {
     take: F,
-    /// serde can only carry an error's text, which would lose its code and its hint.
+    /// The error of `take`. serde can only carry an error's text, which would lose its code and its
+    /// hint.
     failure: &'a mut Option<Error>,
 }
 
@@ -97,7 +106,8 @@ impl<'de, F: FnMut(&RawValue) -> Result<()>> Visitor<'de> for Items<'_, F> {
     }
 }
 
-/// serde_json reads a byte at a time, so this knows the line on which a record ended.
+/// Counts the lines read. serde_json reads a byte at a time, so that is the line on which a record
+/// ended.
 struct LineCounter<'a, R> {
     source: R,
     line: &'a Cell<usize>,

@@ -1,4 +1,4 @@
-//! Where each document and passage lies, for one search.
+//! The documents and passages that one search looks at, and where words stand in them.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -11,10 +11,11 @@ use super::period::NamedPeriod;
 use crate::domain::tags;
 use crate::error::Result;
 
-/// What happened is often told some days later.
+/// How many days after a named period still count a little, as what happened is often told later.
 const DAYS_OF_TELLING: u64 = 7;
 
-/// A document's number here and a word's in it, packed so that places sort in the order of the text.
+/// A document's index in the corpus and a word's in the document, packed so that positions sort in
+/// the order of the text.
 pub type Place = u64;
 
 /// The documents that the question's filters leave, in the order of their ids.
@@ -27,10 +28,10 @@ pub struct Corpus {
 }
 
 pub struct Extent {
-    /// The number of the word after its last.
+    /// The offset in the document of the word after the passage's last.
     end: u32,
     pub words: u32,
-    /// From the common era; 0 for none.
+    /// The passage's day, counted from the start of the common era, or 0 for none.
     pub day: i32,
     pub is_wanted: bool,
 }
@@ -38,7 +39,9 @@ pub struct Extent {
 impl Corpus {
     pub fn load(connection: &Connection, question: &Question) -> Result<Self> {
         let day = |date: Option<NaiveDate>| date.map(|date| date.num_days_from_ce());
-        let first = day(question.from).unwrap_or(i32::from(question.to.is_some()));
+        // A passage without a day has day 0, and is left out when either end of a range is given.
+        let earliest = if question.to.is_some() { 1 } else { 0 };
+        let first = day(question.from).unwrap_or(earliest);
         let days = first..=day(question.to).unwrap_or(i32::MAX);
         let mut corpus = Self::default();
         let mut select = connection
@@ -51,14 +54,12 @@ impl Corpus {
                     continue;
                 }
             }
-            let (start, mut before) = (corpus.passages.len(), 0);
-            for &[a, b, c, d, e, f, g, h] in
-                row.get_ref(2)?.as_bytes().unwrap_or_default().as_chunks().0
-            {
-                let (end, day) = (
-                    u32::from_le_bytes([a, b, c, d]),
-                    i32::from_le_bytes([e, f, g, h]),
-                );
+            let start = corpus.passages.len();
+            let mut before = 0;
+            let layout = row.get_ref(2)?.as_bytes().unwrap_or_default();
+            for &[a, b, c, d, e, f, g, h] in layout.as_chunks().0 {
+                let end = u32::from_le_bytes([a, b, c, d]);
+                let day = i32::from_le_bytes([e, f, g, h]);
                 let is_wanted = days.contains(&day) && end > before;
                 corpus.passages.push(Extent {
                     end,
@@ -81,14 +82,15 @@ impl Corpus {
         Ok(corpus)
     }
 
-    /// Where these stems stand one after another, in order.
+    /// Finds where these stems stand one after another. The positions are sorted.
     pub fn places(&self, connection: &Connection, stems: &[String]) -> Result<Vec<Place>> {
         let mut select =
             connection.prepare_cached("SELECT doc, offset FROM search_positions WHERE term = ?")?;
         let mut found = Vec::new();
         for (distance, stem) in (0..).zip(stems) {
             // Both the rows and `ids` are in order, so one walk pairs them.
-            let (mut places, mut document) = (Vec::new(), 0);
+            let mut places = Vec::new();
+            let mut document = 0;
             for row in select.query_map([stem], |row| {
                 Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?))
             })? {
@@ -110,28 +112,32 @@ impl Corpus {
         Ok(found)
     }
 
-    /// The document and the passage, unless the filters leave that out.
+    /// The indexes of the document and the passage at a position, unless the filters leave that
+    /// passage out.
     pub fn locate(&self, place: Place) -> Option<(usize, usize)> {
-        let (document, offset) = ((place >> 32) as usize, place as u32);
+        let document = (place >> 32) as usize;
+        let offset = place as u32;
         let span = self.spans[document].clone();
         let passage =
             span.start + self.passages[span].partition_point(|passage| passage.end <= offset);
-        self.passages
-            .get(passage)
-            .filter(|passage| passage.is_wanted)
-            .map(|_| (document, passage))
+        if self.passages.get(passage)?.is_wanted {
+            Some((document, passage))
+        } else {
+            None
+        }
     }
 
-    /// For each passage: 1 in one of the periods, half that shortly after, else 0.
+    /// How well each passage fits the periods: 1 within one of them, 0.5 shortly after, else 0.
     pub fn timeliness(&self, periods: &[&NamedPeriod]) -> Vec<f32> {
         let is_named = |date: NaiveDate| periods.iter().any(|period| period.contains(date));
-        let of_day = |day: i32| match NaiveDate::from_num_days_from_ce_opt(day).filter(|_| day > 0)
-        {
+        let of_day = |day: i32| match NaiveDate::from_num_days_from_ce_opt(day) {
+            _ if day <= 0 => 0.0,
             Some(date) if is_named(date) => 1.0,
             Some(date) if (1..=DAYS_OF_TELLING).any(|back| is_named(date - Days::new(back))) => 0.5,
             _ => 0.0,
         };
-        let (mut known, mut fits) = (HashMap::new(), Vec::with_capacity(self.passages.len()));
+        let mut known = HashMap::new();
+        let mut fits = Vec::with_capacity(self.passages.len());
         for run in self.passages.chunk_by(|a, b| a.day == b.day) {
             let fit: f32 = *known
                 .entry(run[0].day)

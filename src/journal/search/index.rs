@@ -15,7 +15,7 @@ use crate::journal::{Journal, Source, daily_note, file_date, strings, text_of};
 use crate::sql::{self, Durability};
 use crate::stop::Stop;
 
-/// About a paragraph, which the smallest encoders still read whole.
+/// The longest passage. It is about a paragraph, which the smallest encoders still read whole.
 const PASSAGE_BYTES: usize = 600;
 /// A passage's id is its document's, shifted by this, plus its number.
 pub const PASSAGE_BITS: u32 = 24;
@@ -32,7 +32,7 @@ pub struct Document {
 pub struct Passage {
     pub text: String,
     pub date: Option<NaiveDate>,
-    /// Its message's place in the chat, from 1.
+    /// The position of the passage's message in its chat, from 1.
     pub position: Option<u32>,
 }
 
@@ -62,24 +62,25 @@ impl Document {
             return Ok(None);
         };
         let title = daily_note::title(id, &metadata);
-        let properties = metadata
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(key, value)| *key != "title" && !value.is_null());
-        let values = properties
-            .map(|(_, value)| value)
-            .chain(tags.as_array().into_iter().flatten())
-            .map(plain_text);
+        let mut values = Vec::new();
+        for (key, value) in metadata.as_object().into_iter().flatten() {
+            if key != "title" && !value.is_null() {
+                values.push(plain_text(value));
+            }
+        }
+        values.extend(tags.as_array().into_iter().flatten().map(plain_text));
+        values.retain(|value| !file_date::other_words(value).is_empty());
         // A stated title does not hide the file's name, by which the vault links to it.
         let name = daily_note::title(id, &Value::Null).filter(|name| Some(name) != title.as_ref());
         let heading: Vec<String> = title
             .clone()
             .into_iter()
             .chain(name)
-            .chain(values.filter(|value| !file_date::other_words(value).is_empty()))
+            .chain(values)
             .collect();
-        let (heading, body) = (heading.join("\n"), markdown::without_markup(&content));
+        let heading = heading.join("\n");
+
+        let body = markdown::without_markup(&content);
         let texts = std::iter::once(first_piece(&heading)).chain(pieces(&body));
         let passages = texts
             .map(|text| Passage {
@@ -122,7 +123,7 @@ impl Document {
         })?;
         for (position, message) in (1..).zip(messages) {
             let (role, content, date) = message?;
-            // Between people, the role is who spoke.
+            // In a chat between people, the role is the name of who spoke.
             let said = if ["user", "assistant", "system", "tool"].contains(&role.as_str()) {
                 content
             } else {
@@ -133,7 +134,8 @@ impl Document {
                 date: Some(date),
                 position: Some(position),
             }));
-            // A title or a summary may tell of any of the chat's days, so it counts as of the last.
+            // A title or a summary may tell of any of the chat's days, so the heading gets the last
+            // day.
             passages[0].date = passages[0].date.max(Some(date));
         }
         Ok(Some(Self {
@@ -148,7 +150,7 @@ fn first_piece(heading: &str) -> &str {
     &heading[..heading.floor_char_boundary(2 * PASSAGE_BYTES)]
 }
 
-/// Cut at the widest gap that leaves a piece of fair size.
+/// Cuts a text into passages, each at the widest gap that leaves a piece of fair size.
 fn pieces(text: &str) -> impl Iterator<Item = &str> {
     let mut rest = text.trim();
     std::iter::from_fn(move || {
@@ -158,13 +160,15 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
                 .map(|at| at + gap.len())
                 .filter(|end| *end > PASSAGE_BYTES / 3)
         };
-        let gap = ["\n\n", "\n", ". ", "。", " "]
-            .into_iter()
-            .filter(|_| most.len() < rest.len())
-            .find_map(after);
+        let gap = if most.len() < rest.len() {
+            ["\n\n", "\n", ". ", "。", " "].into_iter().find_map(after)
+        } else {
+            None
+        };
         let (piece, later) = rest.split_at(gap.unwrap_or(most.len()));
         rest = later.trim_start();
-        Some(piece.trim_end()).filter(|piece| !piece.is_empty())
+        let piece = piece.trim_end();
+        if piece.is_empty() { None } else { Some(piece) }
     })
 }
 
@@ -175,53 +179,59 @@ pub fn digest(text: &str) -> i64 {
 }
 
 impl Journal {
-    /// Takes no lock when nothing has changed.
+    /// Indexes the notes and chats that changed. It takes no lock when there are none.
     pub fn update_index(&self, stop: &Stop) -> Result<()> {
-        let next = |connection: &Connection| {
-            Ok::<_, crate::error::Error>(
-                strings(connection, "SELECT source FROM unindexed LIMIT 1", [])?.pop(),
-            )
-        };
-        while next(&self.database)?.is_some() {
+        while next_unindexed(&self.database)?.is_some() {
             stop.check()?;
             self.database.waiting_until(stop, || {
-                sql::write(&self.database, Durability::Normal, |connection| {
-                    let (start, mut rows) = (Instant::now(), Vec::new());
-                    while start.elapsed() < TURN
-                        && let Some(source) = next(connection)?
-                    {
-                        rows.extend(index(connection, &source)?);
-                    }
-                    // All together: FTS5 writes out a segment whenever another statement comes between.
-                    let mut insert = connection.prepare_cached("INSERT INTO search_words (rowid, words) SELECT value ->> 0, value ->> 1 FROM jsonb_each(?)")?;
-                    Ok(insert.execute([serde_json::json!(rows)]).map(drop)?)
-                })
+                sql::write(&self.database, Durability::Normal, index_for_one_turn)
             })?;
         }
         Ok(())
     }
 }
 
-/// Gives the row for `search_words`. A passage whose text has not changed keeps its vector.
+fn next_unindexed(connection: &Connection) -> Result<Option<String>> {
+    Ok(strings(connection, "SELECT source FROM unindexed LIMIT 1", [])?.pop())
+}
+
+fn index_for_one_turn(connection: &Connection) -> Result<()> {
+    let start = Instant::now();
+    let mut rows = Vec::new();
+    while start.elapsed() < TURN
+        && let Some(source) = next_unindexed(connection)?
+    {
+        rows.extend(index(connection, &source)?);
+    }
+
+    // All rows go in one statement, since FTS5 writes out a segment after every statement.
+    let sql = "INSERT INTO search_words (rowid, words) SELECT value ->> 0, value ->> 1 FROM jsonb_each(?)";
+    connection
+        .prepare_cached(sql)?
+        .execute([serde_json::json!(rows)])?;
+    Ok(())
+}
+
+/// Indexes one document, and returns its row for `search_words`. A passage whose text has not
+/// changed keeps its vector.
 fn index(connection: &Connection, source: &str) -> Result<Option<(i64, String)>> {
     let vectors = take_out(connection, source)?;
     let Some(Document { tags, passages, .. }) = Document::read(connection, source)? else {
         return Ok(None);
     };
-    let (mut text, mut layout, mut count) = (String::new(), Vec::new(), 0u32);
+    let mut text = String::new();
+    let mut layout = Vec::new();
+    let mut count = 0u32;
     for passage in &passages {
         for word in words::split(&passage.text) {
             text.extend([&words::stem(&word), " "]);
             count += 1;
         }
         layout.extend(count.to_le_bytes());
-        layout.extend(
-            passage
-                .date
-                .map_or(0, |date| date.num_days_from_ce())
-                .to_le_bytes(),
-        );
+        let day = passage.date.map_or(0, |date| date.num_days_from_ce());
+        layout.extend(day.to_le_bytes());
     }
+
     connection
         .prepare_cached("INSERT INTO search_documents VALUES (NULL, ?, ?, ?)")?
         .execute((source, tags, layout))?;
@@ -240,7 +250,8 @@ fn index(connection: &Connection, source: &str) -> Result<Option<(i64, String)>>
     Ok(Some((id, text)))
 }
 
-/// Gives the vectors that it had, by the digests of their texts.
+/// Removes a document from the index, and returns the vectors that it had, by the digests of their
+/// texts.
 fn take_out(connection: &Connection, source: &str) -> Result<HashMap<i64, Vec<u8>>> {
     connection
         .prepare_cached("DELETE FROM unindexed WHERE source = ?")?
@@ -271,7 +282,8 @@ fn take_out(connection: &Connection, source: &str) -> Result<HashMap<i64, Vec<u8
         .collect())
 }
 
-/// Leaves no word of these in the index. What remains of them is indexed again at the next search.
+/// Removes every word of these sources from the index. What remains of them is indexed again at the
+/// next search.
 pub fn erase(connection: &Connection, sources: &BTreeSet<String>) -> Result<()> {
     for source in sources {
         take_out(connection, source)?;

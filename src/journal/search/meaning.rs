@@ -13,10 +13,10 @@ use crate::sql::{self, Durability};
 /// Meaning's share of a score when a document has all of the question's words, and when none has any.
 const LEAST_MEANING: f32 = 0.1;
 const MOST_MEANING: f32 = 0.8;
-/// The documents that each kind of search puts forward, to be compared exactly.
+/// How many documents each kind of search puts forward, to be compared exactly.
 const CANDIDATES: usize = 100;
 
-/// A byte for each dimension. Only its direction matters.
+/// An embedding with one byte for each dimension. Only its direction matters.
 pub struct Vector(Vec<u8>);
 
 /// A passage that has no vector yet.
@@ -38,7 +38,8 @@ impl Vector {
         )
     }
 
-    /// It stands for a passage that the service refuses, so that it is not sent again.
+    /// The empty vector, which stands for a passage that the service refuses, so that it is not
+    /// sent again.
     pub fn none() -> Self {
         Self(Vec::new())
     }
@@ -47,9 +48,10 @@ impl Vector {
         self.0.len()
     }
 
-    /// The cosine, times this vector's length.
+    /// The cosine of the angle to `other`, times this vector's length.
     fn likeness(&self, other: &[u8]) -> f32 {
-        let (mut product, mut square) = (0, 1);
+        let mut product = 0;
+        let mut square = 1;
         for (own, other) in self.0.iter().zip(other) {
             let other = i32::from(other.cast_signed());
             product += i32::from(own.cast_signed()) * other;
@@ -67,7 +69,8 @@ fn sketch(vector: &[u8]) -> impl Iterator<Item = u64> {
     })
 }
 
-/// One row for all of a document's passages, so that a search reads an eighth of the bytes in few rows.
+/// Stores the sketches of all of a document's passages in one row, so that a search reads an eighth
+/// of the bytes, in few rows.
 pub(super) fn sketch_document(connection: &Connection, id: i64) -> Result<()> {
     let mut bits = Vec::new();
     each_vector(connection, id, |_, vector| {
@@ -79,6 +82,7 @@ pub(super) fn sketch_document(connection: &Connection, id: i64) -> Result<()> {
     Ok(())
 }
 
+/// Calls `visit` with the number and the vector of each of a document's passages that has one.
 fn each_vector(
     connection: &Connection,
     id: i64,
@@ -101,12 +105,13 @@ fn each_vector(
 pub(super) fn fuse(
     connection: &Connection,
     corpus: &Corpus,
-    ByWords {
-        scores: by_words,
-        found,
-    }: &ByWords,
+    word_scores: &ByWords,
     question: &Vector,
 ) -> Result<Vec<(usize, Score)>> {
+    let ByWords {
+        scores: by_words,
+        found,
+    } = word_scores;
     let mut candidates = nearest(connection, corpus, by_words, question)?;
     candidates.extend(
         super::best(corpus, super::matching(by_words), CANDIDATES)
@@ -115,9 +120,11 @@ pub(super) fn fuse(
     );
     candidates.sort_unstable();
     candidates.dedup();
+
     let mut scored = Vec::new();
     for document in candidates {
-        let (span, mut best) = (corpus.spans[document].clone(), None::<Score>);
+        let span = corpus.spans[document].clone();
+        let mut best: Option<Score> = None;
         each_vector(connection, corpus.ids[document], |number, vector| {
             let score = Score {
                 value: question.likeness(vector),
@@ -131,6 +138,7 @@ pub(super) fn fuse(
         })?;
         scored.push((document, by_words[document].unwrap_or_default(), best));
     }
+
     let words = Spread::of(scored.iter().map(|(_, words, _)| words.value).collect());
     let meaning = Spread::of(
         scored
@@ -143,29 +151,34 @@ pub(super) fn fuse(
     let fused = scored.into_iter().map(|(document, by_words, by_meaning)| {
         let value = (1.0 - share) * words.standardise(by_words.value)
             + share * by_meaning.map_or(0.0, |score| meaning.standardise(score.value));
-        let shown = by_meaning
-            .filter(|_| by_words.value == 0.0)
-            .unwrap_or(by_words);
+        let shown = match by_meaning {
+            Some(by_meaning) if by_words.value == 0.0 => by_meaning,
+            _ => by_words,
+        };
         (document, Score { value, ..shown })
     });
     Ok(fused.collect())
 }
 
+/// The documents whose sketches are nearest to the question's.
 fn nearest(
     connection: &Connection,
     corpus: &Corpus,
     allowed: &[Option<Score>],
     question: &Vector,
 ) -> Result<Vec<usize>> {
-    let (wanted, mut distances): (Vec<u64>, _) = (sketch(&question.0).collect(), Vec::new());
+    let wanted: Vec<u64> = sketch(&question.0).collect();
+    let mut distances = Vec::new();
     let mut select =
         connection.prepare_cached("SELECT id, bits FROM search_sketches WHERE length(bits) > 0")?;
     let mut rows = select.query([])?;
     while let Some(row) = rows.next()? {
-        let document = corpus.ids.binary_search(&row.get(0)?).ok();
-        let Some(document) = document.filter(|document| allowed[*document].is_some()) else {
+        let Ok(document) = corpus.ids.binary_search(&row.get(0)?) else {
             continue;
         };
+        if allowed[document].is_none() {
+            continue;
+        }
         let distance = |passage: &[[u8; 8]]| -> u32 {
             passage
                 .iter()
@@ -214,7 +227,8 @@ impl Spread {
 }
 
 impl Journal {
-    /// Vectors of two models cannot be compared, so those of another are dropped.
+    /// Records which encoder is in use. Vectors of two models cannot be compared, so those of
+    /// another are dropped.
     pub fn adopt_encoder(&self, name: &str) -> Result<()> {
         if strings(&self.database, "SELECT name FROM search_model", [])? == [name] {
             return Ok(());
@@ -242,7 +256,8 @@ impl Journal {
             .query_row(select, [], |row| row.get::<_, u32>(0))? as usize)
     }
 
-    /// The next batch. It leaves out what has changed since the index was brought up to date.
+    /// The next batch of passages to embed. It leaves out what has changed since the index was
+    /// brought up to date.
     pub fn unembedded(&self) -> Result<Vec<Unembedded>> {
         let _snapshot = self.database.unchecked_transaction()?;
         let mut select = self.database.prepare_cached(
@@ -254,31 +269,28 @@ impl Journal {
         let rows = select.query_map((PASSAGE_BITS, limits::EMBEDDED_AT_ONCE), |row| {
             row.try_into()
         })?;
-        let (rows, mut batch): (Vec<(i64, String)>, _) =
-            (rows.collect::<Result<_, _>>()?, Vec::new());
+        let rows: Vec<(i64, String)> = rows.collect::<Result<_, _>>()?;
+
+        let mut batch = Vec::new();
         for of_one in rows.chunk_by(|a, b| a.1 == b.1) {
             let passages = Document::read(&self.database, &of_one[0].1)?
                 .map(|document| document.passages)
                 .unwrap_or_default();
-            let text = |id: i64| {
-                Some(
-                    passages
-                        .get((id % (1 << PASSAGE_BITS)) as usize)?
-                        .text
-                        .clone(),
-                )
-            };
-            batch.extend(of_one.iter().filter_map(|&(id, _)| {
-                Some(Unembedded {
-                    id,
-                    text: text(id)?,
-                })
-            }));
+            for &(id, _) in of_one {
+                let number = (id % (1 << PASSAGE_BITS)) as usize;
+                if let Some(passage) = passages.get(number) {
+                    batch.push(Unembedded {
+                        id,
+                        text: passage.text.clone(),
+                    });
+                }
+            }
         }
         Ok(batch)
     }
 
-    /// Gives how many were stored: none of a passage that has changed meanwhile, or under another encoder.
+    /// Stores a batch's vectors, and returns how many. It stores none for a passage that has
+    /// changed meanwhile, or if the encoder has.
     pub fn store_vectors(
         &self,
         encoder: &str,
@@ -299,10 +311,10 @@ impl Journal {
             }
             let stored = documents.len();
             documents.dedup();
-            documents
-                .into_iter()
-                .try_for_each(|id| sketch_document(connection, id))
-                .map(|()| stored)
+            for id in documents {
+                sketch_document(connection, id)?;
+            }
+            Ok(stored)
         })
     }
 }

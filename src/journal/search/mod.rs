@@ -40,12 +40,12 @@ pub struct Hit {
     pub session_id: Option<String>,
     pub title: Option<String>,
     pub snippet: String,
-    /// Of the snippet's message in its chat.
+    /// The position of the snippet's message in its chat.
     pub position: Option<u32>,
 }
 
 impl Journal {
-    /// Best first, from the index as it is. `meaning` is the question's vector.
+    /// Returns the best hits first, from the index as it is. `meaning` is the question's vector.
     pub fn search(
         &self,
         question: &Question,
@@ -58,10 +58,13 @@ impl Journal {
         stop.check()?;
         let by_words = rank::by_words(&corpus, &sought);
         // A question that only names days has no meaning to look for.
-        let scores = match meaning.filter(|_| !sought.terms.is_empty()) {
-            Some(vector) => meaning::fuse(connection, &corpus, &by_words, vector)?,
-            None => matching(&by_words.scores),
+        let scores = match meaning {
+            Some(vector) if !sought.terms.is_empty() => {
+                meaning::fuse(connection, &corpus, &by_words, vector)?
+            }
+            _ => matching(&by_words.scores),
         };
+
         let mut hits = Vec::new();
         for (document, score) in best(&corpus, scores, question.limit) {
             let source = strings(
@@ -71,24 +74,25 @@ impl Journal {
             )?
             .concat();
             let number = score.passage - corpus.spans[document].start;
-            hits.extend(
-                Document::read(connection, &source)?
-                    .and_then(|document| hit(&source, document, number)),
-            );
+            if let Some(document) = Document::read(connection, &source)? {
+                hits.extend(hit(&source, document, number));
+            }
         }
         Ok(hits)
     }
 }
 
+/// The documents that scored above zero, each with its score.
 fn matching(by_words: &[Option<Score>]) -> Vec<(usize, Score)> {
-    let scores = by_words
+    by_words
         .iter()
         .enumerate()
-        .filter_map(|(document, score)| Some((document, (*score)?)));
-    scores.filter(|(_, score)| score.value > 0.0).collect()
+        .filter_map(|(document, score)| Some((document, (*score)?)))
+        .filter(|(_, score)| score.value > 0.0)
+        .collect()
 }
 
-/// Of two that are as good, the later comes first.
+/// The `count` best scores, in order. Of two that are equal, the one of the later day comes first.
 fn best(corpus: &Corpus, mut scores: Vec<(usize, Score)>, count: usize) -> Vec<(usize, Score)> {
     let day = |score: &Score| corpus.passages[score.passage].day;
     let order = |(first, a): &(usize, Score), (second, b): &(usize, Score)| {
@@ -104,22 +108,22 @@ fn best(corpus: &Corpus, mut scores: Vec<(usize, Score)>, count: usize) -> Vec<(
     scores
 }
 
-fn hit(
-    source: &str,
-    Document {
+fn hit(source: &str, document: Document, number: usize) -> Option<Hit> {
+    let Document {
         title, passages, ..
-    }: Document,
-    number: usize,
-) -> Option<Hit> {
+    } = document;
     let (kind, entry_id, session_id) = match Source::parse(source)? {
         Source::Note(id) => ("note", Some(id), None),
         Source::Chat(id) => ("chat", None, Some(id)),
         _ => return None,
     };
-    // A note's title is given anyway, so its opening says more.
-    let passage = passages
-        .get(number.max(usize::from(entry_id.is_some())))
-        .or(passages.first())?;
+    // A hit has the note's title anyway, so its opening says more than its heading.
+    let number = if entry_id.is_some() {
+        number.max(1)
+    } else {
+        number
+    };
+    let passage = passages.get(number).or(passages.first())?;
     Some(Hit {
         kind,
         date: passage.date,

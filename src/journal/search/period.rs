@@ -1,4 +1,4 @@
-//! The days that a question names, as in "in June", "on 3 May 2024" or "2024年6月".
+//! Finds the days that a question names, as in "in June", "on 3 May 2024" or "2024年6月".
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ const LEADS: [&str; 12] = [
     "in", "during", "of", "last", "this", "early", "late", "mid", "around", "from", "since", "for",
 ];
 
-/// What is absent matches anything.
+/// A year, a month or a day, or several of them. A part that is `None` matches any date.
 #[derive(Debug, Default, PartialEq)]
 pub struct NamedPeriod {
     year: Option<i32>,
@@ -25,20 +25,24 @@ impl NamedPeriod {
     }
 }
 
-/// Each with the words that name it.
+/// Finds the periods in a question, each with the range of the words that name it.
 pub fn find(words: &[String]) -> Vec<(NamedPeriod, Range<usize>)> {
-    let (mut found, mut start) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut start = 0;
     while start < words.len() {
         let is_led = start > 0 && LEADS.contains(&words[start - 1].as_str());
-        let period = at(&words[start..], is_led);
-        let end = start + period.as_ref().map_or(1, |(_, length)| *length);
-        found.extend(period.map(|(period, _)| (period, start..end)));
-        start = end;
+        if let Some((period, length)) = at(&words[start..], is_led) {
+            found.push((period, start..start + length));
+            start += length;
+        } else {
+            start += 1;
+        }
     }
     found
 }
 
-/// The longest one that the words start with, and how many it takes.
+/// The longest period that the words start with, and how many words name it. `is_led` says that one
+/// of `LEADS` comes before them.
 fn at(words: &[String], is_led: bool) -> Option<(NamedPeriod, usize)> {
     // Y is a year, M a month's name, m its number and D a day. Any other word stands for itself.
     const FORMS: [&str; 14] = [
@@ -57,9 +61,10 @@ fn at(words: &[String], is_led: bool) -> Option<(NamedPeriod, usize)> {
         "Y 年",
         "m 月",
     ];
-    let lone = ["M", "Y"].into_iter().filter(|_| is_led);
-    FORMS.into_iter().chain(lone).find_map(|form| {
-        let (mut period, length) = (NamedPeriod::default(), form.split(' ').count());
+    let lone: &[&str] = if is_led { &["M", "Y"] } else { &[] };
+    FORMS.iter().chain(lone).find_map(|form| {
+        let mut period = NamedPeriod::default();
+        let length = form.split(' ').count();
         for (part, word) in form.split(' ').zip(words.get(..length)?) {
             let digits = ["st", "nd", "rd", "th"]
                 .iter()

@@ -8,28 +8,33 @@ const SATURATION: f32 = 1.2;
 const LENGTH_EFFECT: f32 = 0.75;
 /// An answer often stands beside the passage that has the question's words.
 const NEIGHBOUR_WEIGHT: f32 = 0.5;
-/// What it adds to lie in the days that the question names. The best match by words has 1.
+/// The score for lying in the days that the question names. The best match by words has 1.
 const TIME_WEIGHT: f32 = 0.5;
 
 #[derive(Clone, Copy, Default)]
 pub struct Score {
     pub value: f32,
-    /// The best one, in `Corpus::passages`.
+    /// The index of the document's best passage in `Corpus::passages`.
     pub passage: usize,
 }
 
 pub struct ByWords {
-    /// For each document. `None` for one that lacks a quoted phrase.
+    /// Each document's score, or `None` if it lacks a quoted phrase.
     pub scores: Vec<Option<Score>>,
     /// How much of the question the fullest document has, from 0 to 1. A rare word counts for more.
     pub found: f32,
 }
 
-pub fn by_words(corpus: &Corpus, Sought { terms, timeliness }: &Sought) -> ByWords {
+pub fn by_words(corpus: &Corpus, sought: &Sought) -> ByWords {
+    let Sought { terms, timeliness } = sought;
     let mut tally = Tally::new(corpus);
-    terms.iter().for_each(|term| tally.add(term));
+    for term in terms {
+        tally.add(term);
+    }
+
     let highest = |scores: &[f32]| scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-    let (best_document, best_passage) = (highest(&tally.documents), highest(&tally.passages));
+    let best_document = highest(&tally.documents);
+    let best_passage = highest(&tally.passages);
     let score = |document: usize| {
         let mut best = Score {
             value: 0.0,
@@ -60,6 +65,7 @@ pub fn by_words(corpus: &Corpus, Sought { terms, timeliness }: &Sought) -> ByWor
     }
 }
 
+/// The scores of all documents and passages, summed one term at a time.
 struct Tally<'a> {
     corpus: &'a Corpus,
     lengths: Vec<f32>,
@@ -67,10 +73,11 @@ struct Tally<'a> {
     wanted_passages: usize,
     documents: Vec<f32>,
     passages: Vec<f32>,
-    /// How many of the quoted ones each document has.
+    /// How many of the quoted phrases each document has.
     phrases: Vec<usize>,
-    /// The weight of the question's words, and of those that each document has.
+    /// The weight of all the question's words.
     asked: f32,
+    /// The weight of those that each document has.
     covered: Vec<f32>,
 }
 
@@ -120,11 +127,14 @@ impl<'a> Tally<'a> {
             document_weight
         };
         self.asked += own_weight;
+
         let mut counts = Vec::<f32>::new();
         for mentions in in_documents() {
             let document = mentions[0].0;
             let span = corpus.spans[document].clone();
-            self.phrases[document] += usize::from(term.is_required);
+            if term.is_required {
+                self.phrases[document] += 1;
+            }
             self.covered[document] += own_weight;
             // A word of the heading counts twice.
             let count = mentions.len()
@@ -156,12 +166,12 @@ impl<'a> Tally<'a> {
                 .zip(&counts)
                 .filter(|(passage, count)| **count > 0.0 && corpus.passages[*passage].is_wanted)
             {
-                // The window's length, so that a short neighbour does not outrank the passage that has the words.
+                // The length is that of the window, so that a short neighbour does not outrank the
+                // passage that has the words.
                 let window = &corpus.passages
                     [span.start.max(passage.saturating_sub(1))..span.end.min(passage + 2)];
-                let (words, parts) = window.iter().fold((0, 0), |(words, parts), near| {
-                    (words + near.words, parts + u32::from(near.is_wanted))
-                });
+                let words: u32 = window.iter().map(|near| near.words).sum();
+                let parts = window.iter().filter(|near| near.is_wanted).count();
                 self.passages[passage] +=
                     passage_weight * saturated(*count, words as f32 / parts as f32 / usual_passage);
             }
@@ -169,10 +179,12 @@ impl<'a> Tally<'a> {
     }
 }
 
+/// BM25's inverse document frequency.
 fn rarity(having: usize, all: usize) -> f32 {
     (((all - having) as f32 + 0.5) / (having as f32 + 0.5)).ln_1p()
 }
 
+/// BM25's term frequency, which grows ever more slowly with `count`.
 fn saturated(count: f32, relative_length: f32) -> f32 {
     count / (count + SATURATION * (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * relative_length))
 }

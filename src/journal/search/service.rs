@@ -11,7 +11,8 @@ use crate::stop::Stop;
 use crate::workspace::{Embed, JournalReader, QueryRemark, Workspace};
 use crate::{limits, text};
 
-/// No tokenizer makes more of this than the smallest encoders take.
+/// The length to which a refused passage is cut. No tokenizer makes more of this than the smallest
+/// encoders take.
 const SHORTENED_BYTES: usize = 250;
 
 /// Embeds one journal with the workspace's model.
@@ -23,7 +24,7 @@ pub struct Embedder<'a> {
 }
 
 impl<'a> Embedder<'a> {
-    /// `None` while no model is chosen.
+    /// Returns `None` while no `embedding_model` is chosen.
     pub fn new(
         workspace: &Workspace,
         journal: &'a Journal,
@@ -47,7 +48,8 @@ impl<'a> Embedder<'a> {
         Ok(vectors.iter().map(|numbers| Vector::new(numbers)).collect())
     }
 
-    /// A batch that is refused is halved until the passage at fault is alone. Of that one, the start may still be taken.
+    /// Embeds as much as the service accepts. A batch that is refused is halved until the passage
+    /// at fault is alone, and then the start of that passage is tried.
     fn embed_what_it_takes(&self, texts: &[&str]) -> Result<Vec<Vector>> {
         match self.embed(texts, limits::EMBEDDING_BATCH) {
             Err(error) if error.code == Code::InvalidInput => {}
@@ -72,12 +74,14 @@ impl<'a> Embedder<'a> {
         self.begin("Is anyone there?")
     }
 
-    /// The length too, as a server may be restarted with another model under the same name.
+    /// The encoder's stored name. It has the vectors' length too, as a server may be restarted with
+    /// another model under the same name.
     fn name(&self, vector: &Vector) -> String {
         format!("{} {}", self.encoder.model, vector.dimensions())
     }
 
-    /// Gives the question's vector. It comes first, since it shows whether the service is up, and which model it has.
+    /// Returns the question's vector. Call it first, since it shows whether the service is up, and
+    /// which model it has.
     pub fn begin(&self, question: &str) -> Result<Vector> {
         let question = text::shorten(question, limits::EMBEDDED_QUESTION_LETTERS);
         let vector = self
@@ -88,15 +92,16 @@ impl<'a> Embedder<'a> {
             })?
             .pop()
             .ok_or_else(Error::own_fault)?;
-        self.journal
-            .adopt_encoder(&self.name(&vector))
-            .map(|()| vector)
+        self.journal.adopt_encoder(&self.name(&vector))?;
+        Ok(vector)
     }
 
-    /// Embeds the passages that have no vector, for as long as `goes_on`, which is told how many are done of how many.
-    /// Gives how many are left. Each batch is stored, so an interruption loses little.
+    /// Embeds the passages that have no vector, and returns how many are left. Before each batch it
+    /// asks `goes_on`, with how many are done of how many. Each batch is stored, so an interruption
+    /// loses little.
     pub fn catch_up(&self, mut goes_on: impl FnMut(usize, usize) -> bool) -> Result<usize> {
-        let (mut done, all) = (0, self.journal.count_unembedded()?);
+        let mut done = 0;
+        let all = self.journal.count_unembedded()?;
         while done < all && goes_on(done, all) {
             let batch = self.journal.unembedded()?;
             if batch.is_empty() {
@@ -117,7 +122,8 @@ impl<'a> Embedder<'a> {
     }
 }
 
-/// Whatever goes wrong with the service, words still answer.
+/// Updates the index and searches it. If the embedding service fails, the search goes by words
+/// alone.
 pub fn search(
     journal: &Journal,
     workspace: &Workspace,
@@ -128,7 +134,7 @@ pub fn search(
     let tell = reader.tell;
     journal.update_index(stop)?;
     let by_meaning = || -> Result<Option<Vector>> {
-        // The rest of the run's time is for the words.
+        // A quarter of the run's time is left for the search by words.
         let share = stop
             .remaining()
             .map(|left| Span::seconds(left.as_secs() * 3 / 4));
@@ -137,13 +143,14 @@ pub fn search(
             return Ok(None);
         };
         let vector = embedder.begin(&question.text)?;
-        let (start, mut next_word) = (Instant::now(), Duration::ZERO);
+        let start = Instant::now();
+        let mut next_report = Duration::ZERO;
         let left = embedder.catch_up(|done, all| {
-            if all > limits::EMBEDDED_AT_ONCE as usize && start.elapsed() >= next_word {
+            if all > limits::EMBEDDED_AT_ONCE as usize && start.elapsed() >= next_report {
                 tell(QueryRemark::Progress(format!(
                     "embedding passages: {done} of {all}"
                 )));
-                next_word = start.elapsed() + Duration::from_secs(2);
+                next_report = start.elapsed() + Duration::from_secs(2);
             }
             start.elapsed() < limits::EMBEDDING_IN_SEARCH.duration()
         })?;
@@ -161,14 +168,15 @@ pub fn search(
         Ok(None)
     };
     stop.check()?;
-    let meaning = meaning.inspect_err(|Error { message, hint, .. }| {
-        let hint = hint
-            .as_ref()
-            .map(|hint| format!("; {hint}"))
-            .unwrap_or_default();
-        tell(QueryRemark::Degraded(format!(
-            "searched by words alone: {message}{hint}"
-        )))
-    });
-    journal.search(question, meaning.ok().flatten().as_ref(), stop)
+    let meaning = match meaning {
+        Ok(vector) => vector,
+        Err(Error { message, hint, .. }) => {
+            let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+            tell(QueryRemark::Degraded(format!(
+                "searched by words alone: {message}{hint}"
+            )));
+            None
+        }
+    };
+    journal.search(question, meaning.as_ref(), stop)
 }

@@ -1,4 +1,4 @@
-//! What a question's words ask for, and where each of those things stands.
+//! Turns a question into terms, and finds where each stands in the corpus.
 
 use rusqlite::Connection;
 
@@ -16,7 +16,7 @@ const LONE_SIGN_WEIGHT: f32 = 0.3;
 pub struct Term {
     pub places: Vec<Place>,
     pub weight: f32,
-    /// It was quoted, so a result must have it, if anything does.
+    /// Whether the term was quoted. A result must then have it, if any document does.
     pub is_required: bool,
 }
 
@@ -31,9 +31,14 @@ pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<Sou
     all.truncate(limits::SEARCH_WORDS);
     let periods = period::find(&all);
     let named: Vec<_> = periods.iter().map(|(period, _)| period).collect();
-    let timeliness = (!named.is_empty())
-        .then(|| corpus.timeliness(&named))
-        .filter(|fits| fits.contains(&1.0));
+    let mut timeliness = None;
+    if !named.is_empty() {
+        let fits = corpus.timeliness(&named);
+        if fits.contains(&1.0) {
+            timeliness = Some(fits);
+        }
+    }
+
     let is_date =
         |at: usize| timeliness.is_some() && periods.iter().any(|(_, span)| span.contains(&at));
     let has_topic = timeliness.is_some() || all.iter().any(|word| !words::is_common(word));
@@ -46,8 +51,9 @@ pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<Sou
             .filter(|sign| words::is_unspaced(*sign) && counts(at))
     };
 
-    let (mut terms, mut seen) = (Vec::<Term>::new(), Vec::new());
-    // Gives the new term's number.
+    let mut terms: Vec<Term> = Vec::new();
+    let mut seen = Vec::new();
+    // Adds a term and returns its index, unless the question already has it.
     let mut add = |terms: &mut Vec<Term>,
                    written: &[String],
                    weight: f32,
@@ -70,54 +76,55 @@ pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<Sou
     }
     let mut previous = None;
     for at in (0..all.len()).filter(|at| counts(*at)) {
-        let (has_next, has_previous) = (sign(at + 1).is_some(), at > 0 && sign(at - 1).is_some());
-        let Some(sign) = sign(at).filter(|_| has_next || has_previous) else {
-            let own = add(&mut terms, &all[at..=at], 1.0, false)?;
-            if let Some((first, second)) = previous.zip(own) {
-                let places = near(&terms[first], &terms[second]);
-                terms.push(Term {
-                    places,
-                    weight: NEAR_WEIGHT,
-                    is_required: false,
-                });
+        let has_next = sign(at + 1).is_some();
+        let has_previous = at > 0 && sign(at - 1).is_some();
+        if let Some(sign) = sign(at)
+            && (has_next || has_previous)
+        {
+            if has_next {
+                add(&mut terms, &all[at..at + 2], 1.0, false)?;
             }
-            previous = own;
+            // Two signs are one word, and a longer run may hold words of one sign.
+            if words::is_ideograph(sign) && all.len() > 2 {
+                add(&mut terms, &all[at..=at], LONE_SIGN_WEIGHT, false)?;
+            }
             continue;
-        };
-        if has_next {
-            add(&mut terms, &all[at..at + 2], 1.0, false)?;
         }
-        // Two signs are one word, and a longer run may hold words of one sign.
-        if words::is_ideograph(sign) && all.len() > 2 {
-            add(&mut terms, &all[at..=at], LONE_SIGN_WEIGHT, false)?;
+
+        let own = add(&mut terms, &all[at..=at], 1.0, false)?;
+        if let Some((first, second)) = previous.zip(own) {
+            let places = near(&terms[first], &terms[second]);
+            terms.push(Term {
+                places,
+                weight: NEAR_WEIGHT,
+                is_required: false,
+            });
         }
+        previous = own;
     }
     Ok(Sought { terms, timeliness })
 }
 
+/// The words of each quoted phrase, within the limit on words. Unbalanced quotes give none.
 fn quoted(typed: &str) -> Vec<Vec<String>> {
     let parts: Vec<&str> = typed.split(['"', '“', '”']).collect();
-    let phrases = parts
-        .iter()
-        .skip(1)
-        .step_by(2)
-        .map(|phrase| words::split(phrase));
-    let mut room = if parts.len() % 2 == 1 {
-        limits::SEARCH_WORDS
-    } else {
-        0
-    };
-    let fits = |phrase: &Vec<String>| {
-        room.checked_sub(phrase.len())
-            .map(|left| room = left)
-            .is_some()
-    };
+    if parts.len().is_multiple_of(2) {
+        return Vec::new();
+    }
+
+    let mut phrases = Vec::new();
+    let mut room = limits::SEARCH_WORDS;
+    for part in parts.iter().skip(1).step_by(2) {
+        let phrase = words::split(part);
+        if !phrase.is_empty() && phrase.len() <= room {
+            room -= phrase.len();
+            phrases.push(phrase);
+        }
+    }
     phrases
-        .filter(|phrase| !phrase.is_empty())
-        .filter(fits)
-        .collect()
 }
 
+/// The positions of `first` that have `second` within `NEAR_WORDS`.
 fn near(first: &Term, second: &Term) -> Vec<Place> {
     let mut others = second.places.iter().peekable();
     let has_neighbour = |place: &Place| {

@@ -1,4 +1,4 @@
-//! Text as the words that the index holds.
+//! Splits text into the words that the index holds, and stems them.
 
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
@@ -7,14 +7,15 @@ use unicode_normalization::char::is_combining_mark;
 /// A longer run of letters is no word, but a key or encoded data.
 const LONGEST_WORD: usize = 64;
 
-/// What a question is built of, whatever it is about.
+/// The stop words, which a question has whatever it is about.
 const COMMON: &str = "a about after again all also am an and any are as at be because been before being both but by can \
     could d did didn do does doesn doing don done during each ever for from had has have having he her here hers him his \
     how i if in into is isn it its just ll m many me might more most much my no nor not of on once only or other our \
     ours over re s she should so some such t than that the their theirs them then there these they this those through \
     to too us ve very was wasn we were what when where which while who whom whose why will with would you your yours";
 
-/// A script without spaces between its words. Each sign is indexed alone, and looked for with its neighbour.
+/// Whether a letter is of a script without spaces between its words. Each such sign is indexed
+/// alone, and looked for with its neighbour.
 pub fn is_unspaced(letter: char) -> bool {
     matches!(letter, '\u{e01}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{ac00}'..='\u{d7af}')
         || is_ideograph(letter)
@@ -28,7 +29,7 @@ fn is_latin(letter: char) -> bool {
     letter.is_alphabetic() && matches!(letter, '\u{c0}'..='\u{24f}' | '\u{1e00}'..='\u{1eff}')
 }
 
-/// In lower case and without accents.
+/// Splits a text into words, in lower case and without accents.
 pub fn split(text: &str) -> Vec<String> {
     let folded: String = if text.is_ascii() {
         text.to_ascii_lowercase()
@@ -39,7 +40,7 @@ pub fn split(text: &str) -> Vec<String> {
             .filter(|letter| !is_accent(letter))
             .nfc()
             .fold(String::new(), |mut folded, letter| {
-                // A stroke, `ß` and `œ` are no marks that come apart from their letters.
+                // Letters such as `ø`, `ß` and `œ` do not decompose, so they are transliterated.
                 match deunicode::deunicode_char(letter) {
                     Some(plain) if is_latin(letter) => folded += &plain.to_ascii_lowercase(),
                     _ => folded.push(letter),
@@ -47,13 +48,16 @@ pub fn split(text: &str) -> Vec<String> {
                 folded
             })
     };
-    let (mut words, mut is_open) = (Vec::<String>::new(), false);
+    let mut words: Vec<String> = Vec::new();
+    let mut is_open = false;
     for letter in folded.chars() {
         let continues = letter.is_alphanumeric() || (is_open && is_combining_mark(letter));
         match words.last_mut() {
             _ if !continues => {}
             Some(word) if is_open && !is_unspaced(letter) => {
-                word.extend((word.len() < LONGEST_WORD).then_some(letter))
+                if word.len() < LONGEST_WORD {
+                    word.push(letter);
+                }
             }
             _ => words.push(letter.into()),
         }
@@ -72,7 +76,8 @@ pub fn stem(word: &str) -> String {
         .into_owned()
 }
 
-/// "When did I buy" is answered by "I bought", which no stemmer knows. Forms with a second meaning stay as they are.
+/// The base of an irregular form, which no stemmer knows: "when did I buy" is answered by "I
+/// bought". Forms with a second meaning stay as they are.
 fn regular(word: &str) -> &str {
     match word {
         "ate" | "eaten" => "eat",

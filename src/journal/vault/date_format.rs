@@ -17,7 +17,7 @@ enum Field {
     Month,
     ShortMonth,
     Weekday,
-    /// With this many letters in English.
+    /// A weekday's short name, which has this many letters in English.
     ShortWeekday(usize),
     /// `25th`.
     Ordinal,
@@ -27,13 +27,13 @@ enum Field {
 enum Piece {
     Literal(char),
     Field(Field),
-    /// Such as a time, which no day gives.
+    /// A token that no day alone can fill, such as a time.
     Unknown(&'static str),
 }
 
 use Field::{Month, Number, OfWeek, Ordinal, ShortMonth, ShortWeekday, Weekday};
 
-/// The longest of each letter comes first.
+/// Moment's tokens. The longest of each letter comes first.
 #[rustfmt::skip]
 const MOMENT: &[(&str, Field)] = &[
     ("YYYY", Number("%Y")), ("YY", Number("%y")), ("Y", Number("%Y")),
@@ -65,7 +65,8 @@ const JAVA_UNKNOWN: &str = "D H h k K m s S a w x e Z z";
 pub struct DateFormat {
     written: String,
     pieces: Vec<Piece>,
-    /// Even the order of its parts depends on the language.
+    /// Whether it has a token such as `LL`, where even the order of the parts depends on the
+    /// language.
     is_whole_local: bool,
 }
 
@@ -138,7 +139,7 @@ impl DateFormat {
         }
     }
 
-    /// Adds the first piece of `rest`, and gives what follows it.
+    /// Adds the first piece of `rest`, and returns what follows it.
     fn take<'a>(
         &mut self,
         rest: &'a str,
@@ -159,7 +160,8 @@ impl DateFormat {
         letters.as_str()
     }
 
-    /// The name of a day's note. `others` are those of the vault's daily notes with their days, newest first.
+    /// Writes the name of a day's note. `others` are the days and names of the vault's daily notes,
+    /// newest first.
     pub fn write(&self, day: NaiveDate, others: &[(NaiveDate, String)]) -> Result<String> {
         let cannot = |why: String| {
             Error::usage(format!(
@@ -170,11 +172,10 @@ impl DateFormat {
         };
         let mut samples = Vec::new();
         for (day, name) in others {
-            for (field, word) in self
-                .words_of(name)
-                .map(|(words, _)| words)
-                .unwrap_or_default()
-            {
+            let Some((words, _)) = self.words_of(name) else {
+                continue;
+            };
+            for (field, word) in words {
                 samples.push(Sample {
                     day: *day,
                     field,
@@ -190,6 +191,7 @@ impl DateFormat {
                 "its notes are not named as that is in English".into(),
             ));
         }
+
         let mut name = String::new();
         for piece in &self.pieces {
             match piece {
@@ -207,17 +209,18 @@ impl DateFormat {
         Ok(name)
     }
 
-    /// The day of a path without its extension.
+    /// Reads the day from a path without its extension.
     pub fn read(&self, path: &str) -> Option<NaiveDate> {
         day_of(&self.words_of(path)?.0)
     }
 
-    /// Whether no title follows the date.
+    /// Whether the path fits the format, with no title after the date.
     pub fn is_whole_name(&self, path: &str) -> bool {
         self.words_of(path).is_some_and(|(_, has_title)| !has_title)
     }
 
-    /// A note that was moved out of its folders is known by its name.
+    /// Applies `split` to the end of a path. A note that was moved out of its folders is recognised
+    /// by its name alone.
     fn words_of(&self, path: &str) -> Option<(Vec<(Field, String)>, bool)> {
         let path = if path.is_ascii() {
             path.to_owned()
@@ -240,7 +243,7 @@ fn unknown_at(rest: &str, unknown: &'static str) -> Option<&'static str> {
     unknown.split(' ').find(|letters| rest.starts_with(letters))
 }
 
-/// Each field's word, and whether a title follows.
+/// Splits a name into each field's word, and says whether a title follows.
 fn split(pieces: &[Piece], mut rest: &str) -> Option<(Vec<(Field, String)>, bool)> {
     let mut words = Vec::new();
     for (index, piece) in pieces.iter().enumerate() {
@@ -291,7 +294,9 @@ fn split(pieces: &[Piece], mut rest: &str) -> Option<(Vec<(Field, String)>, bool
 }
 
 fn day_of(words: &[(Field, String)]) -> Option<NaiveDate> {
-    let (mut year, mut month, mut day) = (None, None, None);
+    let mut year = None;
+    let mut month = None;
+    let mut day = None;
     let mut year_of_week = None;
     let of_century = |year: i32| year + if year > 68 { 1900 } else { 2000 };
     for (field, word) in words {
@@ -304,7 +309,7 @@ fn day_of(words: &[(Field, String)]) -> Option<NaiveDate> {
             Month | ShortMonth => month = month.or_else(|| month_names::shortened_month(word)),
             Number("%d" | "%-d") | Ordinal => {
                 day = word
-                    .trim_end_matches(|it: char| !it.is_ascii_digit())
+                    .trim_end_matches(|letter: char| !letter.is_ascii_digit())
                     .parse()
                     .ok()
             }
@@ -314,7 +319,7 @@ fn day_of(words: &[(Field, String)]) -> Option<NaiveDate> {
     if let (Some(year), Some(month), Some(day)) = (year, month, day) {
         return NaiveDate::from_ymd_opt(year, month, day);
     }
-    // By its week or its number in the year: it is the only day that has this name.
+    // A name that has a week, or a day's number in the year, counts if only one day has that name.
     let first = NaiveDate::from_ymd_opt(year.or(year_of_week)? - 1, 12, 25)?;
     let is_named = |day: &NaiveDate| {
         words
@@ -351,15 +356,15 @@ fn in_english(field: Field, day: NaiveDate) -> String {
     }
 }
 
-/// `None` where the samples leave it in doubt.
+/// Writes a field as the vault's notes do. `None` where the samples leave that in doubt.
 fn as_the_vault_does(field: Field, day: NaiveDate, samples: &[Sample]) -> Option<String> {
     let english = in_english(field, day);
     let is_english = |sample: &Sample| in_english(sample.field, sample.day) == sample.word;
-    let mut words = samples
+    let has_english_words = samples
         .iter()
-        .filter(|it| !matches!(it.field, Number(_) | OfWeek(_)));
-    let has_english_words = words.all(is_english);
-    let mut own = samples.iter().filter(|it| it.field == field);
+        .filter(|sample| !matches!(sample.field, Number(_) | OfWeek(_)))
+        .all(is_english);
+    let mut own = samples.iter().filter(|sample| sample.field == field);
     match field {
         Number(_) => Some(english),
         OfWeek(letters) => {
@@ -367,41 +372,54 @@ fn as_the_vault_does(field: Field, day: NaiveDate, samples: &[Sample]) -> Option
                 "%u" => day.weekday().num_days_from_monday().to_string(),
                 _ => day.format(letters).to_string(),
             };
-            let fits_monday = |it: &Sample| !matches!(it.field, OfWeek(letters) if from_monday(letters, it.day) != it.word);
-            let fits_sunday = |it: &Sample| !matches!(it.field, OfWeek(_)) || is_english(it);
-            match (
-                samples.iter().all(fits_sunday),
-                samples.iter().all(fits_monday),
-            ) {
-                (true, is_monday) if has_english_words || !is_monday => Some(english),
-                (_, true) => Some(from_monday(letters, day)),
-                _ => None,
+            let fits_monday = samples.iter().all(|sample| match sample.field {
+                OfWeek(letters) => from_monday(letters, sample.day) == sample.word,
+                _ => true,
+            });
+            let fits_sunday = samples
+                .iter()
+                .all(|sample| !matches!(sample.field, OfWeek(_)) || is_english(sample));
+            if fits_sunday && (has_english_words || !fits_monday) {
+                Some(english)
+            } else if fits_monday {
+                Some(from_monday(letters, day))
+            } else {
+                None
             }
         }
         _ if has_english_words => Some(english),
-        _ if let Some(same) = own.clone().find(|it| in_english(field, it.day) == english) => {
+        _ if let Some(same) = own
+            .clone()
+            .find(|sample| in_english(field, sample.day) == english) =>
+        {
             Some(same.word.clone())
         }
         Ordinal => {
-            let suffix = |it: &Sample| {
-                it.word
-                    .trim_start_matches(|it: char| it.is_ascii_digit())
+            let suffix = |sample: &Sample| {
+                sample
+                    .word
+                    .trim_start_matches(|letter: char| letter.is_ascii_digit())
                     .to_owned()
             };
             let first = suffix(own.next()?);
             // Only a dot is known to follow every number of a language.
-            (first == "." && own.all(|it| suffix(it) == first)).then(|| format!("{}.", day.day()))
+            if first == "." && own.all(|sample| suffix(sample) == first) {
+                Some(format!("{}.", day.day()))
+            } else {
+                None
+            }
         }
         Month | Weekday => in_their_language(field, day, samples),
         ShortMonth | ShortWeekday(_) => None,
     }
 }
 
-/// The whole name that all the languages give which fit the samples.
+/// The whole name of the month or the weekday, if all the languages that fit the samples agree on
+/// it.
 fn in_their_language(field: Field, day: NaiveDate, samples: &[Sample]) -> Option<String> {
     let is_lower = samples
         .iter()
-        .any(|it| it.field == field && it.word == it.word.to_lowercase());
+        .any(|sample| sample.field == field && sample.word == sample.word.to_lowercase());
     let mut names = Vec::new();
     for language in LANGUAGES.iter() {
         let name = |field, day: NaiveDate| match field {
@@ -409,19 +427,19 @@ fn in_their_language(field: Field, day: NaiveDate, samples: &[Sample]) -> Option
             Weekday => Some(language.weekdays[day.weekday().num_days_from_sunday() as usize]),
             _ => None,
         };
-        let fits = |it: &Sample| {
-            name(it.field, it.day).is_none_or(|name| name.to_lowercase() == it.word.to_lowercase())
+        let fits = |sample: &Sample| {
+            name(sample.field, sample.day)
+                .is_none_or(|name| name.to_lowercase() == sample.word.to_lowercase())
         };
         if samples.iter().all(fits) {
             let (first, rest) =
                 name(field, day).map(|name| name.split_at(name.ceil_char_boundary(1)))?;
-            names.push(
-                if is_lower {
-                    first.to_lowercase()
-                } else {
-                    first.to_uppercase()
-                } + rest,
-            );
+            let first = if is_lower {
+                first.to_lowercase()
+            } else {
+                first.to_uppercase()
+            };
+            names.push(first + rest);
         }
     }
     names.dedup();

@@ -21,7 +21,8 @@ impl Hidden {
         }
     }
 
-    /// Between slashes it is a regular expression. Obsidian too passes over one that is broken.
+    /// Reads one of Obsidian's filters. Between slashes it is a regular expression, and a broken
+    /// one is ignored, as Obsidian does.
     pub fn obsidian(written: &str) -> Option<Self> {
         match written
             .trim()

@@ -1,4 +1,4 @@
-//! What Obsidian, its Periodic Notes plugin and Logseq have been told about daily notes.
+//! Reads the settings of Obsidian, its Periodic Notes plugin and Logseq about daily notes.
 
 mod date_format;
 mod hidden;
@@ -23,13 +23,14 @@ const LOGSEQ_SETTINGS: &str = "logseq/config.edn";
 /// How many of the newest daily notes show the vault's language: a year has every name.
 const EXAMPLES: usize = 400;
 
-/// Settings that cannot be read count as none, as they do for the apps, unless they say what is hidden.
+/// A vault's settings. Those that cannot be read count as none, as they do for the apps, unless
+/// they say what is hidden.
 #[derive(Debug, Hash)]
 pub struct Vault {
     /// `notes_dir`, or the folder above it that has the app's settings.
     pub root: PathBuf,
     pub is_logseq: bool,
-    /// Logseq opens it, even if Obsidian writes its days.
+    /// Whether Logseq opens the vault, even if Obsidian writes its daily notes.
     pub links_are_tags: bool,
     /// The file that lists what is hidden, if it cannot be read.
     pub faulty_settings: Option<PathBuf>,
@@ -43,6 +44,7 @@ pub struct Vault {
 }
 
 impl Vault {
+    /// Reads the settings of the vault that `notes_dir` is, or lies in.
     pub fn around(notes_dir: &Path) -> Self {
         let is_root = |folder: &&Path| {
             folder.join(".obsidian").is_dir() || folder.join(LOGSEQ_SETTINGS).is_file()
@@ -82,9 +84,14 @@ impl Vault {
             .into_iter()
             .find(|daily| daily["enabled"] == true)
             .unwrap_or(&core);
+
         let text = |value: &Value| {
-            Some(value.as_str()?.trim().trim_matches('/').to_owned())
-                .filter(|text| !text.is_empty())
+            let text = value.as_str()?.trim().trim_matches('/');
+            if text.is_empty() {
+                None
+            } else {
+                Some(text.to_owned())
+            }
         };
         let template = text(&daily["template"]).or_else(|| text(&daily["templatePath"]));
         let template =
@@ -95,6 +102,7 @@ impl Vault {
             text(&settings("plugins/templater-obsidian/data.json")["templates_folder"]),
         ];
         let folders = folders.into_iter().flatten().map(|name| root.join(name));
+
         let app = settings("app.json");
         let app_file = root.join(".obsidian/app.json");
         let is_faulty =
@@ -174,6 +182,7 @@ impl Vault {
         for found in [&mut named, &mut others] {
             found.sort_by(|a, b| b.cmp(a));
         }
+
         if let Some((.., path)) = named
             .iter()
             .chain(&others)
@@ -181,6 +190,7 @@ impl Vault {
         {
             return Ok((*path).clone());
         }
+
         let examples = if named.is_empty() { others } else { named };
         let examples: Vec<_> = examples
             .into_iter()
@@ -214,11 +224,10 @@ impl Vault {
             .iter()
             .find_map(|name| read(&self.root.join(format!("pages/{name}.md"))))
             .unwrap_or_default();
-        let lists = page
-            .lines()
-            .filter_map(|line| Some(line.split_once("alias::")?.1));
-        let aliases = lists.flat_map(|list| list.split(',')).map(str::trim);
-        aliases
+        page.lines()
+            .filter_map(|line| Some(line.split_once("alias::")?.1))
+            .flat_map(|list| list.split(','))
+            .map(str::trim)
             .filter(|alias| !alias.is_empty())
             .map(str::to_owned)
             .collect()

@@ -1,25 +1,32 @@
-//! Whether a daily note is still only what its template made of it.
+//! A vault's daily template: finding it, and telling whether a note is still only what it made.
 
 use crate::domain::markdown;
 use crate::journal::file_date;
 
-/// Each line must be one of the template's. Where that has a placeholder, a date or a time may stand.
+/// Whether each line of `text` is one of the template's. Where that has a placeholder, a date or a
+/// time may stand.
 pub fn is_untouched(text: &str, template: &str) -> bool {
     let filled = with_marks(&with_marks(template, "{{", "}}"), "<%", "%>");
     let mut given: Vec<&str> = lines(&filled).collect();
-    !given.is_empty()
-        && lines(text).all(|line| {
-            let fits = |given: &&str| {
-                given.contains('\0')
-                    && file_date::other_words(given) == file_date::other_words(line)
-            };
-            let place = given
-                .iter()
-                .position(|given| *given == line)
-                .or_else(|| given.iter().position(fits));
-            place.map(|place| given.swap_remove(place)).is_some()
-                || lines(template).any(|given| given == line)
-        })
+    if given.is_empty() {
+        return false;
+    }
+
+    for line in lines(text) {
+        let fits = |given: &&str| {
+            given.contains('\0') && file_date::other_words(given) == file_date::other_words(line)
+        };
+        let place = given
+            .iter()
+            .position(|given| *given == line)
+            .or_else(|| given.iter().position(fits));
+        if let Some(place) = place {
+            given.swap_remove(place);
+        } else if !lines(template).any(|given| given == line) {
+            return false;
+        }
+    }
+    true
 }
 
 /// The children of the Logseq block that has the property `template:: name`.
@@ -47,16 +54,17 @@ pub fn logseq_block(page: &str, name: &str) -> Option<String> {
     )
 }
 
-/// Without the empty bullets that Logseq adds.
+/// The trimmed lines of a text, without blank ones and the empty bullets that Logseq adds.
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines()
         .map(str::trim)
         .filter(|line| !matches!(*line, "" | "-"))
 }
 
-/// With a NUL in place of each placeholder.
+/// The text with a NUL in place of each placeholder.
 fn with_marks(text: &str, open: &str, close: &str) -> String {
-    let (mut marked, mut position) = (String::new(), 0);
+    let mut marked = String::new();
+    let mut position = 0;
     for placeholder in markdown::between(text, open, close) {
         marked.extend([&text[position..placeholder.start], "\0"]);
         position = placeholder.end;

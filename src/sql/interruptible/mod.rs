@@ -19,12 +19,12 @@ use super::guarded::Shared;
 
 pub use pattern::TOO_COMPLEX;
 
-/// Those of SQLite's own, which lets a schema use them.
+/// The flags of SQLite's own functions, which let a schema use them.
 const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8
     .union(FunctionFlags::SQLITE_DETERMINISTIC)
     .union(FunctionFlags::SQLITE_INNOCUOUS);
 
-/// Bytes that a function goes through between looks at the `Stop`: a few milliseconds' worth.
+/// The bytes that a function goes through between checks of the `Stop`: a few milliseconds' worth.
 const BYTES_PER_LOOK: usize = 1024 * 1024;
 
 pub fn replace_text_functions(connection: &Connection, shared: &Shared) -> Result<()> {
@@ -80,7 +80,7 @@ impl<'a> Call<'a> {
         Ok(Some(text))
     }
 
-    /// Notes the work on this many bytes, and fails if the statement is to end.
+    /// Counts this many bytes of work, and fails if the statement is to end.
     fn advance(&mut self, bytes: usize) -> Result<()> {
         self.bytes_since_look += bytes;
         if self.bytes_since_look < BYTES_PER_LOOK {
@@ -94,7 +94,8 @@ impl<'a> Call<'a> {
     }
 }
 
-/// SQLite's way of rounding a number for text is its own, and has changed between versions.
+/// Has SQLite write a number as text. Its way of rounding is its own, and has changed between
+/// versions.
 fn as_sqlite_writes(number: f64) -> Result<String> {
     thread_local! {
         static SCRATCH: std::cell::OnceCell<Connection> = const { std::cell::OnceCell::new() };
@@ -125,7 +126,7 @@ impl ToSql for Text {
     }
 }
 
-/// Some arguments end at a NUL, as strings do in C.
+/// The text up to its first NUL. SQLite ends some arguments there, as C does.
 fn before_nul(text: &[u8]) -> &[u8] {
     &text[..memchr::memchr(0, text).unwrap_or(text.len())]
 }
@@ -139,7 +140,10 @@ fn take_character<'a>(text: &mut &'a [u8]) -> Option<&'a [u8]> {
     let (first, rest) = text.split_first()?;
     let mut length = 1;
     if *first >= 0xC0 {
-        length += rest.iter().take_while(|it| is_continuation(**it)).count();
+        length += rest
+            .iter()
+            .take_while(|byte| is_continuation(**byte))
+            .count();
     }
     text.split_off(..length)
 }

@@ -5,7 +5,7 @@ use rusqlite::{Result, ffi};
 use super::{Call, before_nul, failure, take_code};
 use crate::limits;
 
-/// What SQLite says of a pattern that is longer than its limit.
+/// SQLite's message for a pattern that is longer than its limit.
 pub const TOO_COMPLEX: &str = "LIKE or GLOB pattern too complex";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -18,7 +18,7 @@ enum Token<'a> {
     AnyText,
     AnyCharacter,
     Character(u32),
-    /// What stands between the brackets.
+    /// The text between a set's brackets.
     Set(&'a [u8]),
     /// A bracket that is never closed, or an escape at the end.
     Malformed,
@@ -54,7 +54,8 @@ fn compare(call: &mut Call, syntax: Syntax) -> Result<Option<bool>> {
     is_match(call, syntax, before_nul(&pattern), before_nul(&text)).map(Some)
 }
 
-/// After a mismatch, the latest wildcard takes one more character. No earlier one ever has to.
+/// Matches with backtracking: after a mismatch, the latest wildcard takes one more character. No
+/// earlier one ever has to.
 fn is_match(call: &mut Call, syntax: Syntax, mut pattern: &[u8], mut text: &[u8]) -> Result<bool> {
     // The rest of the pattern after that wildcard, and the text at which it was last tried.
     let mut retry = None;
@@ -138,7 +139,7 @@ fn ascii(code: u32) -> Option<u8> {
     u8::try_from(code).ok().filter(u8::is_ascii)
 }
 
-/// `pattern` starts just after the opening bracket.
+/// Takes a set off `pattern`, which starts just after the opening bracket.
 fn take_set<'a>(pattern: &mut &'a [u8]) -> Token<'a> {
     // The first member may be `]`, and then does not close the set.
     let second = if pattern.starts_with(b"^") { 2 } else { 1 };

@@ -1,3 +1,5 @@
+//! Compares the replacements with SQLite's own functions, on random arguments.
+
 use fastrand::Rng;
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
@@ -43,7 +45,7 @@ fn each_replacement_gives_what_sqlites_own_function_gives() {
     let set = b"a c b - - ] ^";
     let hex = b"a1 0F a - - \xC3\xA9";
     let mut rng = Rng::with_seed(1);
-    // Each as a call, its alphabets, and the most pieces in each argument.
+    // Each case is a call, its alphabets, and the most pieces in each argument.
     let calls: [(&str, &[Alphabet], &[usize]); 10] = [
         ("instr(#, #)", &[odd, like], &[8, 2]),
         ("replace(#, #, #)", &[odd, like], &[8, 2, 2]),

@@ -22,10 +22,11 @@ pub fn instr(call: &mut Call) -> Result<Option<i64>> {
     if is_continuation(needle[0]) {
         return Ok(Some(0));
     }
-    let passed = haystack[1..=offset].iter();
-    Ok(Some(
-        passed.filter(|byte| !is_continuation(**byte)).count() as i64 + 1,
-    ))
+    let passed = haystack[1..=offset]
+        .iter()
+        .filter(|byte| !is_continuation(**byte))
+        .count();
+    Ok(Some(passed as i64 + 1))
 }
 
 pub fn replace(call: &mut Call) -> Result<Option<Text>> {
@@ -106,7 +107,7 @@ pub fn unhex(call: &mut Call) -> Result<Option<Vec<u8>>> {
         }
         call.advance(separators.len())?;
         let mut untried = &*separators;
-        if !std::iter::from_fn(|| take_code(&mut untried)).any(|it| it == code) {
+        if !std::iter::from_fn(|| take_code(&mut untried)).any(|separator| separator == code) {
             return Ok(None);
         }
     }

@@ -49,7 +49,8 @@ pub fn migrate(graph: &Connection) -> Result<()> {
     Ok(graph.execute_batch(include_str!("0010_conversions.sql"))?)
 }
 
-/// If the migration is rolled back, the next one writes the same files again.
+/// Moves each log from the table `logs` to a file. If the migration is rolled back, the next one
+/// writes the same files again.
 fn move_logs_to_files(graph: &Connection) -> Result<()> {
     let mut select = graph.prepare(
         "SELECT run_id, coalesce(started_at, queued_at) FROM runs
@@ -84,7 +85,8 @@ fn write_log(paths: &LogPaths, log: &[u8]) -> io::Result<()> {
     options.open(&paths.head)?.write_all(log)
 }
 
-/// The table had an offset for each stream and no times, so the run's start stands in.
+/// A run's log in the format of a file. The table had an offset for each stream and no times, so
+/// the run's start stands in.
 fn encoded_log(graph: &Connection, run_id: RunId, time: Timestamp) -> Result<Vec<u8>> {
     let mut select = graph.prepare_cached(
         "SELECT stream, offset, bytes FROM logs WHERE run_id = ? ORDER BY position",
@@ -105,7 +107,8 @@ fn encoded_log(graph: &Connection, run_id: RunId, time: Timestamp) -> Result<Vec
     Ok(log)
 }
 
-/// Format 1 stored an event before it looked for the triggers that hear it. A watch's events were never among those.
+/// Gives each waiting event a job for each trigger that hears it. Format 1 stored an event before
+/// it looked for those. A watch's events were never stored so.
 fn address_events(graph: &Connection) -> Result<()> {
     let mut select = graph.prepare(
         "SELECT key, work, work ->> 'name', work ->> 'payload', work -> 'causes' FROM jobs
@@ -153,8 +156,10 @@ fn convert_approvals(graph: &Connection) -> Result<()> {
             digest::of_tools([&inline])
         } else {
             let reached = reachable_from(graph, tool_name)?;
-            let stored: BTreeMap<_, _> =
-                reached.iter().map(|(name, it)| (name, &it.json)).collect();
+            let stored: BTreeMap<_, _> = reached
+                .iter()
+                .map(|(name, stored)| (name, &stored.json))
+                .collect();
             if text::digest(&json!([stored, preview]).to_string()) != old_digest {
                 continue;
             }
@@ -173,11 +178,11 @@ fn convert_approvals(graph: &Connection) -> Result<()> {
 
 struct StoredTool {
     tool: Tool,
-    /// As the release that stored it wrote it.
+    /// The definition as the release that stored it wrote it.
     json: Value,
 }
 
-/// An agent's `can_call` comes with the tools that its globs match.
+/// Reads a tool. An agent's `can_call` comes with the tools that its globs match.
 fn stored_tool(graph: &Connection, name: &Name) -> Result<Option<StoredTool>> {
     let sql = "SELECT definition, definition FROM tools WHERE name = ?";
     let found: Option<(Json<Tool>, Value)> = graph
@@ -217,7 +222,8 @@ fn reachable_from(graph: &Connection, name: Name) -> Result<BTreeMap<Name, Store
     Ok(reached)
 }
 
-/// The step is written in the call's parent, or in the tool that the parent cleans up after.
+/// The tool that a call of an inline step ran. The step is written in the call's parent, or in the
+/// tool that the parent cleans up after.
 fn inline_tool_of(graph: &Connection, call: RunId) -> Result<Option<Tool>> {
     let sql = "SELECT coalesce(ended.tool_name, parent.tool_name), child.call FROM runs AS child
                JOIN runs AS parent ON parent.run_id = child.parent_run_id

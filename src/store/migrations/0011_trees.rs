@@ -26,7 +26,8 @@ where
     Ok(found.collect::<Result<_, _>>()?)
 }
 
-/// An inline step among `deps` is not shared. Its tool's name is its caller's and its id.
+/// Gives each dependency its `dep_key`. An inline step among `deps` is not shared, and is known by
+/// its name, which is its caller's and its id.
 fn add_dep_keys(graph: &Connection) -> Result<()> {
     let mut select = graph.prepare(
         "SELECT dep.run_id, dep.tool_name, dep.scope, caller.container_slug
@@ -47,7 +48,8 @@ fn add_dep_keys(graph: &Connection) -> Result<()> {
     Ok(())
 }
 
-/// Oldest first, so that a retry of a retry gets what that one was given.
+/// Copies earlier results into each retry. The oldest goes first, so that a retry of a retry gets
+/// what that one was given.
 fn fill_retries(graph: &Connection) -> Result<()> {
     let retries: Vec<(RunId, RunId)> = rows(
         graph,
@@ -63,7 +65,7 @@ fn fill_retries(graph: &Connection) -> Result<()> {
     keep_reused(graph)
 }
 
-/// Both are a tree and a run in it.
+/// Copies the steps below `from` to below `to`. Each of the two is a tree and a run in it.
 fn copy_below(graph: &Connection, from: (RunId, RunId), to: (RunId, RunId)) -> Result<()> {
     let calls: Vec<(RunId, Option<RunId>)> = rows(
         graph,
@@ -119,7 +121,8 @@ fn keep_reused(graph: &Connection) -> Result<()> {
     Ok(())
 }
 
-/// A clean-up that has not ended gets the debt and the calls of the run that it cleans up after.
+/// Gives each clean-up that has not ended the pending `finally` and the calls of the run that it
+/// cleans up after.
 fn fill_cleanups(graph: &Connection) -> Result<()> {
     let cleanups: Vec<(RunId, RunId, RunId, u32, String, Option<String>)> = rows(
         graph,
