@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::copies::WithheldFiles;
-use super::derived::Writer;
 use super::search::service;
+use super::withheld_files::WithheldFiles;
+use super::writing_tree::Writer;
 use super::{Among, Audience, Journal, Question, Setup, Source, Surroundings};
 use crate::clock::Clock;
 use crate::error::Result;

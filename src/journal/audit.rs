@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::forgotten::Forgotten;
 use super::privacy::Rule;
-use super::{Journal, Setup, Source, folder, screen, screen_chats, strings};
+use super::{Journal, Setup, Source, folder, screen, screen_chats, strings, vault};
 use crate::domain::markdown;
 use crate::error::{Error, Result};
 use crate::{limits, text};
@@ -119,7 +119,7 @@ impl Journal {
                 )?,
             };
             let forgotten = Forgotten::load(connection)?;
-            let template = super::mirror::template(connection)?;
+            let template = vault::stored_template(connection)?;
             for name in names {
                 let rules =
                     rules_for_file(setup, &name, &notes_dir.join(&name), &template, &forgotten)?;

@@ -9,7 +9,7 @@ use rusqlite::Connection;
 use serde_json::json;
 
 use super::folder::NoteFile;
-use super::{Source, phrases};
+use super::{Source, phrases, vault};
 use crate::error::Result;
 use crate::{limits, text};
 
@@ -33,7 +33,7 @@ impl Forgotten {
 
     /// Records which file has the name now, and the phrases by which its text can be recognised.
     pub fn add_file(connection: &Connection, name: &str, path: &Path, text: &str) -> Result<()> {
-        let template = super::mirror::template(connection)?;
+        let template = vault::stored_template(connection)?;
         for phrase in phrases::telltales(text, &template) {
             Self::add(connection, &format!("{name}\n{phrase}"))?;
         }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
-use rusqlite::functions::{Context, FunctionFlags};
+use rusqlite::functions::FunctionFlags;
 use serde_json::{Value, json};
 
 use super::latest_tasks::LatestTasks;
+use super::lookup::text_argument;
 use super::{Question, daily_note};
 use crate::domain::markdown;
 use crate::limits;
@@ -28,28 +29,34 @@ pub struct Searches {
 
 pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusqlite::Result<()> {
     connection.create_scalar_function("prose", 1, FLAGS, |call| {
-        Ok(markdown::prose(&text(call, 0)))
+        Ok(markdown::prose(&text_argument(call, 0)))
     })?;
     connection.create_scalar_function("tasks", 1, FLAGS, |call| {
-        Ok(json!(markdown::tasks(&text(call, 0))))
+        Ok(json!(markdown::tasks(&text_argument(call, 0))))
     })?;
     connection.create_aggregate_function("latest_tasks", 7, FLAGS, LatestTasks)?;
     connection.create_scalar_function("opening", 2, FLAGS, |call| {
-        Ok(markdown::opening(&text(call, 0), &text(call, 1)))
+        Ok(markdown::opening(
+            &text_argument(call, 0),
+            &text_argument(call, 1),
+        ))
     })?;
     connection.create_scalar_function("without_links", 1, FLAGS, |call| {
-        Ok(markdown::without_links(&text(call, 0)))
+        Ok(markdown::without_links(&text_argument(call, 0)))
     })?;
     connection.create_scalar_function("with_blocks", 2, FLAGS, |call| {
-        let blocks = serde_json::from_str(&text(call, 1)).unwrap_or_default();
-        Ok(markdown::with_blocks(&text(call, 0), &blocks))
+        let blocks = serde_json::from_str(&text_argument(call, 1)).unwrap_or_default();
+        Ok(markdown::with_blocks(&text_argument(call, 0), &blocks))
     })?;
     connection.create_scalar_function("topics", 2, FLAGS, |call| {
-        Ok(json!(daily_note::topics(&text(call, 0), &text(call, 1))))
+        Ok(json!(daily_note::topics(
+            &text_argument(call, 0),
+            &text_argument(call, 1)
+        )))
     })?;
     connection.create_scalar_function("note_title", 2, FLAGS, |call| {
         Ok(daily_note::title(
-            &text(call, 0),
+            &text_argument(call, 0),
             &call.get::<Value>(1).unwrap_or_default(),
         ))
     })?;
@@ -59,7 +66,7 @@ pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusq
             .unwrap_or(u32::MAX)
             .min(limits::LISTED) as usize;
         let question = Question {
-            text: text(call, 0),
+            text: text_argument(call, 0),
             limit,
             from: call.get(2)?,
             to: call.get(3)?,
@@ -80,12 +87,4 @@ pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusq
         );
         Err(rusqlite::Error::UserFunctionError(refusal.into()))
     })
-}
-
-/// An argument of an SQL function as text. NULL is empty.
-pub(super) fn text(call: &Context, index: usize) -> String {
-    match call.get_raw(index) {
-        rusqlite::types::ValueRef::Integer(number) => number.to_string(),
-        other => String::from_utf8_lossy(other.as_bytes().unwrap_or_default()).into_owned(),
-    }
 }

@@ -7,6 +7,7 @@ use rusqlite::functions::{Aggregate, Context};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::lookup::text_argument;
 use crate::domain::markdown::{self, MarkdownTask};
 
 pub struct LatestTasks;
@@ -61,7 +62,7 @@ impl Aggregate<Gathered, Value> for LatestTasks {
     }
 
     fn step(&self, call: &mut Context, gathered: &mut Gathered) -> rusqlite::Result<()> {
-        let tasks = markdown::tasks(&super::functions::text(call, 3));
+        let tasks = markdown::tasks(&text_argument(call, 3));
         if !tasks.is_empty() {
             gathered.notes.push(Note {
                 entry_id: call.get(0)?,

@@ -1,11 +1,34 @@
 //! Helpers for reading notes, chats and cards: ranges of days, ids by their start, revisions, and
 //! values as text.
 
+use chrono::NaiveDate;
+use rusqlite::functions::Context;
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Params, Row};
 use serde::Serialize;
 
 use super::Journal;
 use crate::error::{Error, Result};
+/// Which notes, cards or chats to list. The newest come first.
+#[derive(Debug, Default)]
+pub struct Period {
+    pub from: Option<NaiveDate>,
+    pub to: Option<NaiveDate>,
+    pub limit: Option<u32>,
+}
+
+impl Period {
+    /// The values for `date BETWEEN ?1 AND ?2 … LIMIT ?3`.
+    pub(super) fn bounds(&self) -> (String, String, i64) {
+        let from = self
+            .from
+            .map_or_else(|| "0000-01-01".into(), |day| day.to_string());
+        let to = self
+            .to
+            .map_or_else(|| "9999-12-31".into(), |day| day.to_string());
+        (from, to, self.limit.map_or(-1, i64::from))
+    }
+}
 
 #[derive(Debug, Serialize)]
 pub struct Revision {
@@ -71,4 +94,12 @@ pub fn strings(connection: &Connection, sql: &str, parameters: impl Params) -> R
         .prepare_cached(sql)?
         .query_map(parameters, |row| text_of(row, 0))?
         .collect::<Result<_, _>>()?)
+}
+
+/// An argument of an SQL function as text. NULL is empty.
+pub fn text_argument(call: &Context, index: usize) -> String {
+    match call.get_raw(index) {
+        ValueRef::Integer(number) => number.to_string(),
+        other => String::from_utf8_lossy(other.as_bytes().unwrap_or_default()).into_owned(),
+    }
 }

@@ -2,62 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rusqlite::Connection;
 
 use super::folder::{self, LeftOut, Listing};
 use super::forgotten::Forgotten;
 use super::intake::{self, Intake};
-use super::screen::{self, Arrival};
+use super::screen;
 use super::vault::Vault;
-use super::{Journal, Privacy, copies, outbox, provenance};
-use crate::clock::Zone;
+use super::withdrawal::Arrival;
+use super::{Journal, Privacy, Setup, copies, outbox, provenance};
 use crate::error::{Error, Result};
 use crate::sql::{self, Durability};
-use crate::workspace::Workspace;
-
-/// The settings that say what the journal holds.
-pub struct Setup {
-    pub notes_dir: Option<PathBuf>,
-    pub(super) vault: Option<Vault>,
-    pub privacy: Privacy,
-    pub zone: Zone,
-}
-
-impl Setup {
-    pub fn of(workspace: &Workspace) -> Result<Self> {
-        Self::for_folder(workspace, workspace.notes_dir())
-    }
-
-    pub fn for_folder(workspace: &Workspace, notes_dir: Option<PathBuf>) -> Result<Self> {
-        let vault = notes_dir.as_deref().map(Vault::around);
-        if let Some(file) = vault
-            .as_ref()
-            .and_then(|vault| vault.faulty_settings.as_ref())
-        {
-            let message = format!(
-                "{} is not valid JSON, so nobody can tell what the vault hides",
-                file.display()
-            );
-            return Err(
-                Error::failed(message).hint("correct it, or let Obsidian save its settings again")
-            );
-        }
-        let entries = &workspace.settings.notes_exclude;
-        Ok(Self {
-            privacy: Privacy::new(entries, notes_dir.as_deref(), vault.as_ref())?,
-            notes_dir,
-            vault,
-            zone: workspace.zone,
-        })
-    }
-}
-
-/// The text that the vault's daily notes start with, as the mirror last stored it.
-pub(super) fn template(connection: &Connection) -> Result<String> {
-    Ok(super::strings(connection, "SELECT template FROM mirror", [])?.concat())
-}
 
 /// The state of `notes_dir` at one pass of the mirror. If two are equal, nothing has changed.
 #[derive(PartialEq)]

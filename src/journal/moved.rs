@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use rusqlite::Connection;
 
 use super::phrases::sentences;
-use super::{Source, strings, withdrawal};
+use super::{Source, strings, vault, withdrawal};
 use crate::error::Result;
 
 const ADD: &str = "INSERT OR IGNORE INTO sentences VALUES (?, ?, ?)";
@@ -56,7 +56,7 @@ pub fn note_private(connection: &Connection, source: &Source, text: &str) -> Res
         return Ok(());
     }
 
-    let template = super::mirror::template(connection)?;
+    let template = vault::stored_template(connection)?;
     let given: HashMap<i64, &str> = sentences(&template);
     let mut moved: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for (digest, sentence) in sentences(text) {

@@ -5,8 +5,9 @@ use rusqlite::{Connection, Row};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::screen::{self, Arrival};
-use super::{Journal, Privacy, Revision};
+use super::screen;
+use super::withdrawal::Arrival;
+use super::{Journal, Period, Privacy, Revision};
 use crate::clock::{self, Timestamp};
 use crate::domain::{Object, tags, words};
 use crate::error::{Error, Result};
@@ -50,28 +51,6 @@ pub struct NewNote {
     pub tags: Vec<String>,
     pub metadata: Object,
     pub created_at: Timestamp,
-}
-
-/// Which notes, cards or chats to list. The newest come first.
-#[derive(Debug, Default)]
-pub struct Period {
-    pub from: Option<NaiveDate>,
-    pub to: Option<NaiveDate>,
-    pub limit: Option<u32>,
-}
-
-impl Period {
-    /// The values for `date BETWEEN ?1 AND ?2 … LIMIT ?3`.
-    pub(super) fn bounds(&self) -> (String, String, i64) {
-        let or = |date: Option<NaiveDate>, end: &str| {
-            date.map_or_else(|| end.into(), |date| date.to_string())
-        };
-        (
-            or(self.from, "0000-01-01"),
-            or(self.to, "9999-12-31"),
-            self.limit.map_or(-1, i64::from),
-        )
-    }
 }
 
 impl Note {

@@ -1,10 +1,9 @@
 //! The rules that make a note or a chat private. In doubt, a rule applies.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use globset::GlobMatcher;
 
-use super::Setup;
 use super::daily_note::{self, DailyNote};
 use super::vault::Vault;
 use crate::domain::exclusion::{self, composed};
@@ -129,6 +128,9 @@ impl Privacy {
                 .cloned()
                 .collect(),
         )
+    }
+    pub(super) fn has_path_rules(&self) -> bool {
+        !self.globs.is_empty()
     }
 
     /// The rules that a file's name meets. `name` is relative to `notes_dir`.
@@ -255,30 +257,7 @@ impl Privacy {
     }
 }
 
-impl Setup {
-    /// Where a file really is within `notes_dir`, whatever link leads to it.
-    pub(super) fn real_name(&self, path: &Path) -> Option<PathBuf> {
-        let folder = self.notes_dir.as_ref()?.canonicalize().ok()?;
-        let real = path.canonicalize().ok()?;
-        Some(real.strip_prefix(folder).ok()?.to_owned())
-    }
-
-    /// The rules that a file's path meets, by the name under which it was found or by its real one.
-    pub(super) fn rules_for_path(&self, name: &Path, path: &Path) -> Vec<Rule> {
-        let mut rules = self.privacy.rules_for_name(name);
-        if !self.privacy.globs.is_empty()
-            && let Some(real) = self.real_name(path)
-        {
-            rules.extend(self.privacy.rules_for_name(&real));
-        }
-        if self.vault.as_ref().is_some_and(|vault| vault.hides(path)) {
-            rules.push(Rule::HiddenByVault);
-        }
-        once_each(rules)
-    }
-}
-
-fn once_each(mut rules: Vec<Rule>) -> Vec<Rule> {
+pub(super) fn once_each(mut rules: Vec<Rule>) -> Vec<Rule> {
     rules.sort();
     rules.dedup();
     rules

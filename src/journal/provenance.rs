@@ -22,6 +22,8 @@ const ALL_DAYS: (NaiveDate, NaiveDate) = (
     NaiveDate::from_ymd_opt(0, 1, 1).unwrap(),
     NaiveDate::from_ymd_opt(9999, 12, 31).unwrap(),
 );
+/// A query for the notes that a tool began, as opposed to those that it only changed.
+pub const BEGUN_BY_TOOLS: &str = "SELECT entry_id FROM note_sources WHERE source GLOB 'first:*'";
 
 /// Something in the journal that was read. It is stored as its `Display` text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,6 +73,10 @@ impl ToSql for Source {
     fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
         self.to_string().into_sql(target)
     }
+}
+/// How `run_sources` and `card_sources` say that a source is only quoted.
+pub fn as_quoted(source: &str) -> String {
+    format!("quoted:{source}")
 }
 
 /// Finds what a query has read, including the notes whose blocks those notes refer to.

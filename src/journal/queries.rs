@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::derived::{self, Writer};
-use super::{Audience, Hit, Journal, Question, Source, outbox, provenance};
+use super::writing_tree::Writer;
+use super::{Audience, Hit, Journal, Question, Source, outbox, provenance, take_back};
 use crate::domain::Name;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -92,7 +92,7 @@ impl Journal {
                 .filter_map(|source| Source::parse(source)),
         );
         for card_id in &cards {
-            derived::show_subject(connection, card_id)?;
+            take_back::show_subject(connection, card_id)?;
             provenance::record(connection, card_id, &sources)?;
             writer.wrote_card(connection, card_id)?;
         }

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use super::Journal;
-use super::derived::{BEGUN_BY_TOOLS, Derived};
+use super::derived::Derived;
 use super::phrases::Phrases;
+use super::provenance::{BEGUN_BY_TOOLS, as_quoted};
 use super::withdrawal::{Effect, Traces};
 use crate::domain::{Run, RunId};
 use crate::error::Result;
@@ -33,11 +34,6 @@ pub struct Reach {
     pub files: Vec<PathBuf>,
     /// The affected files in `cards_dir`, which are left in place.
     pub card_files: Vec<String>,
-}
-
-/// How `run_sources` and `card_sources` say that a source is only quoted.
-pub(super) fn as_quoted(source: &str) -> String {
-    format!("quoted:{source}")
 }
 
 impl Reach {

@@ -3,20 +3,12 @@
 use rusqlite::{Connection, OptionalExtension};
 
 use super::privacy::Rule;
-use super::withdrawal::{take_revision_back, withdraw};
+use super::withdrawal::{Arrival, take_revision_back, withdraw};
 use super::{Privacy, Source, moved, screen_chats, strings};
 use crate::domain::{Object, markdown};
 use crate::error::Result;
 
 pub const CHAT_INDEXES: &[&str] = &["chats_search", "messages_search"];
-
-/// When the text that is being screened was written. Text that is written and screened in one
-/// transaction was never seen, so it needs no withdrawal.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Arrival {
-    Now,
-    Earlier,
-}
 
 /// Whether the rules, a note or a chat have changed since the last screening.
 pub fn is_due(connection: &Connection, privacy: &Privacy) -> Result<bool> {

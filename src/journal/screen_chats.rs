@@ -3,8 +3,7 @@
 use rusqlite::Connection;
 
 use super::privacy::Rule;
-use super::screen::Arrival;
-use super::withdrawal::withdraw;
+use super::withdrawal::{Arrival, withdraw};
 use super::{Privacy, Source, moved, strings, text_of};
 use crate::domain::markdown;
 use crate::error::Result;

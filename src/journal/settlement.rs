@@ -1,7 +1,8 @@
 //! Carries out withdrawals in both databases. A tree that read a note is stopped; one that quotes it is only withheld.
 
 use super::leftovers::Leftovers;
-use super::reach::{self, Reach};
+use super::provenance::as_quoted;
+use super::reach::Reach;
 use super::withdrawal::{Effect, Traces, Withdrawal};
 use super::{Journal, Setup, Source};
 use crate::domain::{Ending, Run};
@@ -158,7 +159,7 @@ fn withhold(store: &Store, reach: &Reach, traces: &Traces, erases: bool) -> Resu
             if reach.quoting_trees.contains(&run.cid)
                 && let Some(source) = traces.only_source()
             {
-                tx.add_sources(run.cid, &[reach::as_quoted(source)])?;
+                tx.add_sources(run.cid, &[as_quoted(source)])?;
             }
         }
         for event in &reach.own_events {

@@ -9,7 +9,7 @@ use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::ValueRef;
 use serde_json::Value;
 
-use super::guarded::Shared;
+use super::callbacks::Shared;
 use crate::clock::Zone;
 use crate::domain::tags;
 use crate::{clock, limits};

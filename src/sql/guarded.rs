@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use rusqlite::config::DbConfig;
-use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::hooks::AuthContext;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode};
 
+use super::callbacks::{Caller, Current, Shared};
 use super::rules::{Rules, Tables};
-use super::{Caller, Script, database, functions, interruptible, memory};
+use super::{database, functions, interruptible, memory};
 use crate::clock::Clock;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -29,64 +29,6 @@ pub struct Guarded {
     shared: Shared,
 }
 
-/// What SQLite's callbacks need to know of the script in progress.
-#[derive(Default)]
-struct Current {
-    /// Set only while a user's statement is prepared or run.
-    rules: Option<Rules>,
-    stop: Option<Stop>,
-    caller: Option<Caller>,
-    tables_read: BTreeSet<String>,
-    /// Why a callback ended the statement. SQLite itself only says "not authorized" or "interrupted".
-    reason: Option<Error>,
-}
-
-/// The state that a connection shares with its callbacks and functions.
-#[derive(Clone)]
-pub(super) struct Shared {
-    current: Arc<Mutex<Current>>,
-    pub clock: Clock,
-}
-
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, Current> {
-        self.current.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn caller(&self) -> Option<Caller> {
-        self.lock().caller.clone()
-    }
-
-    fn authorize(&self, request: &AuthContext) -> Authorization {
-        let mut current = self.lock();
-        if current.rules.is_some()
-            && let AuthAction::Read { table_name, .. } = request.action
-        {
-            current.tables_read.insert(table_name.to_lowercase());
-        }
-        let Some(Err(refusal)) = current.rules.map(|rules| rules.judge(request)) else {
-            return Authorization::Allow;
-        };
-        current.reason.get_or_insert(refusal);
-        Authorization::Deny
-    }
-
-    /// Whether a user's statement is running and must end. Our own are left to finish.
-    pub fn should_interrupt(&self) -> bool {
-        let is_users = self.lock().rules.is_some();
-        is_users && self.is_stopped()
-    }
-
-    fn is_stopped(&self) -> bool {
-        let mut current = self.lock();
-        let Some(Err(reason)) = current.stop.as_ref().map(Stop::check) else {
-            return false;
-        };
-        current.reason = Some(reason);
-        true
-    }
-}
-
 impl Guarded {
     /// `tables` describes a database whose schema is ours; without it the database is the user's.
     pub fn new(
@@ -94,10 +36,7 @@ impl Guarded {
         tables: Option<&'static Tables>,
         clock: Clock,
     ) -> Result<Self> {
-        let shared = Shared {
-            current: Arc::default(),
-            clock,
-        };
+        let shared = Shared::new(clock);
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, limits::SQL_VALUE_BYTES as i32)?;
@@ -156,14 +95,15 @@ impl Guarded {
         Ok(())
     }
 
-    /// Runs `work` with the script's `Stop` and `Caller` known to the callbacks.
+    /// Runs `work` with a script's `stop` and `caller` known to the callbacks.
     pub(super) fn on_behalf_of<T>(
         &self,
-        script: &Script,
+        caller: &Caller,
+        stop: &Stop,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        self.waiting_until(script.stop, || {
-            self.shared.lock().caller = Some(script.caller.clone());
+        self.waiting_until(stop, || {
+            self.shared.lock().caller = Some(caller.clone());
             work()
         })
     }

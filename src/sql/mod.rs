@@ -1,5 +1,6 @@
 //! What the graph and the journal share: opening and migrating a SQLite file, and running users' SQL.
 
+mod callbacks;
 mod check;
 mod database;
 mod functions;
@@ -11,6 +12,7 @@ mod rules;
 mod script;
 mod values;
 
+pub use callbacks::Caller;
 pub use check::{Against, check};
 pub use database::{
     Durability, Format, Migration, backup, check_integrity, close_at_exit, copy_to_memory, open,
@@ -19,4 +21,4 @@ pub use database::{
 pub use guarded::Guarded;
 pub use memory::install_allocator;
 pub use rules::Tables;
-pub use script::{Caller, Outcome, Premise, Script, run_on_file};
+pub use script::{Outcome, Premise, Script, run_on_file};

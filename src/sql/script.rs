@@ -3,15 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use chrono::NaiveDate;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, OpenFlags};
 
 use super::values::{self, Collector};
-use super::{Durability, Guarded, check, database, interruptible, rules};
-use crate::clock::{Clock, Zone};
+use super::{Caller, Durability, Guarded, check, database, interruptible, rules};
+use crate::clock::Clock;
+use crate::domain::Object;
 use crate::domain::sql_text::{self, Statement};
-use crate::domain::{Name, Object};
 use crate::error::{Code, Context, Error, Result};
 use crate::limits;
 use crate::stop::Stop;
@@ -36,16 +35,6 @@ pub struct Premise<'a> {
     pub sql: &'a str,
     pub parameters: &'a Object,
     pub rows: &'a [Object],
-}
-
-/// On whose behalf a script runs.
-#[derive(Debug, Clone)]
-pub struct Caller {
-    pub root_tool: Name,
-    pub today: NaiveDate,
-    pub zone: Zone,
-    /// The depth that events caused by the script get.
-    pub event_depth: u32,
 }
 
 #[derive(Debug, Default)]
@@ -128,7 +117,7 @@ impl Guarded {
         durability: Durability,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        self.on_behalf_of(script, || {
+        self.on_behalf_of(&script.caller, script.stop, || {
             if script.writes() {
                 return database::write(self, durability, |_| work());
             }

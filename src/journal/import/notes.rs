@@ -15,8 +15,9 @@ use crate::domain::{Object, date, markdown, tags};
 use crate::error::{Error, Result};
 use crate::journal::daily_note::{self, DailyNote};
 use crate::journal::forgotten::Forgotten;
-use crate::journal::screen::{self, Arrival};
+use crate::journal::screen;
 use crate::journal::vault::Vault;
+use crate::journal::withdrawal::Arrival;
 use crate::journal::{
     EntryType, Journal, NewNote, Setup, Source, card_files, folder, outbox, start_of_day, strings,
 };

@@ -1,22 +1,25 @@
 //! Finds the notes and chats that answer a question. A document is a note or a chat, and is cut into passages.
 
 mod corpus;
+mod document;
 mod index;
 mod meaning;
 mod period;
 mod rank;
 pub(super) mod service;
 mod terms;
+mod vectors;
 mod words;
 
 use chrono::NaiveDate;
 use serde::Serialize;
 
 use corpus::Corpus;
-use index::Document;
-pub use index::{digest, erase};
-pub use meaning::Vector;
+use document::Document;
+pub use document::digest;
+pub use index::erase;
 use rank::Score;
+pub use vectors::Vector;
 pub use words::is_unspaced;
 
 use super::{Journal, Source, strings};

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use date_format::DateFormat;
 use hidden::Hidden;
-pub use template::is_untouched;
+pub use template::{is_untouched, stored_template};
 
 use super::folder::NoteFile;
 use super::{daily_note, file_date};

@@ -1,7 +1,15 @@
 //! A vault's daily template: finding it, and telling whether a note is still only what it made.
 
+use rusqlite::Connection;
+
 use crate::domain::markdown;
-use crate::journal::file_date;
+use crate::error::Result;
+use crate::journal::{file_date, strings};
+
+/// The text that the vault's daily notes start with, as the mirror last stored it.
+pub fn stored_template(connection: &Connection) -> Result<String> {
+    Ok(strings(connection, "SELECT template FROM mirror", [])?.concat())
+}
 
 /// Whether each line of `text` is one of the template's. Where that has a placeholder, a date or a
 /// time may stand.

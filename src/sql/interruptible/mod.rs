@@ -15,7 +15,7 @@ use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, Result, ffi};
 
-use super::guarded::Shared;
+use super::callbacks::Shared;
 
 pub use pattern::TOO_COMPLEX;
 
