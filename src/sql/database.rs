@@ -116,6 +116,7 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let version = format.version_of(&connection)?;
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+    use_full_fsync(&connection)?;
     if !SYNCS.load(Ordering::Relaxed) {
         connection.execute_batch("PRAGMA synchronous = OFF")?;
     }
@@ -141,6 +142,16 @@ fn connect(path: &Path, format: &Format) -> Result<Connection> {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     }
     Ok(connection)
+}
+
+/// Makes a connection's syncs reach the disk on macOS, where a plain `fsync` stops at the drive's
+/// cache. Each connection that commits or checkpoints needs it. Other systems ignore these pragmas,
+/// so they are not run there.
+pub fn use_full_fsync(connection: &Connection) -> Result<()> {
+    if cfg!(target_os = "macos") {
+        connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON")?;
+    }
+    Ok(())
 }
 
 /// Copies a database into memory and migrates the copy. It writes nothing to the disk: a connection
@@ -237,6 +248,7 @@ pub fn scrub(path: &Path) -> Result<()> {
     let rewrite = || -> Result<()> {
         let mut connection = Connection::open(path)?;
         connection.busy_handler(Some(wait_for_lock))?;
+        use_full_fsync(&connection)?;
         connection.execute_batch("VACUUM")?;
         let start = Instant::now();
         // Another checkpoint makes this one give up at once.
@@ -271,6 +283,7 @@ pub fn check_integrity(connection: &Connection) -> Result<()> {
 /// Writes a consistent copy, as one file, while other processes go on writing.
 pub fn backup(connection: &Connection, target: PathBuf) -> Result<PathBuf> {
     let mut copy = Connection::open(&target)?;
+    use_full_fsync(&copy)?;
     rusqlite::backup::Backup::new(connection, &mut copy)?.run_to_completion(
         i32::MAX,
         Duration::from_millis(10),

@@ -16,7 +16,7 @@ pub use callbacks::Caller;
 pub use check::{Against, check};
 pub use database::{
     Durability, Format, Migration, backup, check_integrity, close_at_exit, copy_to_memory, open,
-    scrub, stop_syncing, waiting_at_most, write,
+    scrub, stop_syncing, use_full_fsync, waiting_at_most, write,
 };
 pub use guarded::Guarded;
 pub use memory::install_allocator;

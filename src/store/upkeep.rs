@@ -285,6 +285,7 @@ impl Store {
     fn empty_log(&self) -> Result<bool> {
         let impatient = Connection::open(Self::file_in(&self.state_dir))?;
         impatient.busy_timeout(Duration::ZERO)?;
+        sql::use_full_fsync(&impatient)?;
         // The passive checkpoint copies without the write lock. If the disk has no room for that
         // yet, removing more makes it.
         let is_busy = |sql| {
