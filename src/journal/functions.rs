@@ -34,7 +34,7 @@ pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusq
     connection.create_scalar_function("tasks", 1, FLAGS, |call| {
         Ok(json!(markdown::tasks(&text_argument(call, 0))))
     })?;
-    connection.create_aggregate_function("latest_tasks", 7, FLAGS, LatestTasks)?;
+    connection.create_aggregate_function("latest_tasks", 7, FLAGS, LatestTasks::default())?;
     connection.create_scalar_function("opening", 2, FLAGS, |call| {
         Ok(markdown::opening(
             &text_argument(call, 0),

@@ -1,8 +1,10 @@
 //! The SQL aggregate `latest_tasks`, which follows each task through the notes that mention it.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use chrono::NaiveDate;
+use parking_lot::Mutex;
 use rusqlite::functions::{Aggregate, Context};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -10,14 +12,21 @@ use serde_json::{Value, json};
 use super::lookup::text_argument;
 use crate::domain::markdown::{self, MarkdownTask};
 
-pub struct LatestTasks;
+#[derive(Default)]
+pub struct LatestTasks {
+    /// The last result, with the hash of the arguments that gave it. Parsing years of notes takes
+    /// far longer than reading them, and a tool and its fallback often ask the same.
+    last: Mutex<Option<(u64, Value)>>,
+}
 
-/// What the aggregate collects: the notes that have tasks.
+/// The arguments of one use of the aggregate.
+#[derive(Hash)]
 pub struct Gathered {
     period: Period,
     notes: Vec<Note>,
 }
 
+#[derive(Hash)]
 struct Period {
     /// A note from before this day counts only for the tasks that were done in the period.
     first_day: Option<NaiveDate>,
@@ -25,11 +34,23 @@ struct Period {
     last_day: NaiveDate,
 }
 
+#[derive(Hash)]
 struct Note {
     entry_id: String,
     date: NaiveDate,
     created_at: Option<String>,
-    tasks: Vec<MarkdownTask>,
+    content: String,
+}
+
+impl Note {
+    fn from_arguments(call: &Context) -> rusqlite::Result<Self> {
+        Ok(Self {
+            entry_id: call.get(0)?,
+            date: call.get(1)?,
+            created_at: call.get(2)?,
+            content: text_argument(call, 3),
+        })
+    }
 }
 
 /// A task as one note has it.
@@ -62,34 +83,50 @@ impl Aggregate<Gathered, Value> for LatestTasks {
     }
 
     fn step(&self, call: &mut Context, gathered: &mut Gathered) -> rusqlite::Result<()> {
-        let tasks = markdown::tasks(&text_argument(call, 3));
-        if !tasks.is_empty() {
-            gathered.notes.push(Note {
-                entry_id: call.get(0)?,
-                date: call.get(1)?,
-                created_at: call.get(2)?,
-                tasks,
-            });
+        match Note::from_arguments(call) {
+            Ok(note) => gathered.notes.push(note),
+            // A note without tasks needs no id and no day.
+            Err(_) if markdown::tasks(&text_argument(call, 3)).is_empty() => {}
+            Err(error) => return Err(error),
         }
         Ok(())
     }
 
     fn finalize(&self, _: &mut Context, gathered: Option<Gathered>) -> rusqlite::Result<Value> {
-        let Some(Gathered { period, mut notes }) = gathered else {
+        let Some(gathered) = gathered else {
             return Ok(json!([]));
         };
+        let mut hasher = DefaultHasher::new();
+        gathered.hash(&mut hasher);
+        let hash = hasher.finish();
+        if let Some((last_hash, result)) = &*self.last.lock()
+            && *last_hash == hash
+        {
+            return Ok(result.clone());
+        }
+
+        let Gathered { period, mut notes } = gathered;
         notes.sort_by(|a, b| (a.date, &a.created_at).cmp(&(b.date, &b.created_at)));
-        Ok(json!(latest_mentions(&notes, &period)))
+        let mut parsed = Vec::new();
+        for note in &notes {
+            parsed.push((note, markdown::tasks(&note.content)));
+        }
+        let result = json!(latest_mentions(&parsed, &period));
+        *self.last.lock() = Some((hash, result.clone()));
+        Ok(result)
     }
 }
 
 /// The latest mention of each task that is open at the end of the period, or was done in it.
-fn latest_mentions<'a>(notes: &'a [Note], period: &Period) -> Vec<Mention<'a>> {
+fn latest_mentions<'a>(
+    notes: &'a [(&Note, Vec<MarkdownTask>)],
+    period: &Period,
+) -> Vec<Mention<'a>> {
     let mut open_since: HashMap<&str, NaiveDate> = HashMap::new();
     let mut latest: HashMap<&str, Mention> = HashMap::new();
     let mut position = 0;
-    for note in notes {
-        for task in &note.tasks {
+    for (note, tasks) in notes {
+        for task in tasks {
             position += 1;
             let closed_on = task.closed_on.unwrap_or(note.date).max(note.date);
             let is_done_in_period =
@@ -131,4 +168,27 @@ fn latest_mentions<'a>(notes: &'a [Note], period: &Period) -> Vec<Mention<'a>> {
     }
     mentions.sort_by_key(|mention| mention.position);
     mentions
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::clock::Clock;
+    use crate::journal::Journal;
+
+    #[test]
+    fn the_last_result_is_reused_only_for_the_same_arguments() {
+        let journal = Journal::schema(Clock::SYSTEM).unwrap();
+        let sql = "SELECT latest_tasks('a', '2026-03-20', NULL, ?1, NULL, ?2, ?2) ->> '$[0].state'";
+        for (content, day, wanted) in [
+            ("- [ ] Rest", "2026-03-20", Some("open")),
+            ("- [ ] Rest", "2026-03-20", Some("open")),
+            ("- [x] Rest", "2026-03-20", Some("done")),
+            ("- [x] Rest", "2026-03-21", None),
+        ] {
+            let state: Option<String> = journal
+                .query_row(sql, [content, day], |row| row.get(0))
+                .unwrap();
+            assert_eq!(state.as_deref(), wanted, "{content} on {day}");
+        }
+    }
 }
