@@ -148,7 +148,7 @@ impl Journal {
     }
 
     fn new(mut connection: Connection, clock: Clock) -> Result<Self> {
-        // Without it, a row that REPLACE removes would stay in the search index.
+        // Without this, a row that REPLACE removes would stay in the search index.
         connection.execute_batch("PRAGMA recursive_triggers = ON")?;
         connection.set_prepared_statement_cache_capacity(48);
         let searches = Arc::default();

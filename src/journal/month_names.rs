@@ -7,7 +7,7 @@ pub struct Language {
     /// From January. A language that has one form within a date, and another that stands alone, is
     /// listed twice.
     pub months: &'static [&'static str],
-    /// From Sunday.
+    /// The weekdays, from Sunday.
     pub weekdays: &'static [&'static str],
 }
 

@@ -1,5 +1,6 @@
 //! Reads the settings of Obsidian, its Periodic Notes plugin and Logseq about daily notes.
 
+mod date_field;
 mod date_format;
 mod hidden;
 mod template;
