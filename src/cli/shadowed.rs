@@ -71,7 +71,7 @@ fn is_in_graph(context: &CliContext, session: &Session, typed: &Name) -> bool {
         .flat_map(|namespace| typed.within(namespace));
     let store = &session.store;
     near.chain([typed.clone()]).any(|name| {
-        matches!(store.home_of(Kind::Tool, &name), Ok(Some(_)))
+        matches!(store.definition_file(Kind::Tool, &name), Ok(Some(_)))
             || store.aliased(&name).is_ok_and(|tools| !tools.is_empty())
     })
 }

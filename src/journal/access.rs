@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 
 use super::search::service;
 use super::withheld_files::WithheldFiles;
-use super::writing_tree::Writer;
-use super::{Among, Audience, Journal, Question, Setup, Source, Surroundings};
+use super::writing_tree::WritingTree;
+use super::{Audience, AuditScope, Journal, JournalSource, QueryContext, SearchQuery, Setup};
 use crate::clock::Clock;
 use crate::error::Result;
-use crate::sql::{Durability, Outcome, Script};
+use crate::sql::{Durability, SqlOutcome, SqlScript};
 use crate::workspace::{JournalAccess, JournalReader, QueryRemark, Session, Workspace};
 
 const IDLE_CONNECTIONS: usize = 2;
@@ -65,7 +65,12 @@ impl Pool {
 }
 
 impl JournalAccess for Pool {
-    fn query(&self, session: &Session, script: &Script, reader: &JournalReader) -> Result<Outcome> {
+    fn query(
+        &self,
+        session: &Session,
+        script: &SqlScript,
+        reader: &JournalReader,
+    ) -> Result<SqlOutcome> {
         self.lend(|journal| {
             let setup = Setup::of(&session.workspace)?;
             let mirrored_at = *reader.mirrored_at.lock();
@@ -74,7 +79,7 @@ impl JournalAccess for Pool {
                 journal.connection().waiting_until(script.stop, mirror)?;
                 journal.settle(session)?;
                 if !reader.was_warned.swap(true, Ordering::Relaxed) {
-                    for doubt in journal.doubts(&setup, Among::KnownPrivate)? {
+                    for doubt in journal.privacy_warnings(&setup, AuditScope::KnownPrivate)? {
                         (reader.tell)(QueryRemark::PrivacyWarning(doubt));
                     }
                 }
@@ -131,20 +136,20 @@ impl JournalAccess for Pool {
 fn run_for(
     journal: &Journal,
     session: &Session,
-    script: &Script,
+    script: &SqlScript,
     reader: &JournalReader,
-) -> Result<Outcome> {
+) -> Result<SqlOutcome> {
     let workspace = &session.workspace;
     let writer = || {
-        Ok(Writer {
+        Ok(WritingTree {
             cid: Some(reader.cid),
             sources: session.store.sources_of(reader.cid)?,
             is_withheld: session.store.withholds_text_of(reader.cid)?,
         })
     };
     let search =
-        |question: &Question| service::search(journal, workspace, reader, question, script.stop);
-    let surroundings = Surroundings {
+        |question: &SearchQuery| service::search(journal, workspace, reader, question, script.stop);
+    let context = QueryContext {
         writer: &writer,
         search: &search,
     };
@@ -153,7 +158,7 @@ fn run_for(
     } else {
         Vec::new()
     };
-    let (outcome, used) = journal.run(script, &surroundings)?;
+    let (outcome, used) = journal.run(script, &context)?;
 
     if let Some(card_id) = &outcome.card_id
         && unread.contains(card_id)
@@ -166,7 +171,7 @@ fn run_for(
     }
 
     if !used.is_empty() {
-        let used: Vec<String> = used.iter().map(Source::to_string).collect();
+        let used: Vec<String> = used.iter().map(JournalSource::to_string).collect();
         session
             .store
             .write(Durability::Normal, |tx| tx.add_sources(reader.cid, &used))?;

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::forgotten::Forgotten;
-use super::privacy::Rule;
-use super::{Journal, Setup, Source, folder, screen, screen_chats, strings, vault};
+use super::privacy::PrivacyRule;
+use super::{Journal, JournalSource, Setup, folder, screen, screen_chats, strings, vault};
 use crate::domain::markdown;
 use crate::error::{Error, Result};
 use crate::{limits, text};
@@ -21,7 +21,7 @@ pub struct RuleReport {
 
 /// Which notes and chats to test the entries of `notes_exclude` against.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Among {
+pub enum AuditScope {
     /// Only those that the journal has just found to be private, which is quick.
     KnownPrivate,
     /// Every file, note and chat. The journal need not be up to date.
@@ -31,17 +31,17 @@ pub enum Among {
 impl Journal {
     /// Reports on every entry of `notes_exclude`, and on each other rule that keeps something back.
     pub fn audit(&self, setup: &Setup) -> Result<Vec<RuleReport>> {
-        let mut kept: BTreeMap<Rule, BTreeSet<String>> = BTreeMap::new();
+        let mut kept: BTreeMap<PrivacyRule, BTreeSet<String>> = BTreeMap::new();
         for rule in setup.privacy.entries() {
             kept.insert(rule, BTreeSet::new());
         }
-        self.each_verdict(setup, Among::Everything, &mut |source, rules| {
+        self.each_with_rules(setup, AuditScope::Everything, &mut |source, rules| {
             for rule in rules {
                 kept.entry(rule).or_default().insert(source.to_string());
             }
             true
         })?;
-        let report = |(rule, keeps_back): (Rule, _)| RuleReport {
+        let report = |(rule, keeps_back): (PrivacyRule, _)| RuleReport {
             rule: rule.name().to_owned(),
             keeps_back,
         };
@@ -49,7 +49,7 @@ impl Journal {
     }
 
     /// A warning for each rule that seems not to do what its writer meant.
-    pub fn doubts(&self, setup: &Setup, among: Among) -> Result<Vec<Error>> {
+    pub fn privacy_warnings(&self, setup: &Setup, among: AuditScope) -> Result<Vec<Error>> {
         let mut idle = setup.privacy.entries();
         if let Some(notes_dir) = &setup.notes_dir {
             // A glob may be meant for an empty folder, or for files that are no notes.
@@ -59,7 +59,7 @@ impl Journal {
                 .into_iter()
                 .filter_entry(|entry| entry.file_name() != ".git")
                 .flatten();
-            while idle.iter().any(|rule| matches!(rule, Rule::Path(_)))
+            while idle.iter().any(|rule| matches!(rule, PrivacyRule::Path(_)))
                 && let Some(entry) = entries.next()
             {
                 let name = entry.path().strip_prefix(notes_dir).unwrap_or(entry.path());
@@ -68,9 +68,10 @@ impl Journal {
             }
         }
 
-        let has_tags = |idle: &[Rule]| idle.iter().any(|rule| matches!(rule, Rule::Tag(_)));
+        let has_tags =
+            |idle: &[PrivacyRule]| idle.iter().any(|rule| matches!(rule, PrivacyRule::Tag(_)));
         if has_tags(&idle) {
-            self.each_verdict(setup, among, &mut |_, rules| {
+            self.each_with_rules(setup, among, &mut |_, rules| {
                 idle.retain(|rule| !rules.contains(rule));
                 has_tags(&idle)
             })?;
@@ -92,14 +93,14 @@ impl Journal {
 
     /// Calls `visit` with each note and chat and the rules that apply to it, until `visit` returns
     /// false.
-    fn each_verdict(
+    fn each_with_rules(
         &self,
         setup: &Setup,
-        among: Among,
-        visit: &mut dyn FnMut(Source, Vec<Rule>) -> bool,
+        among: AuditScope,
+        visit: &mut dyn FnMut(JournalSource, Vec<PrivacyRule>) -> bool,
     ) -> Result<()> {
         let connection = &self.database;
-        let prefix = if among == Among::Everything {
+        let prefix = if among == AuditScope::Everything {
             "private_and_other"
         } else {
             "private"
@@ -107,12 +108,12 @@ impl Journal {
 
         if let Some(notes_dir) = &setup.notes_dir {
             let names = match among {
-                Among::Everything => folder::list(notes_dir)?
+                AuditScope::Everything => folder::list(notes_dir)?
                     .files
                     .into_iter()
                     .map(|file| file.name)
                     .collect(),
-                Among::KnownPrivate => strings(
+                AuditScope::KnownPrivate => strings(
                     connection,
                     "SELECT path FROM mirror_files WHERE is_private",
                     [],
@@ -123,7 +124,7 @@ impl Journal {
             for name in names {
                 let rules =
                     rules_for_file(setup, &name, &notes_dir.join(&name), &template, &forgotten)?;
-                if !visit(Source::file(&name), rules) {
+                if !visit(JournalSource::file(&name), rules) {
                     return Ok(());
                 }
             }
@@ -135,9 +136,9 @@ impl Journal {
                 screen::verdict(connection, &setup.privacy, &format!("{prefix}_notes"), &id)?
                     .unwrap_or_default();
             if rules.is_empty() && !markdown::comments(&whole).is_empty() {
-                rules.push(Rule::Comment);
+                rules.push(PrivacyRule::Comment);
             }
-            if !visit(Source::Note(id), rules) {
+            if !visit(JournalSource::Note(id), rules) {
                 return Ok(());
             }
         }
@@ -147,9 +148,9 @@ impl Journal {
             let mut rules = screen_chats::rules_for(connection, &setup.privacy, &id)?;
             let commented = "SELECT 1 FROM private_messages WHERE session_id = ?";
             if rules.is_empty() && connection.prepare_cached(commented)?.exists([&id])? {
-                rules.push(Rule::Comment);
+                rules.push(PrivacyRule::Comment);
             }
-            if !visit(Source::Chat(id), rules) {
+            if !visit(JournalSource::Chat(id), rules) {
                 break;
             }
         }
@@ -163,9 +164,9 @@ fn rules_for_file(
     path: &Path,
     template: &str,
     forgotten: &Forgotten,
-) -> Result<Vec<Rule>> {
+) -> Result<Vec<PrivacyRule>> {
     let mut rules = setup.rules_for_path(Path::new(name), path);
-    if rules.contains(&Rule::HiddenByVault) {
+    if rules.contains(&PrivacyRule::HiddenByVault) {
         return Ok(rules);
     }
     let whole = text::read_prose(path, limits::NOTE_BYTES).unwrap_or_default();
@@ -173,21 +174,21 @@ fn rules_for_file(
     if rules.is_empty() {
         let (shared, comments) = markdown::split_comments(&whole);
         if setup.is_copy_of_private(name, path, &shared, template, forgotten)? {
-            rules.push(Rule::Copy);
+            rules.push(PrivacyRule::Copy);
         } else if !comments.is_empty() {
-            rules.push(Rule::Comment);
+            rules.push(PrivacyRule::Comment);
         }
     }
     Ok(rules)
 }
 
-fn idle_entry(rule: &Rule) -> Error {
+fn idle_entry(rule: &PrivacyRule) -> Error {
     let entry = rule.name();
     let hint = match rule {
-        Rule::Path(_) if entry.contains(',') => {
+        PrivacyRule::Path(_) if entry.contains(',') => {
             "write several entries as a list, such as [Therapy, Health]".into()
         }
-        Rule::Path(_) if entry.chars().all(char::is_alphanumeric) => {
+        PrivacyRule::Path(_) if entry.chars().all(char::is_alphanumeric) => {
             format!("no file or folder in notes_dir has that name; for a tag, write \"#{entry}\"")
         }
         _ => "check its spelling; `tools note privacy` shows what each rule keeps back".into(),

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use rusqlite::Row;
 use serde::Serialize;
 
-use super::{Journal, Period, Revision};
+use super::{Journal, ListRange, Revision};
 use crate::clock;
 use crate::domain::Name;
 use crate::error::Result;
@@ -55,7 +55,7 @@ impl Audience {
 
 #[derive(Debug, Default)]
 pub struct CardFilter {
-    pub period: Period,
+    pub period: ListRange,
     pub tool: Option<Name>,
     pub card_type: Option<String>,
     pub only_unread: bool,

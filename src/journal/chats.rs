@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::{Journal, Period, text_of};
+use super::{Journal, ListRange, text_of};
 use crate::error::Result;
 
 #[derive(Debug, Serialize)]
@@ -69,7 +69,7 @@ impl Journal {
         })
     }
 
-    pub fn chats(&self, period: &Period) -> Result<Vec<Chat>> {
+    pub fn chats(&self, period: &ListRange) -> Result<Vec<Chat>> {
         let mut select = self.database.prepare(
             "SELECT session_id, title, summary, last_day, coalesce(messages, 0) FROM private_and_other_chats LEFT JOIN (
                  SELECT session_id, max(date) AS last_day, count(*) AS messages, max(created_at) AS latest

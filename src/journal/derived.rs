@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::provenance::as_quoted;
 use super::withdrawal::{TAKEN_BACK, Traces};
-use super::{Journal, Source, strings, text_of};
+use super::{Journal, JournalSource, strings, text_of};
 use crate::error::Result;
 
 /// Texts of cards, each as the card's id and a revision.
@@ -21,8 +21,11 @@ pub struct Derived {
 
 impl Derived {
     pub fn sources(&self) -> Vec<String> {
-        let cards = self.cards.iter().map(|(id, _)| Source::Card(id.clone()));
-        let notes = self.notes.iter().cloned().map(Source::Note);
+        let cards = self
+            .cards
+            .iter()
+            .map(|(id, _)| JournalSource::Card(id.clone()));
+        let notes = self.notes.iter().cloned().map(JournalSource::Note);
         cards
             .chain(notes)
             .map(|source| source.to_string())
@@ -60,7 +63,7 @@ impl Journal {
         let is_other = |id: &String| {
             !traces
                 .sources
-                .contains(&Source::Note(id.clone()).to_string())
+                .contains(&JournalSource::Note(id.clone()).to_string())
         };
         all.notes.retain(is_other);
         let mut newest = all.sources();

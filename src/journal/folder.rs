@@ -28,16 +28,16 @@ pub struct LeftOut {
 }
 
 #[derive(Default)]
-pub struct Listing {
+pub struct NoteListing {
     /// Sorted by name.
     pub files: Vec<NoteFile>,
     pub left_out: Vec<LeftOut>,
 }
 
 /// Lists the notes below `folder`. It fails only if the folder itself cannot be read.
-pub fn list(folder: &Path) -> Result<Listing> {
-    let mut walk = Walk {
-        found: Listing::default(),
+pub fn list(folder: &Path) -> Result<NoteListing> {
+    let mut walk = NoteFolderWalk {
+        found: NoteListing::default(),
         ancestors: Vec::new(),
         stamper: Stamper::now(),
     };
@@ -51,14 +51,14 @@ pub fn list(folder: &Path) -> Result<Listing> {
 
 /// A recursive walk. `walkdir` asks for each file by its whole path, which would double the time
 /// here.
-struct Walk {
-    found: Listing,
+struct NoteFolderWalk {
+    found: NoteListing,
     /// Device and inode of the folders being read, to notice a link back into one.
     ancestors: Vec<(u64, u64)>,
     stamper: Stamper,
 }
 
-impl Walk {
+impl NoteFolderWalk {
     fn enter(&mut self, folder: &Path, prefix: &str) -> io::Result<()> {
         let about = folder.metadata()?;
         let identity = (about.dev(), about.ino());

@@ -9,7 +9,7 @@ use rusqlite::Connection;
 use serde_json::json;
 
 use super::folder::NoteFile;
-use super::{Source, phrases, vault};
+use super::{JournalSource, phrases, vault};
 use crate::error::Result;
 use crate::{limits, text};
 
@@ -34,7 +34,7 @@ impl Forgotten {
     /// Records which file has the name now, and the phrases by which its text can be recognised.
     pub fn add_file(connection: &Connection, name: &str, path: &Path, text: &str) -> Result<()> {
         let template = vault::stored_template(connection)?;
-        for phrase in phrases::telltales(text, &template) {
+        for phrase in phrases::identifying_phrases(text, &template) {
             Self::add(connection, &format!("{name}\n{phrase}"))?;
         }
         connection.execute(
@@ -67,13 +67,13 @@ impl Forgotten {
         Ok(())
     }
 
-    pub fn has(&self, source: &Source) -> bool {
+    pub fn has(&self, source: &JournalSource) -> bool {
         self.has_text(&source.to_string())
     }
 
     /// Whether this is the file that was forgotten, however it was edited, or a new one with some of its text.
     pub fn has_file(&self, name: &str, path: &Path) -> bool {
-        if !self.has(&Source::file(name)) {
+        if !self.has(&JournalSource::file(name)) {
             return false;
         }
         let Some(Some(then)) = self.0.get(&digest_of_name(name)) else {
@@ -86,7 +86,7 @@ impl Forgotten {
             return true;
         };
         let is_known = |phrase: &String| self.has_text(&format!("{name}\n{phrase}"));
-        *then == identity(path) || phrases::telltales(&text, "").iter().any(is_known)
+        *then == identity(path) || phrases::identifying_phrases(&text, "").iter().any(is_known)
     }
 
     /// Whether this exact text was forgotten, which recognises a file that has been renamed.
@@ -96,7 +96,7 @@ impl Forgotten {
 }
 
 fn digest_of_name(name: &str) -> String {
-    text::digest(&Source::file(name).to_string())
+    text::digest(&JournalSource::file(name).to_string())
 }
 
 /// A digest of a file's inode and birth time, or an empty string if there is no file. A new file

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::latest_tasks::LatestTasks;
 use super::lookup::text_argument;
-use super::{Question, daily_note};
+use super::{SearchQuery, daily_note};
 use crate::domain::markdown;
 use crate::limits;
 
@@ -22,9 +22,9 @@ const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQL
 /// answer.
 #[derive(Default)]
 pub struct Searches {
-    pub unanswered: Option<Question>,
+    pub unanswered: Option<SearchQuery>,
     /// Each question with its hits, as JSON.
-    pub answered: Vec<(Question, String)>,
+    pub answered: Vec<(SearchQuery, String)>,
 }
 
 pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusqlite::Result<()> {
@@ -65,7 +65,7 @@ pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusq
             .get::<Option<u32>>(1)?
             .unwrap_or(u32::MAX)
             .min(limits::LISTED) as usize;
-        let question = Question {
+        let question = SearchQuery {
             text: text_argument(call, 0),
             limit,
             from: call.get(2)?,

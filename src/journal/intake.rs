@@ -9,10 +9,10 @@ use serde_json::json;
 use super::daily_note::DailyNote;
 use super::folder::{LeftOut, NoteFile};
 use super::forgotten::Forgotten;
-use super::privacy::Rule;
+use super::privacy::PrivacyRule;
 use super::vault::{self, Vault};
 use super::withdrawal::withdraw;
-use super::{Setup, Source, blocks, card_files, moved, start_of_day, strings};
+use super::{JournalSource, Setup, blocks, card_files, moved, start_of_day, strings};
 use crate::domain::markdown;
 use crate::error::{Error, Result};
 use crate::{clock, limits, text};
@@ -30,11 +30,11 @@ pub struct Intake<'a> {
     deleted: Vec<(String, String)>,
 }
 
-enum Verdict {
+enum FileVerdict {
     /// A shared note, with the comments that were taken out of it.
     Note(DailyNote, String),
     /// A private file, with its whole text.
-    Private(Rule, String),
+    Private(PrivacyRule, String),
     Forgotten,
     /// A file that is no note, with the reason.
     Nothing(&'static str),
@@ -67,22 +67,22 @@ impl<'a> Intake<'a> {
         self.connection
             .prepare_cached("DELETE FROM mirror_files WHERE path = ?")?
             .execute([name])?;
-        moved::note_private(self.connection, &Source::file(name), "")?;
+        moved::note_private(self.connection, &JournalSource::file(name), "")?;
         self.delete(name, &["notes", "pages"])
     }
 
     /// Judges a new or changed file, and stores it or records why it is left out.
     pub fn take(&mut self, file: &NoteFile, vault: &Vault) -> Result<()> {
-        let source = Source::file(&file.name);
+        let source = JournalSource::file(&file.name);
         let before = self.stored(&file.name)?;
         let verdict = self.judge(file, vault)?;
-        if !matches!(verdict, Verdict::Forgotten) && self.forgotten.has(&source) {
+        if !matches!(verdict, FileVerdict::Forgotten) && self.forgotten.has(&source) {
             Forgotten::remove_file(self.connection, &file.name)?;
         }
 
-        let is_private = matches!(verdict, Verdict::Private(..));
+        let is_private = matches!(verdict, FileVerdict::Private(..));
         let (reason, is_fault) = match verdict {
-            Verdict::Note(note, comments) => {
+            FileVerdict::Note(note, comments) => {
                 // Only a comment that could be read until now has to be taken back.
                 let was_shared = |comment: &&str| {
                     before
@@ -101,26 +101,29 @@ impl<'a> Intake<'a> {
                 }
                 return self.store(file, &note);
             }
-            Verdict::Private(rule, whole) => {
+            FileVerdict::Private(rule, whole) => {
                 if let Some(text) = before {
                     withdraw(self.connection, &source, &text, false)?;
                 }
                 moved::note_private(self.connection, &source, &whole)?;
-                (rule.reason().to_owned(), rule == Rule::BrokenFrontMatter)
+                (
+                    rule.reason().to_owned(),
+                    rule == PrivacyRule::BrokenFrontMatter,
+                )
             }
-            Verdict::Forgotten => {
+            FileVerdict::Forgotten => {
                 let whole = text::read_prose(&file.path, limits::NOTE_BYTES).unwrap_or_default();
                 Forgotten::add_file(self.connection, &file.name, &file.path, &whole)?;
                 return self.remove(&file.name, false);
             }
-            Verdict::Nothing(reason) => {
+            FileVerdict::Nothing(reason) => {
                 // To empty a note is to delete it.
                 if let Some(text) = before {
                     self.deleted.push((file.name.clone(), text));
                 }
                 (reason.to_owned(), false)
             }
-            Verdict::Unreadable(Error { message, hint, .. }) => match hint {
+            FileVerdict::Unreadable(Error { message, hint, .. }) => match hint {
                 Some(hint) => (format!("{message}; {hint}"), true),
                 None => (message, true),
             },
@@ -144,36 +147,39 @@ impl<'a> Intake<'a> {
     /// Withdraws what was made from the deleted notes. `files` are all that the folder has.
     pub fn finish(self, files: &[NoteFile]) -> Result<()> {
         for (name, text) in &self.deleted {
-            withdraw(self.connection, &Source::file(name), text, false)?;
+            withdraw(self.connection, &JournalSource::file(name), text, false)?;
         }
         self.forgotten.note_present(self.connection, files)
     }
 
-    fn judge(&self, file: &NoteFile, vault: &Vault) -> Result<Verdict> {
+    fn judge(&self, file: &NoteFile, vault: &Vault) -> Result<FileVerdict> {
         if self.forgotten.has_file(&file.name, &file.path) {
-            return Ok(Verdict::Forgotten);
+            return Ok(FileVerdict::Forgotten);
         }
         let by_path = self.setup.rules_for_path(Path::new(&file.name), &file.path);
         let read = || text::read_prose(&file.path, limits::NOTE_BYTES);
-        if by_path.contains(&Rule::HiddenByVault) {
-            return Ok(Verdict::Private(
-                Rule::HiddenByVault,
+        if by_path.contains(&PrivacyRule::HiddenByVault) {
+            return Ok(FileVerdict::Private(
+                PrivacyRule::HiddenByVault,
                 read().unwrap_or_default(),
             ));
         }
         if let Some(rule) = by_path.first() {
-            return Ok(Verdict::Private(rule.clone(), read().unwrap_or_default()));
+            return Ok(FileVerdict::Private(
+                rule.clone(),
+                read().unwrap_or_default(),
+            ));
         }
         if vault.is_template(&file.path) {
-            return Ok(Verdict::Nothing("it is a template"));
+            return Ok(FileVerdict::Nothing("it is a template"));
         }
 
         let whole = match read() {
             Ok(whole) => whole,
-            Err(error) => return Ok(Verdict::Unreadable(error)),
+            Err(error) => return Ok(FileVerdict::Unreadable(error)),
         };
         if let Some(rule) = self.setup.privacy.rules_for_text(&whole).first() {
-            return Ok(Verdict::Private(rule.clone(), whole));
+            return Ok(FileVerdict::Private(rule.clone(), whole));
         }
 
         let (shared, comments) = markdown::split_comments(&whole);
@@ -181,17 +187,17 @@ impl<'a> Intake<'a> {
         note.date = vault.day_of(&file.path).or(note.date);
         let verdict =
             if self.forgotten.has_text(&note.content) && self.stored(&file.name)?.is_none() {
-                Verdict::Forgotten
+                FileVerdict::Forgotten
             } else if card_files::is_card(&note.metadata)
                 || self.card_files.contains(&*file.path.to_string_lossy())
             {
-                Verdict::Nothing("it is a card")
+                FileVerdict::Nothing("it is a card")
             } else if note.is_blank() && !comments.is_empty() {
-                Verdict::Private(Rule::Comment, whole)
+                FileVerdict::Private(PrivacyRule::Comment, whole)
             } else if note.is_blank() {
-                Verdict::Nothing("it is empty")
+                FileVerdict::Nothing("it is empty")
             } else if note.date.is_some() && vault::is_untouched(&shared, self.template) {
-                Verdict::Nothing("it is the untouched template")
+                FileVerdict::Nothing("it is the untouched template")
             } else if self.setup.is_copy_of_private(
                 &file.name,
                 &file.path,
@@ -199,9 +205,9 @@ impl<'a> Intake<'a> {
                 self.template,
                 &self.forgotten,
             )? {
-                Verdict::Private(Rule::Copy, whole)
+                FileVerdict::Private(PrivacyRule::Copy, whole)
             } else {
-                Verdict::Note(note, comments.join("\n"))
+                FileVerdict::Note(note, comments.join("\n"))
             };
         Ok(verdict)
     }
@@ -217,8 +223,8 @@ impl<'a> Intake<'a> {
             // The file was renamed. What was made from it under its old name must still follow it,
             // should it become private.
             let (old_name, _) = self.deleted.swap_remove(moved);
-            let old = Source::file(&old_name);
-            let new = Source::file(&file.name);
+            let old = JournalSource::file(&old_name);
+            let new = JournalSource::file(&file.name);
             for table in ["card_sources", "note_sources", "sentences", "former_names"] {
                 let rename = format!("UPDATE OR REPLACE {table} SET source = ? WHERE source = ?");
                 self.connection.execute(&rename, (&new, &old))?;

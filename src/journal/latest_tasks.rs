@@ -21,13 +21,13 @@ pub struct LatestTasks {
 
 /// The arguments of one use of the aggregate.
 #[derive(Hash)]
-pub struct Gathered {
-    period: Period,
-    notes: Vec<Note>,
+pub struct TaskArguments {
+    period: TaskPeriod,
+    notes: Vec<TaskNote>,
 }
 
 #[derive(Hash)]
-struct Period {
+struct TaskPeriod {
     /// A note from before this day counts only for the tasks that were done in the period.
     first_day: Option<NaiveDate>,
     done_since: NaiveDate,
@@ -35,14 +35,14 @@ struct Period {
 }
 
 #[derive(Hash)]
-struct Note {
+struct TaskNote {
     entry_id: String,
     date: NaiveDate,
     created_at: Option<String>,
     content: String,
 }
 
-impl Note {
+impl TaskNote {
     fn from_arguments(call: &Context) -> rusqlite::Result<Self> {
         Ok(Self {
             entry_id: call.get(0)?,
@@ -55,7 +55,7 @@ impl Note {
 
 /// A task as one note has it.
 #[derive(Serialize)]
-struct Mention<'a> {
+struct TaskMention<'a> {
     task: &'a str,
     state: &'a str,
     /// The day on which the task was first written, or written again after it was closed.
@@ -69,21 +69,21 @@ struct Mention<'a> {
     position: usize,
 }
 
-impl Aggregate<Gathered, Value> for LatestTasks {
-    fn init(&self, call: &mut Context) -> rusqlite::Result<Gathered> {
-        let period = Period {
+impl Aggregate<TaskArguments, Value> for LatestTasks {
+    fn init(&self, call: &mut Context) -> rusqlite::Result<TaskArguments> {
+        let period = TaskPeriod {
             first_day: call.get(4)?,
             done_since: call.get(5)?,
             last_day: call.get(6)?,
         };
-        Ok(Gathered {
+        Ok(TaskArguments {
             period,
             notes: Vec::new(),
         })
     }
 
-    fn step(&self, call: &mut Context, gathered: &mut Gathered) -> rusqlite::Result<()> {
-        match Note::from_arguments(call) {
+    fn step(&self, call: &mut Context, gathered: &mut TaskArguments) -> rusqlite::Result<()> {
+        match TaskNote::from_arguments(call) {
             Ok(note) => gathered.notes.push(note),
             // A note without tasks needs no id and no day.
             Err(_) if markdown::tasks(&text_argument(call, 3)).is_empty() => {}
@@ -92,7 +92,11 @@ impl Aggregate<Gathered, Value> for LatestTasks {
         Ok(())
     }
 
-    fn finalize(&self, _: &mut Context, gathered: Option<Gathered>) -> rusqlite::Result<Value> {
+    fn finalize(
+        &self,
+        _: &mut Context,
+        gathered: Option<TaskArguments>,
+    ) -> rusqlite::Result<Value> {
         let Some(gathered) = gathered else {
             return Ok(json!([]));
         };
@@ -105,7 +109,7 @@ impl Aggregate<Gathered, Value> for LatestTasks {
             return Ok(result.clone());
         }
 
-        let Gathered { period, mut notes } = gathered;
+        let TaskArguments { period, mut notes } = gathered;
         notes.sort_by(|a, b| (a.date, &a.created_at).cmp(&(b.date, &b.created_at)));
         let mut parsed = Vec::new();
         for note in &notes {
@@ -119,11 +123,11 @@ impl Aggregate<Gathered, Value> for LatestTasks {
 
 /// The latest mention of each task that is open at the end of the period, or was done in it.
 fn latest_mentions<'a>(
-    notes: &'a [(&Note, Vec<MarkdownTask>)],
-    period: &Period,
-) -> Vec<Mention<'a>> {
+    notes: &'a [(&TaskNote, Vec<MarkdownTask>)],
+    period: &TaskPeriod,
+) -> Vec<TaskMention<'a>> {
     let mut open_since: HashMap<&str, NaiveDate> = HashMap::new();
-    let mut latest: HashMap<&str, Mention> = HashMap::new();
+    let mut latest: HashMap<&str, TaskMention> = HashMap::new();
     let mut position = 0;
     for (note, tasks) in notes {
         for task in tasks {
@@ -138,7 +142,7 @@ fn latest_mentions<'a>(
             if task.state != "open" {
                 open_since.remove(task.key.as_str());
             }
-            let mut mention = Mention {
+            let mut mention = TaskMention {
                 task: &task.task,
                 state: task.state,
                 since,

@@ -11,13 +11,13 @@ use super::Journal;
 use crate::error::{Error, Result};
 /// Which notes, cards or chats to list. The newest come first.
 #[derive(Debug, Default)]
-pub struct Period {
+pub struct ListRange {
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
     pub limit: Option<u32>,
 }
 
-impl Period {
+impl ListRange {
     /// The values for `date BETWEEN ?1 AND ?2 … LIMIT ?3`.
     pub(super) fn bounds(&self) -> (String, String, i64) {
         let from = self

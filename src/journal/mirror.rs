@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
-use super::folder::{self, LeftOut, Listing};
+use super::folder::{self, LeftOut, NoteListing};
 use super::forgotten::Forgotten;
 use super::intake::{self, Intake};
 use super::screen;
@@ -18,13 +18,13 @@ use crate::sql::{self, Durability};
 
 /// The state of `notes_dir` at one pass of the mirror. If two are equal, nothing has changed.
 #[derive(PartialEq)]
-struct Sight {
+struct FolderSnapshot {
     folder: Option<String>,
     /// A hash of the settings, and of all names and stamps. `None` when a file had no stamp.
     fingerprint: Option<String>,
 }
 
-impl Sight {
+impl FolderSnapshot {
     fn stored(connection: &Connection) -> Result<Self> {
         let mut select = connection.prepare_cached("SELECT folder, fingerprint FROM mirror")?;
         Ok(select.query_row([], |row| {
@@ -35,7 +35,11 @@ impl Sight {
         })?)
     }
 
-    fn of(setup: &Setup, vault: Option<&Vault>, Listing { files, left_out }: &Listing) -> Self {
+    fn of(
+        setup: &Setup,
+        vault: Option<&Vault>,
+        NoteListing { files, left_out }: &NoteListing,
+    ) -> Self {
         let stamps: Vec<_> = files.iter().map(|file| (&file.name, file.stamp)).collect();
         let mut others: Vec<_> = left_out.iter().map(|other| &other.path).collect();
         others.sort();
@@ -66,12 +70,13 @@ impl Journal {
     /// this costs one `stat` per file and takes no lock.
     pub fn mirror(&self, setup: &Setup) -> Result<()> {
         self.screen(&setup.privacy)?;
-        let before = Sight::stored(&self.database)?;
+        let before = FolderSnapshot::stored(&self.database)?;
         if setup.notes_dir.is_none() && before.folder.is_none() {
             return Ok(());
         }
         let vault = &setup.vault;
-        if before.fingerprint.is_some() && before == Sight::of(setup, vault.as_ref(), &list(setup)?)
+        if before.fingerprint.is_some()
+            && before == FolderSnapshot::of(setup, vault.as_ref(), &list(setup)?)
         {
             return Ok(());
         }
@@ -129,9 +134,9 @@ fn hash(value: impl Hash) -> String {
     hasher.finish().to_string()
 }
 
-fn list(setup: &Setup) -> Result<Listing> {
+fn list(setup: &Setup) -> Result<NoteListing> {
     let Some(notes_dir) = &setup.notes_dir else {
-        return Ok(Listing::default());
+        return Ok(NoteListing::default());
     };
     folder::list(notes_dir).map_err(|error| {
         error
@@ -144,8 +149,8 @@ fn list(setup: &Setup) -> Result<Listing> {
 /// transaction.
 fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Result<()> {
     let listing = list(setup)?;
-    let sight = Sight::of(setup, vault, &listing);
-    let is_same_folder = Sight::stored(connection)?.folder == sight.folder;
+    let sight = FolderSnapshot::of(setup, vault, &listing);
+    let is_same_folder = FolderSnapshot::stored(connection)?.folder == sight.folder;
     let mut known: HashMap<String, Option<i64>> = connection
         .prepare("SELECT path, stamp FROM mirror_files")?
         .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
@@ -216,7 +221,7 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
 
     let gone: HashSet<&str> = known.keys().map(|name| base_name(name)).collect();
     for (file, before) in changed {
-        let mark = outbox::Mark::now(connection)?;
+        let mark = outbox::OutboxMark::now(connection)?;
         if let Some(vault) = vault {
             intake.take(file, vault)?;
         }

@@ -15,6 +15,7 @@ mod file_date;
 mod folder;
 mod forgotten;
 mod functions;
+mod impact;
 mod import;
 mod intake;
 mod latest_tasks;
@@ -29,7 +30,6 @@ mod phrases;
 mod privacy;
 mod provenance;
 mod queries;
-mod reach;
 mod removal;
 mod scratch;
 mod screen;
@@ -51,30 +51,30 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 
 pub use access::{Pool, open_session};
-pub use audit::Among;
+pub use audit::AuditScope;
 pub use cards::{Audience, CardFilter};
-pub use import::{Export, FoundNotes, Progress};
+pub use impact::WithdrawalImpact;
+pub use import::{ChatImportProgress, Export, FoundNotes};
 pub use leftovers::Leftovers;
-pub use lookup::{Period, Revision};
+pub use lookup::{ListRange, Revision};
 use lookup::{strings, text_of};
 pub use notes::{EntryType, NewNote, NoteWithHistory};
 use privacy::Privacy;
-pub use provenance::Source;
-use queries::Surroundings;
-pub use reach::Reach;
+pub use provenance::JournalSource;
+use queries::QueryContext;
 pub use search::service::Embedder;
-use search::{Hit, Question};
+use search::{Hit, SearchQuery};
 pub use setup::Setup;
 pub use shared_cards::CardHeading;
 
 use crate::clock::{Clock, start_of_day};
 use crate::error::Result;
-use crate::sql::{self, Format, Guarded, Migration, Tables};
+use crate::sql::{self, DatabaseFormat, Guarded, Migration, Tables};
 use crate::workspace::Workspace;
 
 const FILE_NAME: &str = "journal.db";
 
-const FORMAT: Format = Format {
+const FORMAT: DatabaseFormat = DatabaseFormat {
     application_id: i32::from_be_bytes(*b"tlsJ"),
     page_bytes: 4096,
     migrations: &[
@@ -122,7 +122,7 @@ static TABLES: Tables = Tables {
 /// One connection to the journal.
 pub struct Journal {
     database: Guarded,
-    caused: outbox::Caused,
+    caused: outbox::OwnEventIds,
     searches: Arc<Mutex<functions::Searches>>,
 }
 
@@ -155,7 +155,7 @@ impl Journal {
         functions::register(&connection, Arc::clone(&searches))?;
         Ok(Self {
             searches,
-            caused: outbox::Caused::track(&mut connection)?,
+            caused: outbox::OwnEventIds::track(&mut connection)?,
             database: Guarded::new(connection, Some(&TABLES), clock)?,
         })
     }
@@ -214,18 +214,18 @@ mod tests {
     use super::*;
     use crate::domain::{Name, Object};
     use crate::error::Code;
-    use crate::sql::{Caller, Outcome, Script};
+    use crate::sql::{SqlCaller, SqlOutcome, SqlScript};
     use crate::stop::Stop;
 
-    fn run(journal: &Journal, sql: &str, may_write: bool) -> Result<Outcome> {
+    fn run(journal: &Journal, sql: &str, may_write: bool) -> Result<SqlOutcome> {
         let today = NaiveDate::from_ymd_opt(2026, 3, 25).unwrap();
-        let caller = Caller {
+        let caller = SqlCaller {
             root_tool: Name::parse("root")?,
             today,
             zone: Zone::UTC,
             event_depth: 3,
         };
-        let script = Script {
+        let script = SqlScript {
             sql,
             parameters: &Object::new(),
             may_write,
@@ -233,11 +233,11 @@ mod tests {
             stop: &Stop::default(),
             caller,
         };
-        let surroundings = Surroundings {
+        let context = QueryContext {
             writer: &|| Ok(Default::default()),
             search: &|_| Ok(Vec::new()),
         };
-        Ok(journal.run(&script, &surroundings)?.0)
+        Ok(journal.run(&script, &context)?.0)
     }
 
     #[test]

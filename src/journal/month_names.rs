@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-pub struct Language {
+pub struct CalendarNames {
     /// From January. A language that has one form within a date, and another that stands alone, is
     /// listed twice.
     pub months: &'static [&'static str],
@@ -16,14 +16,14 @@ macro_rules! languages {
         let mut all = Vec::new();
         $({
             use pure_rust_locales::$locale::LC_TIME::{ALT_MON, DAY, MON};
-            all.extend([Some(MON), ALT_MON].into_iter().flatten().map(|months| Language { months, weekdays: DAY }));
+            all.extend([Some(MON), ALT_MON].into_iter().flatten().map(|months| CalendarNames { months, weekdays: DAY }));
         })*
         all
     }};
 }
 
 /// English comes first.
-pub static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
+pub static LANGUAGES: LazyLock<Vec<CalendarNames>> = LazyLock::new(|| {
     languages!(en_US de_DE fr_FR es_ES it_IT pt_BR nl_NL da_DK nb_NO sv_SE fi_FI pl_PL cs_CZ sk_SK hu_HU ro_RO tr_TR el_GR
         ru_RU uk_UA id_ID ja_JP ko_KR zh_CN)
 });

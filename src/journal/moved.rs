@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use rusqlite::Connection;
 
 use super::phrases::sentences;
-use super::{Source, strings, vault, withdrawal};
+use super::{JournalSource, strings, vault, withdrawal};
 use crate::error::Result;
 
 const ADD: &str = "INSERT OR IGNORE INTO sentences VALUES (?, ?, ?)";
@@ -14,7 +14,7 @@ const ADD: &str = "INSERT OR IGNORE INTO sentences VALUES (?, ?, ?)";
 /// elsewhere.
 pub fn note_edit(
     connection: &Connection,
-    source: &Source,
+    source: &JournalSource,
     before: &str,
     after: &str,
 ) -> Result<()> {
@@ -49,7 +49,7 @@ pub fn note_edit(
 
 /// Records all the text that a source now keeps private, which may be none, and takes back those of
 /// its sentences that were cut from a shared note.
-pub fn note_private(connection: &Connection, source: &Source, text: &str) -> Result<()> {
+pub fn note_private(connection: &Connection, source: &JournalSource, text: &str) -> Result<()> {
     let clear = "DELETE FROM sentences WHERE source = ? AND is_private = 1";
     connection.prepare_cached(clear)?.execute([source])?;
     if text.is_empty() {
@@ -72,7 +72,7 @@ pub fn note_private(connection: &Connection, source: &Source, text: &str) -> Res
         }
     }
     for (origin, sentences) in moved {
-        if let Some(origin) = Source::parse(&origin) {
+        if let Some(origin) = JournalSource::parse(&origin) {
             take_back(connection, &origin, &sentences)?;
         }
     }
@@ -81,8 +81,8 @@ pub fn note_private(connection: &Connection, source: &Source, text: &str) -> Res
 
 /// Hides the revisions of `origin` that hold the moved sentences, and writes a withdrawal for
 /// those.
-fn take_back(connection: &Connection, origin: &Source, moved: &[&str]) -> Result<()> {
-    let Source::Note(id) = origin else {
+fn take_back(connection: &Connection, origin: &JournalSource, moved: &[&str]) -> Result<()> {
+    let JournalSource::Note(id) = origin else {
         return Ok(());
     };
     if moved.is_empty() {

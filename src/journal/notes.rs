@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::screen;
 use super::withdrawal::Arrival;
-use super::{Journal, Period, Privacy, Revision};
+use super::{Journal, ListRange, Privacy, Revision};
 use crate::clock::{self, Timestamp};
 use crate::domain::{Object, tags, words};
 use crate::error::{Error, Result};
@@ -107,7 +107,7 @@ impl Journal {
     pub fn add_note(&self, note: &NewNote, privacy: &Privacy, event_depth: u32) -> Result<Note> {
         sql::write(&self.database, Durability::Full, |connection| {
             screen::screen(connection, privacy, Arrival::Earlier)?;
-            let mark = super::outbox::Mark::now(connection)?;
+            let mark = super::outbox::OutboxMark::now(connection)?;
             let entry_id: String =
                 connection.query_row("SELECT lower(hex(randomblob(6)))", [], |row| row.get(0))?;
             note.insert(connection, &entry_id)?;
@@ -117,7 +117,7 @@ impl Journal {
         })
     }
 
-    pub fn notes(&self, period: &Period, tag: Option<&str>) -> Result<Vec<Note>> {
+    pub fn notes(&self, period: &ListRange, tag: Option<&str>) -> Result<Vec<Note>> {
         let mut select = self.database.prepare(&format!(
             "SELECT {COLUMNS} FROM private_and_other_notes WHERE date BETWEEN ?1 AND ?2
              AND (?4 IS NULL OR EXISTS (SELECT 1 FROM json_each(tags) WHERE instr(as_tag(value) || '/', as_tag(?4) || '/') = 1))

@@ -81,9 +81,9 @@ impl Journal {
 
 /// The ids of the events that one connection wrote, so that a command waits only for its own.
 #[derive(Default)]
-pub struct Caused(Arc<Mutex<HashSet<i64>>>);
+pub struct OwnEventIds(Arc<Mutex<HashSet<i64>>>);
 
-impl Caused {
+impl OwnEventIds {
     pub fn track(connection: &mut Connection) -> Result<Self> {
         let caused = Self::default();
         let ids = Arc::clone(&caused.0);
@@ -101,12 +101,12 @@ impl Caused {
 
 /// A position in the outbox. Inside one write transaction, every event after it is that
 /// transaction's own.
-pub struct Mark<'a> {
+pub struct OutboxMark<'a> {
     connection: &'a Connection,
     last_id: i64,
 }
 
-impl<'a> Mark<'a> {
+impl<'a> OutboxMark<'a> {
     pub fn now(connection: &'a Connection) -> Result<Self> {
         let mut select = connection.prepare_cached("SELECT coalesce(max(id), 0) FROM outbox")?;
         Ok(Self {

@@ -96,7 +96,7 @@ fn phrases_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> 
 
 /// The phrases and the whole lines, however short, by which a later state of `text` is recognised.
 /// Those of the template are left out.
-pub fn telltales(text: &str, template: &str) -> BTreeSet<String> {
+pub fn identifying_phrases(text: &str, template: &str) -> BTreeSet<String> {
     let all = |text: &str| {
         let body = super::daily_note::DailyNote::parse(text, "").content;
         let lines: Vec<&str> = body.lines().filter(|line| !line.starts_with('#')).collect();

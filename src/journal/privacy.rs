@@ -17,7 +17,7 @@ const PLAINLY_NO: [&str; 5] = ["false", "no", "n", "off", "0"];
 
 /// Why something is kept back.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rule {
+pub enum PrivacyRule {
     /// A path or a tag in `notes_exclude`, as it was written.
     Path(String),
     Tag(String),
@@ -29,7 +29,7 @@ pub enum Rule {
     Comment,
 }
 
-impl Rule {
+impl PrivacyRule {
     pub fn name(&self) -> &str {
         match self {
             Self::Path(entry) | Self::Tag(entry) => entry,
@@ -61,9 +61,9 @@ impl Rule {
 pub struct Privacy {
     /// Changes when the rules do. It is empty for the default rules.
     pub(super) digest: String,
-    globs: Vec<(Rule, GlobMatcher)>,
+    globs: Vec<(PrivacyRule, GlobMatcher)>,
     /// Each rule with its tag, normalised for comparison.
-    tags: Vec<(Rule, String)>,
+    tags: Vec<(PrivacyRule, String)>,
     /// In Logseq, a tag is a link to a page.
     links_are_tags: bool,
 }
@@ -75,10 +75,13 @@ impl Privacy {
         vault: Option<&Vault>,
     ) -> Result<Self> {
         let mut globs = Vec::new();
-        let mut tags = vec![(Rule::Mark, MARK.to_owned())];
+        let mut tags = vec![(PrivacyRule::Mark, MARK.to_owned())];
         for entry in entries {
             if entry.starts_with('#') {
-                tags.push((Rule::Tag(entry.clone()), tags::normalize(&composed(entry))));
+                tags.push((
+                    PrivacyRule::Tag(entry.clone()),
+                    tags::normalize(&composed(entry)),
+                ));
                 continue;
             }
             let relative = from_folder(entry, notes_dir);
@@ -86,7 +89,7 @@ impl Privacy {
             // `[Private]`.
             for written in [relative.to_owned(), globset::escape(relative)] {
                 globs.push((
-                    Rule::Path(entry.clone()),
+                    PrivacyRule::Path(entry.clone()),
                     exclusion::glob(&written)?.compile_matcher(),
                 ));
             }
@@ -118,13 +121,13 @@ impl Privacy {
     }
 
     /// The entries of `notes_exclude`.
-    pub(super) fn entries(&self) -> Vec<Rule> {
+    pub(super) fn entries(&self) -> Vec<PrivacyRule> {
         let globs = self.globs.iter().map(|(rule, _)| rule);
         let tags = self.tags.iter().map(|(rule, _)| rule);
         once_each(
             globs
                 .chain(tags)
-                .filter(|rule| **rule != Rule::Mark)
+                .filter(|rule| **rule != PrivacyRule::Mark)
                 .cloned()
                 .collect(),
         )
@@ -134,7 +137,7 @@ impl Privacy {
     }
 
     /// The rules that a file's name meets. `name` is relative to `notes_dir`.
-    pub(super) fn rules_for_name(&self, name: &Path) -> Vec<Rule> {
+    pub(super) fn rules_for_name(&self, name: &Path) -> Vec<PrivacyRule> {
         let name = composed(&name.to_string_lossy());
         let name = Path::new(&name);
         let mut rules = Vec::new();
@@ -165,14 +168,14 @@ impl Privacy {
         text: &str,
         tags: &[String],
         metadata: &Object,
-    ) -> Vec<Rule> {
+    ) -> Vec<PrivacyRule> {
         let mut rules = self.rules_for_text(text);
         rules.extend(self.rules_for_fields(tags, metadata));
         once_each(rules)
     }
 
     /// The rules that the text of a whole file meets, comments included.
-    pub(super) fn rules_for_text(&self, text: &str) -> Vec<Rule> {
+    pub(super) fn rules_for_text(&self, text: &str) -> Vec<PrivacyRule> {
         // A comment above front matter hides it from the parser, so the text is also read without
         // its comments.
         let (shared, comments) = markdown::split_comments(text);
@@ -184,7 +187,7 @@ impl Privacy {
         for reading in readings {
             rules.extend(self.marks_in(reading));
             if daily_note::has_broken_front_matter(reading) {
-                rules.push(Rule::BrokenFrontMatter);
+                rules.push(PrivacyRule::BrokenFrontMatter);
             }
         }
         once_each(rules)
@@ -192,7 +195,7 @@ impl Privacy {
 
     /// The rules that a text's properties and tags meet. A mistake elsewhere in its front matter
     /// hides none of them.
-    pub(super) fn marks_in(&self, text: &str) -> Vec<Rule> {
+    pub(super) fn marks_in(&self, text: &str) -> Vec<PrivacyRule> {
         let lower = if text.is_ascii() {
             text.to_ascii_lowercase()
         } else {
@@ -207,7 +210,7 @@ impl Privacy {
         let mut tags = Vec::new();
         for (key, value) in written_fields(&lower) {
             if says_private(key, &value) {
-                rules.push(Rule::Mark);
+                rules.push(PrivacyRule::Mark);
             }
             if matches!(key, "tags" | "tag")
                 || (self.links_are_tags && matches!(key, "alias" | "title"))
@@ -232,18 +235,18 @@ impl Privacy {
         once_each(rules)
     }
 
-    fn rules_for_fields(&self, tags: &[String], metadata: &Object) -> Vec<Rule> {
+    fn rules_for_fields(&self, tags: &[String], metadata: &Object) -> Vec<PrivacyRule> {
         let mut rules = self.rules_for_tags(tags);
         if metadata
             .iter()
             .any(|(key, value)| says_private(key, &plain_text(value)))
         {
-            rules.push(Rule::Mark);
+            rules.push(PrivacyRule::Mark);
         }
         rules
     }
 
-    fn rules_for_tags(&self, tags: &[String]) -> Vec<Rule> {
+    fn rules_for_tags(&self, tags: &[String]) -> Vec<PrivacyRule> {
         let mut rules = Vec::new();
         for (rule, excluded) in &self.tags {
             if tags
@@ -257,7 +260,7 @@ impl Privacy {
     }
 }
 
-pub(super) fn once_each(mut rules: Vec<Rule>) -> Vec<Rule> {
+pub(super) fn once_each(mut rules: Vec<PrivacyRule>) -> Vec<PrivacyRule> {
     rules.sort();
     rules.dedup();
     rules

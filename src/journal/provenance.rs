@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Journal, strings};
 use crate::domain::{Name, Object};
 use crate::error::Result;
-use crate::sql::{Outcome, Script};
+use crate::sql::{SqlOutcome, SqlScript};
 use crate::text;
 
 /// The version of days that have no notes and no chats.
@@ -27,7 +27,7 @@ pub const BEGUN_BY_TOOLS: &str = "SELECT entry_id FROM note_sources WHERE source
 
 /// Something in the journal that was read. It is stored as its `Display` text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
+pub enum JournalSource {
     Note(String),
     Chat(String),
     Card(String),
@@ -35,7 +35,7 @@ pub enum Source {
     Days(NaiveDate, NaiveDate, String),
 }
 
-impl Source {
+impl JournalSource {
     pub(super) fn file(name: &str) -> Self {
         Self::Note(format!("file:{name}"))
     }
@@ -58,7 +58,7 @@ impl Source {
     }
 }
 
-impl Display for Source {
+impl Display for JournalSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Note(id) => write!(f, "note:{id}"),
@@ -69,7 +69,7 @@ impl Display for Source {
     }
 }
 
-impl ToSql for Source {
+impl ToSql for JournalSource {
     fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
         self.to_string().into_sql(target)
     }
@@ -82,18 +82,18 @@ pub fn as_quoted(source: &str) -> String {
 /// Finds what a query has read, including the notes whose blocks those notes refer to.
 pub fn used_by(
     connection: &Connection,
-    script: &Script,
-    outcome: &Outcome,
-) -> Result<BTreeSet<Source>> {
+    script: &SqlScript,
+    outcome: &SqlOutcome,
+) -> Result<BTreeSet<JournalSource>> {
     let mut used = named_or_of_days(connection, script, outcome)?;
     if outcome.tables_read.contains("blocks") {
-        let notes: Value = used.iter().map(Source::to_string).collect();
+        let notes: Value = used.iter().map(JournalSource::to_string).collect();
         let referred = "SELECT blocks.entry_id FROM block_references AS own JOIN blocks USING (key)
                         WHERE own.entry_id IN (SELECT substr(value, 6) FROM json_each(?))";
         used.extend(
             strings(connection, referred, [notes])?
                 .into_iter()
-                .map(Source::Note),
+                .map(JournalSource::Note),
         );
     }
     Ok(used)
@@ -105,10 +105,10 @@ pub fn used_by(
 /// or else `date`. Without days, any text that it returned may come from any of them.
 fn named_or_of_days(
     connection: &Connection,
-    script: &Script,
-    outcome: &Outcome,
-) -> Result<BTreeSet<Source>> {
-    let Outcome {
+    script: &SqlScript,
+    outcome: &SqlOutcome,
+) -> Result<BTreeSet<JournalSource>> {
+    let SqlOutcome {
         rows,
         tables_read: tables,
         changes,
@@ -152,30 +152,34 @@ fn named_or_of_days(
     let reads_notes = reads(&["note"]);
     let reads_chats = reads(&["chat", "messages"]);
     let is_unnamed = (!rows.is_empty() || *changes > 0)
-        && used.iter().all(|source| matches!(source, Source::Card(_)));
+        && used
+            .iter()
+            .all(|source| matches!(source, JournalSource::Card(_)));
 
     if reads_notes && is_unnamed {
         let select = "SELECT entry_id FROM notes WHERE date BETWEEN ? AND ?";
         used.extend(
             strings(connection, select, (first, last))?
                 .into_iter()
-                .map(Source::Note),
+                .map(JournalSource::Note),
         );
     }
     if reads(&["pages"]) && is_unnamed && gives_text {
         used.extend(
             strings(connection, "SELECT entry_id FROM pages", [])?
                 .into_iter()
-                .map(Source::Note),
+                .map(JournalSource::Note),
         );
     }
-    let names_card = used.iter().any(|source| matches!(source, Source::Card(_)));
+    let names_card = used
+        .iter()
+        .any(|source| matches!(source, JournalSource::Card(_)));
     if reads(&["card"]) && !names_card && *changes == 0 && gives_text {
         let select = "SELECT card_id FROM cards WHERE date <= ?";
         used.extend(
             strings(connection, select, [last])?
                 .into_iter()
-                .map(Source::Card),
+                .map(JournalSource::Card),
         );
     }
     if reads_chats && is_unnamed {
@@ -183,11 +187,15 @@ fn named_or_of_days(
         used.extend(
             strings(connection, select, (first, last))?
                 .into_iter()
-                .map(Source::Chat),
+                .map(JournalSource::Chat),
         );
     }
     if (reads_notes || reads_chats) && (last - first).num_days() <= 31 {
-        used.insert(Source::Days(first, last, version(connection, first, last)?));
+        used.insert(JournalSource::Days(
+            first,
+            last,
+            version(connection, first, last)?,
+        ));
     }
     Ok(used)
 }
@@ -201,7 +209,7 @@ fn may_be_prose(value: &Value) -> bool {
 
 /// Adds the sources that a row names as `entry_id`, `session_id` or `card_id`, or their plurals, at
 /// any depth.
-fn add_named(row: &Object, used: &mut BTreeSet<Source>) {
+fn add_named(row: &Object, used: &mut BTreeSet<JournalSource>) {
     for (key, value) in row {
         for item in value
             .as_array()
@@ -209,9 +217,11 @@ fn add_named(row: &Object, used: &mut BTreeSet<Source>) {
         {
             match (key.trim_end_matches('s'), item) {
                 (_, Value::Object(inner)) => add_named(inner, used),
-                ("entry_id", Value::String(id)) => _ = used.insert(Source::Note(id.clone())),
-                ("session_id", Value::String(id)) => _ = used.insert(Source::Chat(id.clone())),
-                ("card_id", Value::String(id)) => _ = used.insert(Source::Card(id.clone())),
+                ("entry_id", Value::String(id)) => _ = used.insert(JournalSource::Note(id.clone())),
+                ("session_id", Value::String(id)) => {
+                    _ = used.insert(JournalSource::Chat(id.clone()))
+                }
+                ("card_id", Value::String(id)) => _ = used.insert(JournalSource::Card(id.clone())),
                 _ => {}
             }
         }
@@ -233,12 +243,16 @@ fn version(connection: &Connection, first: NaiveDate, last: NaiveDate) -> Result
 
 /// Records the sources of a card's present revision. A range of days counts only if it includes the
 /// card's own day.
-pub fn record(connection: &Connection, card_id: &str, sources: &BTreeSet<Source>) -> Result<()> {
+pub fn record(
+    connection: &Connection,
+    card_id: &str,
+    sources: &BTreeSet<JournalSource>,
+) -> Result<()> {
     connection.execute("DELETE FROM card_days WHERE card_id = ?", [card_id])?;
     for source in sources {
         match source {
-            Source::Card(id) if id == card_id => 0,
-            Source::Days(first, last, version) => connection
+            JournalSource::Card(id) if id == card_id => 0,
+            JournalSource::Days(first, last, version) => connection
                 .prepare_cached("INSERT INTO card_days SELECT ?1, ?2, ?3, ?4 WHERE substr(?1, -10) BETWEEN ?2 AND ?3")?
                 .execute((card_id, first, last, version))?,
             _ => connection
@@ -267,8 +281,8 @@ pub fn date_older_cards(connection: &Connection) -> Result<()> {
 impl Journal {
     /// Whether `source` is a range of days that holds something else now. Days that have become
     /// empty do not count, as they leave nothing to do.
-    pub fn has_changed(&self, source: &Source) -> Result<bool> {
-        let Source::Days(first, last, then) = source else {
+    pub fn has_changed(&self, source: &JournalSource) -> Result<bool> {
+        let JournalSource::Days(first, last, then) = source else {
             return Ok(false);
         };
         let now = version(&self.database, *first, *last)?;
@@ -294,7 +308,7 @@ impl Journal {
         let mut stale = BTreeSet::new();
         for row in select.query_map((tool.as_str(), from, to), |row| row.try_into())? {
             let (day, first, last, version) = row?;
-            if self.has_changed(&Source::Days(first, last, version))? {
+            if self.has_changed(&JournalSource::Days(first, last, version))? {
                 stale.insert(day);
             }
         }
@@ -306,7 +320,7 @@ impl Journal {
         let select = "SELECT source FROM card_sources WHERE card_id = ?1
                       AND revision = (SELECT max(revision) FROM card_revisions WHERE card_id = ?1)";
         let mut sources = strings(&self.database, select, [card_id])?;
-        sources.retain(|source| Source::parse(source).is_some());
+        sources.retain(|source| JournalSource::parse(source).is_some());
         Ok(sources)
     }
 }

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::writing_tree::Writer;
-use super::{Audience, Hit, Journal, Question, Source, outbox, provenance, take_back};
+use super::writing_tree::WritingTree;
+use super::{Audience, Hit, Journal, JournalSource, SearchQuery, outbox, provenance, take_back};
 use crate::domain::Name;
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::sql::{Durability, Outcome, Script};
+use crate::sql::{Durability, SqlOutcome, SqlScript};
 
 /// What a query needs of the run that it is part of.
-pub struct Surroundings<'a> {
+pub struct QueryContext<'a> {
     /// Describes the writing tree. It is called inside the transaction of a query that writes.
-    pub writer: &'a dyn Fn() -> Result<Writer>,
+    pub writer: &'a dyn Fn() -> Result<WritingTree>,
     /// Answers a `search()`. It is called with no transaction open.
-    pub search: &'a dyn Fn(&Question) -> Result<Vec<Hit>>,
+    pub search: &'a dyn Fn(&SearchQuery) -> Result<Vec<Hit>>,
 }
 
 impl Journal {
@@ -22,14 +22,14 @@ impl Journal {
     /// the script read.
     pub fn run(
         &self,
-        script: &Script,
-        surroundings: &Surroundings,
-    ) -> Result<(Outcome, BTreeSet<Source>)> {
+        script: &SqlScript,
+        context: &QueryContext,
+    ) -> Result<(SqlOutcome, BTreeSet<JournalSource>)> {
         let mut found = BTreeSet::new();
         self.searches.lock().answered.clear();
         loop {
             let result = self.database.transaction(script, Durability::Full, || {
-                self.attempt(script, surroundings, &found)
+                self.attempt(script, context, &found)
             });
             let question = self.searches.lock().unanswered.take();
             let has_room = self.searches.lock().answered.len() < limits::SEARCHES;
@@ -40,12 +40,12 @@ impl Journal {
                 return result;
             }
 
-            let hits = (surroundings.search)(&question)?;
+            let hits = (context.search)(&question)?;
             for hit in &hits {
                 if let Some(id) = &hit.entry_id {
-                    found.insert(Source::Note(id.clone()));
+                    found.insert(JournalSource::Note(id.clone()));
                 } else if let Some(id) = &hit.session_id {
-                    found.insert(Source::Chat(id.clone()));
+                    found.insert(JournalSource::Chat(id.clone()));
                 }
             }
             self.searches
@@ -58,12 +58,12 @@ impl Journal {
     /// Runs the script once. `found` are the notes and chats that its searches have returned.
     fn attempt(
         &self,
-        script: &Script,
-        surroundings: &Surroundings,
-        found: &BTreeSet<Source>,
-    ) -> Result<(Outcome, BTreeSet<Source>)> {
+        script: &SqlScript,
+        context: &QueryContext,
+        found: &BTreeSet<JournalSource>,
+    ) -> Result<(SqlOutcome, BTreeSet<JournalSource>)> {
         let connection = &self.database;
-        let execute = || -> Result<(Outcome, BTreeSet<Source>)> {
+        let execute = || -> Result<(SqlOutcome, BTreeSet<JournalSource>)> {
             let outcome = connection.execute_script(script)?;
             let mut used = provenance::used_by(connection, script, &outcome)?;
             used.extend(found.iter().cloned());
@@ -73,7 +73,7 @@ impl Journal {
             return execute();
         }
 
-        let mark = outbox::Mark::now(connection)?;
+        let mark = outbox::OutboxMark::now(connection)?;
         let last_revision = "SELECT coalesce(max(rowid), 0) FROM note_revisions";
         let last_revision = connection
             .prepare_cached(last_revision)?
@@ -83,13 +83,13 @@ impl Journal {
         let cards = mark.cards_written()?;
         let card_id = self.last_card(&cards, &script.caller.root_tool)?;
 
-        let writer = (surroundings.writer)()?;
+        let writer = (context.writer)()?;
         let mut sources = used.clone();
         sources.extend(
             writer
                 .sources
                 .iter()
-                .filter_map(|source| Source::parse(source)),
+                .filter_map(|source| JournalSource::parse(source)),
         );
         for card_id in &cards {
             take_back::show_subject(connection, card_id)?;
@@ -97,7 +97,7 @@ impl Journal {
             writer.wrote_card(connection, card_id)?;
         }
         writer.wrote_notes(connection, last_revision, &sources)?;
-        Ok((Outcome { card_id, ..outcome }, used))
+        Ok((SqlOutcome { card_id, ..outcome }, used))
     }
 
     /// The last of the written cards that still exists. Fails if any is another tool's.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::forgotten::Forgotten;
 use super::withdrawal::{TAKEN_BACK, Withdrawal, withdraw};
-use super::{Journal, Source, daily_note, strings};
+use super::{Journal, JournalSource, daily_note, strings};
 use crate::domain::markdown;
 use crate::error::{Error, Result};
 use crate::{limits, text};
@@ -33,28 +33,28 @@ const CHAT_TABLES: &[(&str, &str)] = &[
 
 impl Journal {
     /// Finds a note by the start of its id. It may be private, or its file long gone.
-    pub fn note_to_forget(&self, start: &str) -> Result<Source> {
+    pub fn note_to_forget(&self, start: &str) -> Result<JournalSource> {
         let ids = "SELECT entry_id AS id FROM notes UNION SELECT entry_id FROM note_revisions UNION SELECT entry_id FROM private_notes
                    UNION SELECT 'file:' || path FROM mirror_files UNION SELECT substr(source, 6) FROM card_sources WHERE source GLOB 'note:*'
                    UNION SELECT substr(source, 6) FROM note_sources WHERE source GLOB 'note:*'
                    UNION SELECT substr(source, 13) FROM card_sources WHERE source GLOB 'quoted:note:*'";
-        self.whole_id(ids, start, "note").map(Source::Note)
+        self.whole_id(ids, start, "note").map(JournalSource::Note)
     }
 
-    pub fn chat_to_forget(&self, start: &str) -> Result<Source> {
+    pub fn chat_to_forget(&self, start: &str) -> Result<JournalSource> {
         self.whole_id(
             "SELECT session_id AS id FROM private_and_other_chats",
             start,
             "chat",
         )
-        .map(Source::Chat)
+        .map(JournalSource::Chat)
     }
 
-    pub fn card_to_forget(&self, start: &str) -> Result<Source> {
+    pub fn card_to_forget(&self, start: &str) -> Result<JournalSource> {
         let ids = format!(
             "SELECT DISTINCT card_id AS id FROM private_and_other_card_revisions WHERE content <> '{TAKEN_BACK}'"
         );
-        self.whole_id(&ids, start, "card").map(Source::Card)
+        self.whole_id(&ids, start, "card").map(JournalSource::Card)
     }
 
     /// Removes a note or a chat for good, and calls `look` with its withdrawals. Unless `is_meant`,
@@ -63,7 +63,7 @@ impl Journal {
     /// A private file's text is not in the journal, so it is read from `notes_dir`.
     pub(super) fn remove<T>(
         &self,
-        source: &Source,
+        source: &JournalSource,
         notes_dir: Option<&Path>,
         is_meant: bool,
         look: impl FnOnce(&[Withdrawal]) -> Result<T>,
@@ -73,11 +73,11 @@ impl Journal {
             rusqlite::TransactionBehavior::Immediate,
         )?;
         let (id, key, tables) = match source {
-            Source::Chat(id) => (id, "session_id", CHAT_TABLES),
-            Source::Note(id) => (id, "entry_id", NOTE_TABLES),
+            JournalSource::Chat(id) => (id, "session_id", CHAT_TABLES),
+            JournalSource::Note(id) => (id, "entry_id", NOTE_TABLES),
             // A card's texts are erased later, with all else that was made from it.
-            Source::Card(id) => (id, "card_id", &[][..]),
-            Source::Days(..) => return Err(Error::own_fault()),
+            JournalSource::Card(id) => (id, "card_id", &[][..]),
+            JournalSource::Days(..) => return Err(Error::own_fault()),
         };
 
         transaction.execute("UPDATE mirror SET is_writing = 1", [])?;
@@ -90,7 +90,7 @@ impl Journal {
             )?);
         }
         transaction.execute("UPDATE mirror SET is_writing = 0", [])?;
-        if let Source::Card(_) = source {
+        if let JournalSource::Card(_) = source {
             let select = "SELECT content FROM private_and_other_card_revisions WHERE card_id = ? AND content <> ?";
             texts = strings(&transaction, select, (id, TAKEN_BACK))?;
         }

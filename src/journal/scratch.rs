@@ -1,8 +1,8 @@
 //! What `tools test` needs of a journal, outside any run.
 
-use super::{Journal, NewNote, Surroundings};
+use super::{Journal, NewNote, QueryContext};
 use crate::error::Result;
-use crate::sql::{self, Durability, Outcome, Script};
+use crate::sql::{self, Durability, SqlOutcome, SqlScript};
 
 impl Journal {
     pub fn add_note_as(&self, entry_id: &str, note: &NewNote) -> Result<()> {
@@ -12,12 +12,12 @@ impl Journal {
     }
 
     /// Runs a script that is no part of a run. Its searches find nothing.
-    pub fn run_alone(&self, script: &Script) -> Result<Outcome> {
-        let surroundings = Surroundings {
+    pub fn run_alone(&self, script: &SqlScript) -> Result<SqlOutcome> {
+        let context = QueryContext {
             writer: &|| Ok(Default::default()),
             search: &|_| Ok(Vec::new()),
         };
-        let (outcome, _) = self.run(script, &surroundings)?;
+        let (outcome, _) = self.run(script, &context)?;
         Ok(outcome)
     }
 }

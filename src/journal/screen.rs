@@ -2,9 +2,9 @@
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::privacy::Rule;
+use super::privacy::PrivacyRule;
 use super::withdrawal::{Arrival, take_revision_back, withdraw};
-use super::{Privacy, Source, moved, screen_chats, strings};
+use super::{JournalSource, Privacy, moved, screen_chats, strings};
 use crate::domain::{Object, markdown};
 use crate::error::Result;
 
@@ -92,7 +92,7 @@ fn screen_note(
     } else {
         hide(connection, id)?
     };
-    let source = Source::Note(id.to_owned());
+    let source = JournalSource::Note(id.to_owned());
     if arrival == Arrival::Earlier && !taken.is_empty() {
         withdraw(connection, &source, &taken.join("\n"), false)?;
     }
@@ -100,7 +100,7 @@ fn screen_note(
     match rules[..] {
         // A note that a tool gathered is mostly from notes that are still shared, so its sentences
         // are not recorded as private.
-        [Rule::MadeFromPrivate, ..] => {}
+        [PrivacyRule::MadeFromPrivate, ..] => {}
         [_, ..] => moved::note_private(connection, &source, &whole)?,
         [] => {
             let (shared, comments) = markdown::split_comments(&whole);
@@ -121,7 +121,7 @@ pub fn verdict(
     privacy: &Privacy,
     table: &str,
     id: &str,
-) -> Result<Option<(Vec<Rule>, String)>> {
+) -> Result<Option<(Vec<PrivacyRule>, String)>> {
     let select = format!(
         "SELECT content, tags, metadata, entry_id IN taken_notes FROM {table} WHERE entry_id = ?"
     );
@@ -131,7 +131,7 @@ pub fn verdict(
         let metadata: Object = serde_json::from_value(row.get(2)?).unwrap_or_default();
         let mut rules = privacy.rules_for_note(&content, &tags, &metadata);
         if row.get(3)? {
-            rules.push(Rule::MadeFromPrivate);
+            rules.push(PrivacyRule::MadeFromPrivate);
         }
         Ok((rules, content))
     };

@@ -2,21 +2,21 @@
 
 use rusqlite::Connection;
 
-use super::privacy::Rule;
+use super::privacy::PrivacyRule;
 use super::withdrawal::{Arrival, withdraw};
-use super::{Privacy, Source, moved, strings, text_of};
+use super::{JournalSource, Privacy, moved, strings, text_of};
 use crate::domain::markdown;
 use crate::error::Result;
 
 /// The rules that a chat meets. A private mark in its title or in any message makes the whole chat
 /// private.
-pub fn rules_for(connection: &Connection, privacy: &Privacy, id: &str) -> Result<Vec<Rule>> {
+pub fn rules_for(connection: &Connection, privacy: &Privacy, id: &str) -> Result<Vec<PrivacyRule>> {
     let titles = "SELECT title FROM chats WHERE session_id = ?1 UNION ALL SELECT title FROM private_chats WHERE session_id = ?1";
     let mut rules = Vec::new();
     for title in strings(connection, titles, [id])? {
         rules.extend(privacy.marks_in(&title));
         if !markdown::comments(&title).is_empty() {
-            rules.push(Rule::Comment);
+            rules.push(PrivacyRule::Comment);
         }
     }
     let mut select = connection.prepare_cached(
@@ -31,7 +31,7 @@ pub fn rules_for(connection: &Connection, privacy: &Privacy, id: &str) -> Result
 /// Screens the chats that changed. Call it inside a write transaction.
 pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> Result<()> {
     for id in strings(connection, "SELECT session_id FROM unscreened_chats", [])? {
-        let source = Source::Chat(id.clone());
+        let source = JournalSource::Chat(id.clone());
         let is_hidden = !rules_for(connection, privacy, &id)?.is_empty();
         let taken = if is_hidden {
             hide(connection, &id)?

@@ -1,10 +1,10 @@
 //! Carries out withdrawals in both databases. A tree that read a note is stopped; one that quotes it is only withheld.
 
+use super::impact::WithdrawalImpact;
 use super::leftovers::Leftovers;
 use super::provenance::as_quoted;
-use super::reach::Reach;
-use super::withdrawal::{Effect, Traces, Withdrawal};
-use super::{Journal, Setup, Source};
+use super::withdrawal::{Traces, Withdrawal, WithdrawalEffect};
+use super::{Journal, JournalSource, Setup};
 use crate::domain::{Ending, Run};
 use crate::error::{Code, Context, Result};
 use crate::sql::Durability;
@@ -33,15 +33,16 @@ impl Journal {
     }
 
     /// What `forget` would erase, and what it would leave. It changes nothing.
-    pub fn reach_of_forgetting(
+    pub fn impact_of_forgetting(
         &self,
         session: &Session,
-        source: &Source,
-    ) -> Result<(Reach, Leftovers)> {
+        source: &JournalSource,
+    ) -> Result<(WithdrawalImpact, Leftovers)> {
         let look = |withdrawals: &[Withdrawal]| {
             let traces = self.traces(withdrawals)?;
-            let all = Reach::find(session, self, &traces, Effect::Bar)?.derived;
-            let erased = Reach::find(session, self, &traces, Effect::Erase)?;
+            let all =
+                WithdrawalImpact::find(session, self, &traces, WithdrawalEffect::Bar)?.derived;
+            let erased = WithdrawalImpact::find(session, self, &traces, WithdrawalEffect::Erase)?;
             let left = self.leftovers(&session.workspace, &traces, &all, &erased.derived)?;
             Ok((erased, left))
         };
@@ -49,7 +50,7 @@ impl Journal {
         self.remove(source, notes_dir.as_deref(), false, look)
     }
 
-    pub fn forget(&self, session: &Session, source: &Source) -> Result<()> {
+    pub fn forget(&self, session: &Session, source: &JournalSource) -> Result<()> {
         let notes_dir = session.workspace.notes_dir();
         self.remove(source, notes_dir.as_deref(), true, |_| Ok(()))?;
         self.settle(session)
@@ -58,7 +59,11 @@ impl Journal {
     /// Carries out and closes the open withdrawals, the mildest effect first.
     pub(super) fn settle(&self, session: &Session) -> Result<()> {
         let mut open = self.withdrawals()?;
-        for effect in [Effect::Withhold, Effect::Bar, Effect::Erase] {
+        for effect in [
+            WithdrawalEffect::Withhold,
+            WithdrawalEffect::Bar,
+            WithdrawalEffect::Erase,
+        ] {
             let these: Vec<Withdrawal> = open
                 .extract_if(.., |withdrawal| withdrawal.effect == effect)
                 .collect();
@@ -66,7 +71,7 @@ impl Journal {
                 continue;
             }
             let traces = self.traces(&these)?;
-            if effect != Effect::Erase {
+            if effect != WithdrawalEffect::Erase {
                 if self.carry_out(session, &traces, effect)? {
                     self.close_withdrawals(&these, || Ok(()))?;
                 }
@@ -74,8 +79,8 @@ impl Journal {
             }
             // What was made from a forgotten text, and is not erased with it, must still become
             // private.
-            self.carry_out(session, &traces, Effect::Bar)?;
-            if self.carry_out(session, &traces, Effect::Erase)? {
+            self.carry_out(session, &traces, WithdrawalEffect::Bar)?;
+            if self.carry_out(session, &traces, WithdrawalEffect::Erase)? {
                 return self.close_withdrawals(&these, || {
                     self.erase_ended_trees(session)?;
                     Self::scrub(&session.workspace.state_dir)
@@ -90,23 +95,29 @@ impl Journal {
 
     /// Returns whether the withdrawals can be closed. They stay open while a tree that read a
     /// source is still running, as it may write more.
-    fn carry_out(&self, session: &Session, traces: &Traces, effect: Effect) -> Result<bool> {
+    fn carry_out(
+        &self,
+        session: &Session,
+        traces: &Traces,
+        effect: WithdrawalEffect,
+    ) -> Result<bool> {
         let store = &session.store;
-        let erases = effect == Effect::Erase;
-        let mut reach = Reach::find(session, self, traces, effect)?;
+        let erases = effect == WithdrawalEffect::Erase;
+        let mut impact = WithdrawalImpact::find(session, self, traces, effect)?;
         // This comes first, so that a tree which is cancelled below hands nothing on to a `finally`.
-        withhold(store, &reach, traces, erases)?;
+        withhold(store, &impact, traces, erases)?;
         // What a tree makes from now on inherits its mark. A second search finds what it made
         // during the first.
-        if !reach.quoting_events.is_empty() || reach.runs.iter().any(|run| !run.status().is_final())
+        if !impact.quoting_events.is_empty()
+            || impact.runs.iter().any(|run| !run.status().is_final())
         {
-            reach = Reach::find(session, self, traces, effect)?;
-            withhold(store, &reach, traces, erases)?;
+            impact = WithdrawalImpact::find(session, self, traces, effect)?;
+            withhold(store, &impact, traces, erases)?;
         }
 
         let mut is_over = true;
-        for run in &reach.runs {
-            if reach.dependents.contains(&run.cid) && !run.status().is_final() {
+        for run in &impact.runs {
+            if impact.dependents.contains(&run.cid) && !run.status().is_final() {
                 let is_at_rest = |tx: &Transaction, _: &Run| tx.is_at_rest(run.cid);
                 let ending = Ending::Cancelled(WHY_CANCELLED.into());
                 let closed = pipeline::close_tree(session, run.cid, ending, is_at_rest)?;
@@ -114,8 +125,8 @@ impl Journal {
             }
         }
 
-        self.take_back(&reach.derived, &reach.quoting, traces, erases)?;
-        for file in &reach.files {
+        self.take_back(&impact.derived, &impact.quoting, traces, erases)?;
+        for file in &impact.files {
             std::fs::remove_file(file).context(|| format!("cannot remove {}", file.display()))?;
         }
         Ok(is_over)
@@ -141,14 +152,14 @@ impl Journal {
 }
 
 /// Marks the affected trees and events in the graph, and drops the events that came from a source.
-fn withhold(store: &Store, reach: &Reach, traces: &Traces, erases: bool) -> Result<()> {
+fn withhold(store: &Store, impact: &WithdrawalImpact, traces: &Traces, erases: bool) -> Result<()> {
     let quoting = Withholding {
         is_barred: false,
         awaits_erasure: erases,
     };
     store.write(Durability::Full, |tx| {
-        for run in &reach.runs {
-            let is_barred = reach.dependents.contains(&run.cid);
+        for run in &impact.runs {
+            let is_barred = impact.dependents.contains(&run.cid);
             let withholding = Withholding {
                 is_barred,
                 ..quoting
@@ -156,16 +167,16 @@ fn withhold(store: &Store, reach: &Reach, traces: &Traces, erases: bool) -> Resu
             tx.withhold_tree(run.cid, withholding)?;
             // A later `forget` finds the tree by this record, when the text is no longer there to
             // be compared.
-            if reach.quoting_trees.contains(&run.cid)
+            if impact.quoting_trees.contains(&run.cid)
                 && let Some(source) = traces.only_source()
             {
                 tx.add_sources(run.cid, &[as_quoted(source)])?;
             }
         }
-        for event in &reach.own_events {
+        for event in &impact.own_events {
             tx.drop_waiting_event(event)?;
         }
-        for event in &reach.quoting_events {
+        for event in &impact.quoting_events {
             tx.withhold_waiting_event(event, quoting)?;
         }
         tx.remove_marks_without_runs()

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::privacy::{Privacy, Rule, once_each};
+use super::privacy::{Privacy, PrivacyRule, once_each};
 use super::vault::Vault;
 use crate::clock::Zone;
 use crate::error::{Error, Result};
@@ -52,7 +52,7 @@ impl Setup {
     }
 
     /// The rules that a file's path meets, by the name under which it was found or by its real one.
-    pub(super) fn rules_for_path(&self, name: &Path, path: &Path) -> Vec<Rule> {
+    pub(super) fn rules_for_path(&self, name: &Path, path: &Path) -> Vec<PrivacyRule> {
         let mut rules = self.privacy.rules_for_name(name);
         if self.privacy.has_path_rules()
             && let Some(real) = self.real_name(path)
@@ -60,7 +60,7 @@ impl Setup {
             rules.extend(self.privacy.rules_for_name(&real));
         }
         if self.vault.as_ref().is_some_and(|vault| vault.hides(path)) {
-            rules.push(Rule::HiddenByVault);
+            rules.push(PrivacyRule::HiddenByVault);
         }
         once_each(rules)
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::phrases::Phrases;
 use super::provenance::BEGUN_BY_TOOLS;
-use super::{Journal, Source, daily_note, strings, text_of};
+use super::{Journal, JournalSource, daily_note, strings, text_of};
 use crate::error::Result;
 
 /// What stands among the revisions for a text that was taken back, so that the numbers stay.
@@ -20,12 +20,12 @@ pub struct Withdrawal {
     id: i64,
     pub source: String,
     text: String,
-    pub effect: Effect,
+    pub effect: WithdrawalEffect,
 }
 
 /// What becomes of all that was made from a withdrawn source.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Effect {
+pub enum WithdrawalEffect {
     /// It is kept from models and remote clients.
     Withhold,
     /// It is withheld, and the runs that read the source are stopped.
@@ -54,11 +54,11 @@ impl Traces {
 /// Records a withdrawal of `text`. The note's title goes with it, as that may be quoted too.
 pub fn withdraw(
     connection: &Connection,
-    source: &Source,
+    source: &JournalSource,
     text: &str,
     is_forgotten: bool,
 ) -> Result<()> {
-    let title = if let Source::Note(id) = source {
+    let title = if let JournalSource::Note(id) = source {
         daily_note::title(id, &Value::Null)
     } else {
         None
@@ -89,11 +89,11 @@ impl Journal {
                 source: row.get(1)?,
                 text: row.get(2)?,
                 effect: if row.get(3)? {
-                    Effect::Erase
+                    WithdrawalEffect::Erase
                 } else if row.get(4)? {
-                    Effect::Withhold
+                    WithdrawalEffect::Withhold
                 } else {
-                    Effect::Bar
+                    WithdrawalEffect::Bar
                 },
             })
         };

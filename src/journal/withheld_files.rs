@@ -27,7 +27,7 @@ impl Journal {
     /// Finds what a tool that reads files must keep back. That includes the whole trash and all
     /// backups, since nobody can tell what those are copies of.
     pub fn withheld_files(&self, setup: &Setup, cards_dir: Option<&Path>) -> Result<WithheldFiles> {
-        let mut judge = Judge {
+        let mut judge = WithheldFileFinder {
             setup,
             forgotten: Forgotten::load(&self.database)?,
             template: vault::stored_template(&self.database)?,
@@ -75,7 +75,7 @@ impl Journal {
     }
 }
 
-struct Judge<'a> {
+struct WithheldFileFinder<'a> {
     setup: &'a Setup,
     forgotten: Forgotten,
     template: String,
@@ -89,7 +89,7 @@ struct Judge<'a> {
     found: WithheldFiles,
 }
 
-impl Judge<'_> {
+impl WithheldFileFinder<'_> {
     fn walk_notes(&mut self, notes_dir: &Path) -> Result<()> {
         // The vault's root may lie above `notes_dir`.
         let root = self

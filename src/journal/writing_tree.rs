@@ -7,20 +7,20 @@ use serde_json::json;
 
 use super::provenance::as_quoted;
 use super::take_back::{ADD_CARD_SOURCE, take_card_back, take_note_back};
-use super::{Source, strings};
+use super::{JournalSource, strings};
 use crate::domain::RunId;
 use crate::error::Result;
 
 /// The tree of runs whose SQL is writing to the journal.
 #[derive(Default)]
-pub struct Writer {
+pub struct WritingTree {
     pub cid: Option<RunId>,
     /// The sources that the tree has read so far, and those that it is known to quote.
     pub sources: Vec<String>,
     pub is_withheld: bool,
 }
 
-impl Writer {
+impl WritingTree {
     /// The source that stands for this tree, such as `run:ID`.
     fn mark(&self, kind: &str) -> String {
         self.cid
@@ -54,7 +54,7 @@ impl Writer {
         &self,
         connection: &Connection,
         mark: i64,
-        read: &BTreeSet<Source>,
+        read: &BTreeSet<JournalSource>,
     ) -> Result<()> {
         let written = strings(
             connection,
@@ -75,13 +75,13 @@ impl Writer {
             "SELECT entry_id FROM note_sources WHERE source = ?",
             [&first],
         )?;
-        let own: BTreeSet<Source> = own.into_iter().map(Source::Note).collect();
+        let own: BTreeSet<JournalSource> = own.into_iter().map(JournalSource::Note).collect();
         let mut sources = vec![self.mark("run")];
         sources.extend(self.quotations().cloned());
         sources.extend(
             read.difference(&own)
-                .filter(|source| !matches!(source, Source::Days(..)))
-                .map(Source::to_string),
+                .filter(|source| !matches!(source, JournalSource::Days(..)))
+                .map(JournalSource::to_string),
         );
 
         let add = "INSERT OR IGNORE INTO note_sources SELECT ?1, value FROM json_each(?2) WHERE value <> 'note:' || ?1";

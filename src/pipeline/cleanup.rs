@@ -35,20 +35,20 @@ pub struct WorkResult {
 
 /// Gives up the clean-up that `root` was queued for, so that cancelling `root` does not queue it again.
 pub fn waive(tx: &Transaction, root: &Run) -> Result<()> {
-    if let Some(mut pending) = tx.debt_of::<PendingCleanup>(root.run_id)?
+    if let Some(mut pending) = tx.pending_cleanup_of::<PendingCleanup>(root.run_id)?
         && !pending.path.is_empty()
     {
         pending.is_waived = true;
-        tx.put_debt(root, &pending)?;
+        tx.put_pending_cleanup(root, &pending)?;
     }
     Ok(())
 }
 
 /// Queues the clean-ups that are still pending when a tree ends. They run one at a time, calls before their callers.
 pub fn queue_pending(tx: &Transaction, root: &Run, origin: &Origin) -> Result<()> {
-    for unfinished_run in tx.debtors_in(root.cid)? {
-        let pending: PendingCleanup = tx.debt_of(unfinished_run)?.unwrap_or_default();
-        tx.settle_debt(unfinished_run)?;
+    for unfinished_run in tx.runs_with_pending_cleanup(root.cid)? {
+        let pending: PendingCleanup = tx.pending_cleanup_of(unfinished_run)?.unwrap_or_default();
+        tx.remove_pending_cleanup(unfinished_run)?;
         let Some(unfinished_run) = tx.run(unfinished_run)? else {
             continue;
         };
@@ -121,7 +121,7 @@ fn queue(
         ..NewRun::default()
     };
     tx.add_run(&run, &new_run, tx.catalog_id(unfinished_run.run_id)?)?;
-    tx.put_debt(&run, &pending)?;
+    tx.put_pending_cleanup(&run, &pending)?;
 
     for call in tx.calls_of(unfinished_run)?.iter().rev() {
         if call.parent_attempt == unfinished_run.attempts.max(1) && is_needed_by_cleanup(tx, call)?
@@ -149,7 +149,9 @@ fn path_of_tools(store: &Store, unfinished_run: &Run, origin: &Origin) -> Result
     let runs = store.path_to(unfinished_run)?;
     let mut path: Vec<Name> = runs.into_iter().map(|run| run.tool_name).collect();
     if origin.cleans_up_after.is_some() {
-        let above: PendingCleanup = store.debt_of(unfinished_run.cid)?.unwrap_or_default();
+        let above: PendingCleanup = store
+            .pending_cleanup_of(unfinished_run.cid)?
+            .unwrap_or_default();
         path.splice(..1, above.path);
     }
     Ok(path)

@@ -12,7 +12,7 @@ use crate::domain::{RunId, Status};
 use crate::error::{Error, Result};
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{CallOutline, Mark};
+use crate::store::{CallOutline, HistoryPosition};
 
 /// Which run of a dependency can stand for a new call of it.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub struct SharedDep {
     pub reuse: Reuse,
     /// Failures up to this point in history are not shared, so that another attempt of the caller runs the dependency
     /// again.
-    pub failures_after: Option<Mark>,
+    pub failures_after: Option<HistoryPosition>,
 }
 
 /// What a call of a dependency finds in its tree.

@@ -10,10 +10,10 @@ use super::gate::budget::CostMeter;
 use crate::domain::{Run, RunId, Stream};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::sql::{self, Durability, Outcome, Script};
+use crate::sql::{self, Durability, SqlOutcome, SqlScript};
 use crate::workspace::{Embed, JournalReader, QueryRemark, Session};
 
-pub fn query(permit: &Permit, script: &Script) -> Result<Outcome> {
+pub fn query(permit: &Permit, script: &SqlScript) -> Result<SqlOutcome> {
     let tree = permit.tree();
     let session = tree.recorder.session;
     let cid = cid_of(permit);

@@ -17,7 +17,7 @@ use crate::events::{
 };
 use crate::limits;
 use crate::mask::Mask;
-use crate::store::{Failures, Miss, Slot, SlotState, SlowRun, Store, Transaction, UndoneDay};
+use crate::store::{FailureStreak, Miss, Slot, SlotState, SlowRun, Store, Transaction, UndoneDay};
 use crate::text::terminal;
 use crate::workspace::Session;
 
@@ -173,7 +173,7 @@ impl<'a> Publisher<'a> {
             return Ok(false);
         }
         if let Some(within) = trigger.and_then(|trigger| trigger.expect_success_within)
-            && let Some(hanging) = tx.oldest_going_slot(name)?
+            && let Some(hanging) = tx.oldest_running_slot(name)?
             && hanging.deadline(within) < tx.now()
         {
             return Ok(false);
@@ -277,7 +277,7 @@ impl<'a> Publisher<'a> {
         tx: &Transaction,
         run: &Run,
         trigger: Option<&Name>,
-        failures: Option<Failures>,
+        failures: Option<FailureStreak>,
     ) -> Result<()> {
         let details = json!({
             "trigger_name": trigger_label(trigger),

@@ -14,7 +14,7 @@ use crate::process;
 use crate::remote;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{Decision, Owner, Sign, SlowRun, Transaction, Verdict};
+use crate::store::{ApprovalVerdict, Decision, Owner, RecoveryCandidate, SlowRun, Transaction};
 use crate::workspace::{Session, Workspace};
 
 /// How long `cancel` waits for the run to end. It is longer than a command's grace period.
@@ -26,18 +26,21 @@ pub fn recover(session: &Session) -> Result<Vec<Run>> {
     let store = &session.store;
     let now = store.now();
     let mut ended = Vec::new();
-    for sign in store.signs_of_work(now)? {
+    for sign in store.recovery_candidates(now)? {
         match sign {
             // A queued `finally` waits for any process, and this one may be able to run it.
-            Sign::UnkeptCleanup => store.bell().ring(),
-            Sign::Owner(owner) if store.is_alive(owner) => {}
-            Sign::Owner(dead) => {
+            RecoveryCandidate::UnkeptCleanup => store.bell().ring(),
+            RecoveryCandidate::Owner(owner) if store.is_alive(owner) => {}
+            RecoveryCandidate::Owner(dead) => {
                 ended.extend(clear_up_after(session, dead)?);
-                if store.signs_of_work(now)?.contains(&Sign::UnkeptCleanup) {
+                if store
+                    .recovery_candidates(now)?
+                    .contains(&RecoveryCandidate::UnkeptCleanup)
+                {
                     store.bell().ring();
                 }
             }
-            Sign::ExpiredRequest => {
+            RecoveryCandidate::ExpiredRequest => {
                 for call in store.expired_approvals(now)? {
                     ended.extend(expire(session, call)?);
                 }
@@ -176,7 +179,7 @@ fn expire(session: &Session, call: RunId) -> Result<Option<Run>> {
     let decide = |tx: &Transaction| {
         tx.decide(
             call,
-            &Decision::by_user(Verdict::Expired, "expiry", tx.now()),
+            &Decision::by_user(ApprovalVerdict::Expired, "expiry", tx.now()),
         )
     };
     match store.run(call)? {

@@ -162,7 +162,7 @@ fn stored_tools(session: &Session, run_id: RunId) -> Result<Vec<Tool>> {
 /// edit made since that work began must not reach it.
 fn keep_pending_finally(session: &Session, cid: RunId, catalog: &mut Catalog) -> Result<()> {
     let mut seen = HashSet::new();
-    for unfinished_run in session.store.debtors_in(cid)? {
+    for unfinished_run in session.store.runs_with_pending_cleanup(cid)? {
         if let Some(run) = session.store.run(unfinished_run)?
             && seen.insert(run.tool_name.clone())
         {
@@ -175,7 +175,7 @@ fn keep_pending_finally(session: &Session, cid: RunId, catalog: &mut Catalog) ->
 /// The catalog and the lineage of a queued clean-up: its tool as its run had it, under all the limits of the runs above
 /// that.
 fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
-    let pending: PendingCleanup = session.store.debt_of(cid)?.unwrap_or_default();
+    let pending: PendingCleanup = session.store.pending_cleanup_of(cid)?.unwrap_or_default();
     let Some((unfinished_run, callers)) = pending.path.split_last() else {
         return Err(Error::failed(
             "the run that it cleans up after has been removed",
@@ -251,8 +251,10 @@ impl<'a> Resumption<'a> {
                 gate::check_needs(&workspace, &self.catalog, tool)?;
             }
         }
-        for unfinished_run in store.debtors_in(call.cid)? {
-            let pending: PendingCleanup = store.debt_of(unfinished_run)?.unwrap_or_default();
+        for unfinished_run in store.runs_with_pending_cleanup(call.cid)? {
+            let pending: PendingCleanup = store
+                .pending_cleanup_of(unfinished_run)?
+                .unwrap_or_default();
             if let Some(values) = pending.values {
                 values.check(&workspace)?;
             }

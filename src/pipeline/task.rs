@@ -9,7 +9,7 @@ use crate::domain::{
 };
 use crate::error::{Code, Error, Result};
 use crate::sandbox;
-use crate::store::{Mark, Store};
+use crate::store::{HistoryPosition, Store};
 
 /// A tool and its checked input.
 pub struct Task {
@@ -114,7 +114,7 @@ pub struct Lineage {
     /// A template, a schema, a model or a program reads the call's output. Unlike the rest, this is not inherited.
     pub is_read: bool,
     /// Where history stood when a run above last began another attempt.
-    pub reattempted: Option<Mark>,
+    pub reattempted: Option<HistoryPosition>,
     /// A retry was sent back to a step, and this call is at or after that step. So its `deps` are repeated too.
     pub is_redone: bool,
     pub critical_path: CriticalPath,

@@ -6,7 +6,7 @@ use super::cleanup;
 use super::publish::Publisher;
 use crate::domain::{Ending, Run, State};
 use crate::error::{Error, Result};
-use crate::store::{Decision, NewRun, ResumeData, Transaction, Verdict};
+use crate::store::{ApprovalVerdict, Decision, NewRun, ResumeData, Transaction};
 
 /// A run's next state, and what is stored with it.
 pub struct StateChange<'a> {
@@ -132,7 +132,7 @@ fn close_request(tx: &Transaction, run: &Run) -> Result<()> {
         return Ok(());
     };
     if request.decision.is_none() {
-        let decision = Decision::by_user(Verdict::Cancelled, "cancel", tx.now());
+        let decision = Decision::by_user(ApprovalVerdict::Cancelled, "cancel", tx.now());
         tx.decide(run.run_id, &decision)?;
     }
     if run.started_at.is_none() {

@@ -3,7 +3,7 @@
 use crate::domain::{Cause, Name, Overlap, Word};
 use crate::error::Result;
 use crate::sql::Durability;
-use crate::store::{Claim, Job, JobKind, Owner, Store};
+use crate::store::{Job, JobKind, Owner, OwnerClaim, Store};
 use crate::{limits, process};
 
 /// Which jobs a worker takes, besides those that its own process keeps.
@@ -43,7 +43,7 @@ pub struct Capacity<'a> {
 }
 
 /// Claims the next job. Its cost grows with the number of running jobs, not with the backlog.
-pub fn next(store: &Store, capacity: &Capacity) -> Result<Option<(Job, Claim)>> {
+pub fn next(store: &Store, capacity: &Capacity) -> Result<Option<(Job, OwnerClaim)>> {
     // An idle worker takes no write lock.
     if choose(store, capacity)?.is_none() {
         return Ok(None);

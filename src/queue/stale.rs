@@ -8,7 +8,7 @@ use super::days::{DayJob, Series, date_parameter};
 use super::fire::Firing;
 use crate::domain::{Name, Run, RunId, Status, Trigger};
 use crate::error::Result;
-use crate::journal::{Journal, Pool, Source};
+use crate::journal::{Journal, JournalSource, Pool};
 use crate::limits;
 use crate::mask::Mask;
 use crate::pipeline::Request;
@@ -91,7 +91,7 @@ fn has_more_to_read(session: &Session, pool: &Pool, cid: RunId) -> Result<bool> 
         .store
         .sources_of(cid)?
         .iter()
-        .filter_map(|source| Source::parse(source))
+        .filter_map(|source| JournalSource::parse(source))
     {
         if pool.lend(|journal| journal.has_changed(&source))? {
             return Ok(true);

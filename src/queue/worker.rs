@@ -21,7 +21,7 @@ use crate::domain::{Kind, Name, Span};
 use crate::error::{Code, Context, Error, Result};
 use crate::pipeline::JobOutcome;
 use crate::stop::{POLL_INTERVAL, Stop};
-use crate::store::{Claim, Job, JobKind, Owner};
+use crate::store::{Job, JobKind, Owner, OwnerClaim};
 use crate::workspace::{FileIdentity, Session};
 use crate::{events, limits, pipeline, process};
 
@@ -299,7 +299,7 @@ impl Dispatcher<'_, '_> {
         Ok(())
     }
 
-    fn claim_next(&mut self) -> Result<Option<(Job, Claim)>> {
+    fn claim_next(&mut self) -> Result<Option<(Job, OwnerClaim)>> {
         let workspace = &self.session.workspace;
         let (idle, busy): (Vec<_>, Vec<_>) =
             self.running.iter().partition(|running| running.is_idle());
@@ -338,7 +338,7 @@ impl Dispatcher<'_, '_> {
         claim::next(&self.session.store, &capacity)
     }
 
-    fn start(&mut self, job: Job, claim: Claim) -> Result<()> {
+    fn start(&mut self, job: Job, claim: OwnerClaim) -> Result<()> {
         let observer = self.worker.observer;
         let perform = self.perform;
         let mut session = self.session.clone();

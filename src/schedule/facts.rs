@@ -5,7 +5,7 @@ use super::{Rules, heartbeat};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Kind, Problem, Run, Trigger};
 use crate::error::{Code, Result};
-use crate::store::{Cursor, GoingSlot, Pause, SlowRun, Standing, UndoneDay};
+use crate::store::{Cursor, Pause, RunningSlot, SlowRun, Standing, UndoneDay};
 use crate::workspace::{Session, WhenBroken};
 
 pub struct Facts {
@@ -18,7 +18,7 @@ pub struct Facts {
     /// The latest failed run, while the trigger is failing and history still has that run.
     pub failed_run: Option<Run>,
     /// The oldest of the trigger's slots whose run is going on.
-    pub going: Option<GoingSlot>,
+    pub going: Option<RunningSlot>,
     /// The oldest of the trigger's runs that take far longer than usual.
     pub slow: Option<SlowRun>,
     /// The first slot in the ledger since the trigger was enabled, and since it last showed that it was not overdue.
@@ -91,7 +91,7 @@ impl Facts {
         }
         Ok(Self {
             undone_days: store.undone_days(name)?,
-            going: store.oldest_going_slot(name)?,
+            going: store.oldest_running_slot(name)?,
             own_problem: store.problems_of(Kind::Trigger, name)?.into_iter().next(),
             slow: store.slow_runs(Some(name))?.into_iter().next(),
             has_scheduler: heartbeat::are_ticks_arriving(workspace),

@@ -10,7 +10,7 @@ use crate::clock::Timestamp;
 use crate::domain::{Kind, Status, Word};
 use crate::error::Result;
 use crate::pipeline;
-use crate::store::{Allowance, OpenRun, OwedCleanup, Pause, Queued, Retry, Store};
+use crate::store::{Allowance, OpenRun, OwedCleanup, Pause, PendingRetry, Queued, Store};
 use crate::workspace::Session;
 
 const COMING_SHOWN: usize = 5;
@@ -28,7 +28,7 @@ pub struct Overview {
     /// The runs that wait for approval, or for their turn.
     pub waiting: Vec<OpenRun>,
     pub queued: Vec<Queued>,
-    pub retries: Vec<Retry>,
+    pub retries: Vec<PendingRetry>,
     pub next: Vec<Coming>,
     #[serde(skip)]
     pub triggers: Vec<TriggerReport>,

@@ -13,7 +13,7 @@ use crate::domain::builtin_events::{FILE_CHANGED, FILE_CREATED};
 use crate::domain::{Cause, Name, Object, Run, Status, Trigger, input};
 use crate::error::Result;
 use crate::events::BUILT_IN;
-use crate::store::{Entry, Slot};
+use crate::store::{DefinitionEntry, Slot};
 use crate::workspace::{Session, WhenBroken};
 
 const RECENT_SLOTS: u32 = 10;
@@ -74,7 +74,7 @@ impl TriggerReport {
         })
     }
 
-    fn of(session: &Session, entry: Entry<Trigger>) -> Result<Self> {
+    fn of(session: &Session, entry: DefinitionEntry<Trigger>) -> Result<Self> {
         let store = &session.store;
         let facts = Facts::of(session, entry.definition)?;
         let account = Account::of(&facts, 1);

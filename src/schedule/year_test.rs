@@ -12,7 +12,7 @@ use crate::pipeline::recover_jobs;
 use crate::queue::Duty;
 use crate::queue::claim::{self, Capacity};
 use crate::sql::Durability;
-use crate::store::{Claim, Job, Slot, SlotState, Store};
+use crate::store::{Job, OwnerClaim, Slot, SlotState, Store};
 use crate::surroundings::Surroundings;
 use crate::workspace::{Session, Workspace};
 
@@ -73,11 +73,11 @@ fn live_a_year(seed: u64) {
     // A fixed start makes the year the same each time; to the ledger, it is a clock being corrected.
     let mut now = START;
     let end = START + TimeDelta::days(366);
-    let mut going: Vec<(Job, Claim)> = Vec::new();
+    let mut going: Vec<(Job, OwnerClaim)> = Vec::new();
     let mut fired: BTreeMap<Name, Vec<Timestamp>> = BTreeMap::new();
     loop {
         let competitors = random.usize(1..=stores.len());
-        let mut taken: Vec<(Job, Claim)> = std::thread::scope(|scope| {
+        let mut taken: Vec<(Job, OwnerClaim)> = std::thread::scope(|scope| {
             let pass = |session: &Session| {
                 let store = &session.store;
                 store.write(Durability::Normal, recover_jobs).unwrap();

@@ -35,7 +35,12 @@ impl OfferedTools {
     pub fn checked(session: &Session, only: &[String], max_risk: Option<Risk>) -> Result<Self> {
         let store = &session.store;
         let mut names = store.tools_with_runs()?;
-        names.extend(store.homes(Kind::Tool)?.into_iter().map(|(name, _)| name));
+        names.extend(
+            store
+                .definition_files(Kind::Tool)?
+                .into_iter()
+                .map(|(name, _)| name),
+        );
         if !only.is_empty() {
             for entry in store.triggers()? {
                 if entry.definition.is_check_in() {

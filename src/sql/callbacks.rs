@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use chrono::NaiveDate;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 
-use super::rules::Rules;
+use super::rules::SqlRules;
 use crate::clock::{Clock, Zone};
 use crate::domain::Name;
 use crate::error::Error;
@@ -14,7 +14,7 @@ use crate::stop::Stop;
 
 /// On whose behalf a script runs.
 #[derive(Debug, Clone)]
-pub struct Caller {
+pub struct SqlCaller {
     pub root_tool: Name,
     pub today: NaiveDate,
     pub zone: Zone,
@@ -24,11 +24,11 @@ pub struct Caller {
 
 /// The state of the script in progress.
 #[derive(Default)]
-pub(super) struct Current {
+pub(super) struct ScriptState {
     /// Set only while a user's statement is prepared or run.
-    pub rules: Option<Rules>,
+    pub rules: Option<SqlRules>,
     pub stop: Option<Stop>,
-    pub caller: Option<Caller>,
+    pub caller: Option<SqlCaller>,
     pub tables_read: BTreeSet<String>,
     /// Why a callback ended the statement. SQLite itself only says "not authorized" or "interrupted".
     pub reason: Option<Error>,
@@ -36,12 +36,12 @@ pub(super) struct Current {
 
 /// The state that a connection shares with its callbacks and functions.
 #[derive(Clone)]
-pub(super) struct Shared {
-    current: Arc<Mutex<Current>>,
+pub(super) struct CallbackState {
+    current: Arc<Mutex<ScriptState>>,
     pub clock: Clock,
 }
 
-impl Shared {
+impl CallbackState {
     pub fn new(clock: Clock) -> Self {
         Self {
             current: Arc::default(),
@@ -49,11 +49,11 @@ impl Shared {
         }
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Current> {
+    pub fn lock(&self) -> MutexGuard<'_, ScriptState> {
         self.current.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn caller(&self) -> Option<Caller> {
+    pub fn caller(&self) -> Option<SqlCaller> {
         self.lock().caller.clone()
     }
 

@@ -12,13 +12,13 @@ use crate::domain::suggest;
 use crate::error::{Code, Error, Result};
 
 #[derive(Debug)]
-pub struct Fault {
+pub struct SqlFault {
     pub error: Error,
     /// The byte offset of the fault in the SQL.
     pub offset: Option<usize>,
 }
 
-impl From<Error> for Fault {
+impl From<Error> for SqlFault {
     fn from(error: Error) -> Self {
         Self {
             error,
@@ -37,7 +37,7 @@ pub enum Against<'a> {
 }
 
 /// Prepares every statement under the authorizer, and changes nothing.
-pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), Fault> {
+pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), SqlFault> {
     let statements = statements(sql, may_write)?;
     let opened;
     let database = match against {
@@ -69,7 +69,7 @@ pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), Fault> 
             let error = database.explain(error);
             if knows_schema || holds_for_any_schema(&error) {
                 let hint = suggestion(database, &error.message);
-                return Err(Fault {
+                return Err(SqlFault {
                     error: error.maybe_hint(hint),
                     offset: Some(statement.offset + within),
                 });
@@ -82,9 +82,9 @@ pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), Fault> 
 }
 
 /// Splits a script, and refuses what its text alone rules out.
-pub(super) fn statements(sql: &str, may_write: bool) -> Result<Vec<Statement<'_>>, Fault> {
+pub(super) fn statements(sql: &str, may_write: bool) -> Result<Vec<Statement<'_>>, SqlFault> {
     let at = |offset, error| {
-        Err(Fault {
+        Err(SqlFault {
             error,
             offset: Some(offset),
         })

@@ -31,7 +31,7 @@ const WHEN_CORRUPT: &str =
     "restore it from a `tools backup` copy, or move it aside to start an empty one";
 
 /// How a database is recognised and built.
-pub struct Format {
+pub struct DatabaseFormat {
     pub application_id: i32,
     pub page_bytes: u32,
     /// Append-only. Migration N takes format version N - 1 to N.
@@ -52,7 +52,7 @@ pub enum Durability {
     Full,
 }
 
-impl Format {
+impl DatabaseFormat {
     /// Builds the format in an empty connection, or finishes building it.
     pub fn migrate(&self, connection: &Connection) -> Result<()> {
         write(connection, Durability::Normal, |transaction| {
@@ -95,11 +95,11 @@ pub fn stop_syncing() {
 }
 
 /// Opens a database, and creates or migrates it as needed.
-pub fn open(path: &Path, format: &Format) -> Result<Connection> {
+pub fn open(path: &Path, format: &DatabaseFormat) -> Result<Connection> {
     connect(path, format).map_err(|error| error.within(path.display()))
 }
 
-fn connect(path: &Path, format: &Format) -> Result<Connection> {
+fn connect(path: &Path, format: &DatabaseFormat) -> Result<Connection> {
     // SQLite would create the file world-readable, and copies its mode to the log. Closing a descriptor
     // drops this process's locks on the file, so one that exists must not be opened here.
     let _ = std::fs::OpenOptions::new()
@@ -156,7 +156,7 @@ pub fn use_full_fsync(connection: &Connection) -> Result<()> {
 
 /// Copies a database into memory and migrates the copy. It writes nothing to the disk: a connection
 /// that has the database to itself keeps the index of the log in memory.
-pub fn copy_to_memory(path: &Path, format: &Format) -> Result<Connection> {
+pub fn copy_to_memory(path: &Path, format: &DatabaseFormat) -> Result<Connection> {
     let mut copy = Connection::open_in_memory()?;
     if path.metadata().is_ok_and(|file| file.len() > 0) {
         let mut source = Connection::open(path)?;

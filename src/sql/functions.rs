@@ -9,7 +9,7 @@ use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::ValueRef;
 use serde_json::Value;
 
-use super::callbacks::Shared;
+use super::callbacks::CallbackState;
 use crate::clock::Zone;
 use crate::domain::tags;
 use crate::{clock, limits};
@@ -18,9 +18,9 @@ use crate::{clock, limits};
 /// condition.
 const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_INNOCUOUS);
 
-type Answer = rusqlite::Result<Option<String>>;
+type TextResult = rusqlite::Result<Option<String>>;
 
-pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()> {
+pub fn register(connection: &Connection, shared: &CallbackState) -> rusqlite::Result<()> {
     let define = |name, arguments, body| define(connection, shared, name, arguments, body);
     define("root_tool", 0, |_, shared| {
         Ok(shared.caller().map(|caller| caller.root_tool.to_string()))
@@ -80,7 +80,7 @@ pub fn register(connection: &Connection, shared: &Shared) -> rusqlite::Result<()
 
 /// Replaces SQLite's current date and time, so that column defaults follow the local day and
 /// `TOOLS_NOW`, yet still work in the sqlite3 shell.
-pub fn use_our_clock(connection: &Connection, shared: &Shared) -> rusqlite::Result<()> {
+pub fn use_our_clock(connection: &Connection, shared: &CallbackState) -> rusqlite::Result<()> {
     define(connection, shared, "current_date", 0, today)?;
     define(connection, shared, "current_timestamp", 0, |_, shared| {
         Ok(Some(
@@ -95,20 +95,20 @@ pub fn use_our_clock(connection: &Connection, shared: &Shared) -> rusqlite::Resu
 
 fn define(
     connection: &Connection,
-    shared: &Shared,
+    shared: &CallbackState,
     name: &str,
     arguments: i32,
-    body: fn(&Context, &Shared) -> Answer,
+    body: fn(&Context, &CallbackState) -> TextResult,
 ) -> rusqlite::Result<()> {
     let shared = shared.clone();
     connection.create_scalar_function(name, arguments, FLAGS, move |call| body(call, &shared))
 }
 
-fn today(_: &Context, shared: &Shared) -> Answer {
+fn today(_: &Context, shared: &CallbackState) -> TextResult {
     Ok(shared.caller().map(|caller| caller.today.to_string()))
 }
 
-fn in_local_zone(call: &Context, shared: &Shared, format: &str) -> Answer {
+fn in_local_zone(call: &Context, shared: &CallbackState, format: &str) -> TextResult {
     let zone = shared.caller().map_or(Zone::UTC, |caller| caller.zone);
     // As with SQLite's own date functions, what is not a time gives NULL.
     let time = call.get::<clock::Timestamp>(0).ok();
@@ -116,7 +116,7 @@ fn in_local_zone(call: &Context, shared: &Shared, format: &str) -> Answer {
 }
 
 /// Formats a date with chrono, since SQLite's own `strftime` has no names for days and months.
-fn format_date(call: &Context, _: &Shared) -> Answer {
+fn format_date(call: &Context, _: &CallbackState) -> TextResult {
     let (Ok(date), Some(format)) = (call.get::<NaiveDate>(0), text(call, 1)) else {
         return Ok(None);
     };

@@ -9,8 +9,8 @@ use rusqlite::hooks::AuthContext;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode};
 
-use super::callbacks::{Caller, Current, Shared};
-use super::rules::{Rules, Tables};
+use super::callbacks::{CallbackState, ScriptState, SqlCaller};
+use super::rules::{SqlRules, Tables};
 use super::{database, functions, interruptible, memory};
 use crate::clock::Clock;
 use crate::error::{Error, Result};
@@ -26,7 +26,7 @@ const STEPS_PER_LOOK: i32 = 100;
 pub struct Guarded {
     connection: Connection,
     pub(super) tables: Option<&'static Tables>,
-    shared: Shared,
+    shared: CallbackState,
 }
 
 impl Guarded {
@@ -36,7 +36,7 @@ impl Guarded {
         tables: Option<&'static Tables>,
         clock: Clock,
     ) -> Result<Self> {
-        let shared = Shared::new(clock);
+        let shared = CallbackState::new(clock);
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, limits::SQL_VALUE_BYTES as i32)?;
@@ -98,7 +98,7 @@ impl Guarded {
     /// Runs `work` with a script's `stop` and `caller` known to the callbacks.
     pub(super) fn on_behalf_of<T>(
         &self,
-        caller: &Caller,
+        caller: &SqlCaller,
         stop: &Stop,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
@@ -110,9 +110,9 @@ impl Guarded {
 
     /// Runs `work`, which gives up waiting for a lock when `stop` fires.
     pub fn waiting_until<T>(&self, stop: &Stop, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        *self.shared.lock() = Current {
+        *self.shared.lock() = ScriptState {
             stop: Some(stop.clone()),
-            ..Current::default()
+            ..ScriptState::default()
         };
         let result = work();
         let reason = std::mem::take(&mut *self.shared.lock()).reason;
@@ -121,7 +121,7 @@ impl Guarded {
 
     /// Runs `work` under the authorizer and the limit on memory.
     pub(super) fn restricted<T>(&self, may_write: bool, work: impl FnOnce() -> T) -> T {
-        self.shared.lock().rules = Some(Rules {
+        self.shared.lock().rules = Some(SqlRules {
             may_write,
             tables: self.tables,
         });

@@ -12,13 +12,13 @@ mod rules;
 mod script;
 mod values;
 
-pub use callbacks::Caller;
+pub use callbacks::SqlCaller;
 pub use check::{Against, check};
 pub use database::{
-    Durability, Format, Migration, backup, check_integrity, close_at_exit, copy_to_memory, open,
-    scrub, stop_syncing, use_full_fsync, waiting_at_most, write,
+    DatabaseFormat, Durability, Migration, backup, check_integrity, close_at_exit, copy_to_memory,
+    open, scrub, stop_syncing, use_full_fsync, waiting_at_most, write,
 };
 pub use guarded::Guarded;
 pub use memory::install_allocator;
 pub use rules::Tables;
-pub use script::{Outcome, Premise, Script, run_on_file};
+pub use script::{Premise, SqlOutcome, SqlScript, run_on_file};

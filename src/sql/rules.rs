@@ -47,13 +47,13 @@ pub struct Tables {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Rules {
+pub struct SqlRules {
     pub may_write: bool,
     /// `None` for the user's own database.
     pub tables: Option<&'static Tables>,
 }
 
-impl Rules {
+impl SqlRules {
     pub fn judge(&self, request: &AuthContext) -> Result<()> {
         use AuthAction::*;
         match request.action {

@@ -6,8 +6,8 @@ use std::path::Path;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, OpenFlags};
 
-use super::values::{self, Collector};
-use super::{Caller, Durability, Guarded, check, database, interruptible, rules};
+use super::values::{self, RowCollector};
+use super::{Durability, Guarded, SqlCaller, check, database, interruptible, rules};
 use crate::clock::Clock;
 use crate::domain::Object;
 use crate::domain::sql_text::{self, Statement};
@@ -19,13 +19,13 @@ use crate::stop::Stop;
 const OWN_IDS: [&[u8; 4]; 2] = [b"tlsG", b"tlsJ"];
 
 /// A user's SQL, with all that is needed to run it.
-pub struct Script<'a> {
+pub struct SqlScript<'a> {
     pub sql: &'a str,
     pub parameters: &'a Object,
     pub may_write: bool,
     pub premise: Option<Premise<'a>>,
     pub stop: &'a Stop,
-    pub caller: Caller,
+    pub caller: SqlCaller,
 }
 
 /// A query and the rows that it returned earlier. The script runs only if it still returns each of
@@ -38,7 +38,7 @@ pub struct Premise<'a> {
 }
 
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct SqlOutcome {
     /// The rows of the last statement that has result columns.
     pub rows: Vec<Object>,
     /// Rows inserted, updated or deleted by the statements themselves, not by triggers.
@@ -48,14 +48,14 @@ pub struct Outcome {
     pub tables_read: BTreeSet<String>,
 }
 
-impl Script<'_> {
+impl SqlScript<'_> {
     pub fn writes(&self) -> bool {
         self.may_write && !sql_text::only_reads(self.sql)
     }
 }
 
 /// Runs the script on the user's own SQLite file, which must exist.
-pub fn run_on_file(path: &Path, script: &Script, clock: Clock) -> Result<Outcome> {
+pub fn run_on_file(path: &Path, script: &SqlScript, clock: Clock) -> Result<SqlOutcome> {
     if !path.is_file() {
         return Err(
             Error::failed(format!("the database {} does not exist", path.display())).hint(
@@ -113,7 +113,7 @@ impl Guarded {
     /// Runs `work` in the script's transaction, which takes the write lock only if the script writes.
     pub fn transaction<T>(
         &self,
-        script: &Script,
+        script: &SqlScript,
         durability: Durability,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
@@ -127,12 +127,12 @@ impl Guarded {
     }
 
     /// Runs the statements. Call it inside `transaction`.
-    pub fn execute_script(&self, script: &Script) -> Result<Outcome> {
+    pub fn execute_script(&self, script: &SqlScript) -> Result<SqlOutcome> {
         if let Some(premise) = script.premise {
             self.check_premise(premise, script)?;
         }
         let may_write = script.writes();
-        let mut outcome = Outcome::default();
+        let mut outcome = SqlOutcome::default();
         for statement in check::statements(script.sql, may_write).map_err(|fault| fault.error)? {
             script.stop.check()?;
             let rows = self.restricted(may_write, || {
@@ -143,19 +143,19 @@ impl Guarded {
                 outcome.changes += self.changes();
             }
         }
-        Ok(Outcome {
+        Ok(SqlOutcome {
             tables_read: self.take_tables_read(),
             ..outcome
         })
     }
 
-    fn check_premise(&self, premise: Premise, script: &Script) -> Result<()> {
+    fn check_premise(&self, premise: Premise, script: &SqlScript) -> Result<()> {
         let Premise {
             sql,
             parameters,
             rows,
         } = premise;
-        let query = Script {
+        let query = SqlScript {
             sql,
             parameters,
             may_write: false,
@@ -193,7 +193,7 @@ impl Guarded {
         }
 
         let has_columns = prepared.column_count() > 0;
-        let mut collector = Collector::new(
+        let mut collector = RowCollector::new(
             &prepared,
             self.tables.map_or(&[], |tables| tables.json_columns),
         );

@@ -32,14 +32,14 @@ struct Column {
 }
 
 /// Collects the rows of one statement, within the limits.
-pub struct Collector {
+pub struct RowCollector {
     columns: Vec<Column>,
     pub rows: Vec<Object>,
     bytes: usize,
     values: json::ValueBudget,
 }
 
-impl Collector {
+impl RowCollector {
     pub fn new(statement: &Statement, json_columns: &[&str]) -> Self {
         let mut columns = Vec::new();
         let mut taken = HashSet::new();

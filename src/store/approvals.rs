@@ -5,7 +5,7 @@ use rusqlite::{Row, params};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::columns::{Json, Time, json, text_columns};
+use super::columns::{Json, SqlTime, json, text_columns};
 use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Approval, RunId, Status, digest, words};
@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::text;
 
 words! {
-    pub enum Verdict {
+    pub enum ApprovalVerdict {
         Approved = "approved",
         Denied = "denied",
         Expired = "expired",
@@ -21,12 +21,12 @@ words! {
     }
 }
 
-text_columns!(Verdict);
+text_columns!(ApprovalVerdict);
 
 /// Who decided what, when and how.
 #[derive(Debug, Clone, Serialize)]
 pub struct Decision {
-    pub verdict: Verdict,
+    pub verdict: ApprovalVerdict,
     pub by: String,
     pub at: Timestamp,
     pub via: String,
@@ -37,7 +37,7 @@ pub struct Decision {
 
 impl Decision {
     /// A decision by this process's user.
-    pub fn by_user(verdict: Verdict, via: &str, at: Timestamp) -> Self {
+    pub fn by_user(verdict: ApprovalVerdict, via: &str, at: Timestamp) -> Self {
         let by = match User::from_uid(geteuid()) {
             Ok(Some(user)) => user.name,
             _ => format!("uid {}", geteuid()),
@@ -166,7 +166,7 @@ impl Store {
     /// The runs whose requests nobody decided in time.
     pub fn expired_approvals(&self, now: Timestamp) -> Result<Vec<RunId>> {
         let sql = "SELECT run_id FROM approvals WHERE decision IS NULL AND expires_at <= ? ORDER BY expires_at";
-        self.all(sql, [Time(now)], |row| row.get(0))
+        self.all(sql, [SqlTime(now)], |row| row.get(0))
     }
 }
 
@@ -180,8 +180,8 @@ impl Transaction<'_> {
                 record.run_id,
                 record.policy,
                 record.digest,
-                Time(record.requested_at),
-                Time(record.expires_at),
+                SqlTime(record.requested_at),
+                SqlTime(record.expires_at),
                 Json(&record.preview), record.definitions
             ],
         )?;
@@ -196,7 +196,7 @@ impl Transaction<'_> {
         let changed = self.count_changes(
             "UPDATE approvals SET decision = ?2, decided_by = ?3, decided_at = ?4, decided_via = ?5, reason = ?6
              WHERE run_id = ?1 AND decision IS NULL",
-            params![run_id, decision.verdict, decision.by, Time(decision.at), decision.via, decision.reason],
+            params![run_id, decision.verdict, decision.by, SqlTime(decision.at), decision.via, decision.reason],
         )?;
         Ok(changed > 0)
     }

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use rusqlite::{Row, params};
 
 use super::columns::Json;
-use super::{Mark, Store, Transaction};
+use super::{HistoryPosition, Store, Transaction};
 use crate::domain::{CallKey, Name, Run, RunId, Status, StepList};
 use crate::error::Result;
 
@@ -27,7 +27,7 @@ pub struct CallOutline {
     pub parent_attempt: u32,
     pub age: u32,
     /// The call's position among all runs.
-    pub mark: Mark,
+    pub mark: HistoryPosition,
     /// The key of a dependency, which the whole tree shares.
     pub dep_key: Option<String>,
 }
@@ -45,7 +45,7 @@ fn outline(row: &Row) -> rusqlite::Result<CallOutline> {
         has_started: row.get(5)?,
         parent_attempt: row.get(6)?,
         age: row.get(7)?,
-        mark: Mark(row.get(8)?),
+        mark: HistoryPosition(row.get(8)?),
         dep_key: row.get(9)?,
     })
 }

@@ -23,13 +23,13 @@ pub struct OwedCleanup {
 
 impl Store {
     /// What was stored to do a run's `finally` later, if that is still pending.
-    pub fn debt_of<T: DeserializeOwned>(&self, run_id: RunId) -> Result<Option<T>> {
+    pub fn pending_cleanup_of<T: DeserializeOwned>(&self, run_id: RunId) -> Result<Option<T>> {
         let sql = "SELECT debt FROM owed_cleanups WHERE run_id = ?";
         self.first(sql, [run_id], |row| json(row, 0))
     }
 
     /// The runs of a tree whose `finally` is pending, the last to have begun first.
-    pub fn debtors_in(&self, cid: RunId) -> Result<Vec<RunId>> {
+    pub fn runs_with_pending_cleanup(&self, cid: RunId) -> Result<Vec<RunId>> {
         let sql = "SELECT run_id FROM owed_cleanups WHERE cid = ? ORDER BY rowid DESC";
         self.all(sql, [cid], |row| row.get(0))
     }
@@ -51,14 +51,14 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    pub fn put_debt(&self, run: &Run, cleanup: &impl Serialize) -> Result<()> {
+    pub fn put_pending_cleanup(&self, run: &Run, cleanup: &impl Serialize) -> Result<()> {
         self.execute(
             "INSERT INTO owed_cleanups VALUES (?1, ?2, ?3) ON CONFLICT (run_id) DO UPDATE SET debt = ?3",
 params![run.run_id, run.cid, Json(cleanup)],
         )
     }
 
-    pub fn settle_debt(&self, run_id: RunId) -> Result<()> {
+    pub fn remove_pending_cleanup(&self, run_id: RunId) -> Result<()> {
         self.execute("DELETE FROM owed_cleanups WHERE run_id = ?", [run_id])
     }
 }

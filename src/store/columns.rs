@@ -88,9 +88,9 @@ pub fn optional_json<T: DeserializeOwned>(
 }
 
 /// Binds a time in our fixed-width form. rusqlite reads that back as a `Timestamp`.
-pub struct Time(pub Timestamp);
+pub struct SqlTime(pub Timestamp);
 
-impl ToSql for Time {
+impl ToSql for SqlTime {
     fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
         clock::format_timestamp(self.0).into_sql(target)
     }

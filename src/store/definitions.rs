@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::columns::{Json, Time, json, text_columns};
+use super::columns::{Json, SqlTime, json, text_columns};
 use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{
@@ -26,7 +26,7 @@ pub struct FileRecord {
 
 /// The last good version of a definition.
 #[derive(Debug, Clone)]
-pub struct Entry<T> {
+pub struct DefinitionEntry<T> {
     pub definition: T,
     pub file: String,
     pub created_at: Timestamp,
@@ -54,8 +54,8 @@ pub struct Edge {
 
 const ENTRY: &str = "SELECT definition, file, created_at, updated_at FROM";
 
-fn entry<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<Entry<T>> {
-    Ok(Entry {
+fn entry<T: DeserializeOwned>(row: &Row) -> rusqlite::Result<DefinitionEntry<T>> {
+    Ok(DefinitionEntry {
         definition: json(row, 0)?,
         file: row.get(1)?,
         created_at: row.get(2)?,
@@ -138,7 +138,7 @@ impl Store {
     }
 
     /// Each name that has a good definition, and its file.
-    pub fn homes(&self, kind: Kind) -> Result<Vec<(Name, String)>> {
+    pub fn definition_files(&self, kind: Kind) -> Result<Vec<(Name, String)>> {
         let sql = format!("SELECT name, file FROM {} ORDER BY name", table(kind));
         self.all(&sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
     }
@@ -164,7 +164,7 @@ impl Store {
         self.all(sql, [Json(alias)], |row| row.get(0))
     }
 
-    pub fn home_of(&self, kind: Kind, name: &Name) -> Result<Option<String>> {
+    pub fn definition_file(&self, kind: Kind, name: &Name) -> Result<Option<String>> {
         self.first(
             &format!("SELECT file FROM {} WHERE name = ?", table(kind)),
             [name],
@@ -172,7 +172,7 @@ impl Store {
         )
     }
 
-    pub fn tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
+    pub fn tool(&self, name: &Name) -> Result<Option<DefinitionEntry<Tool>>> {
         let found = self.first(&format!("{ENTRY} tools WHERE name = ?"), [name], entry)?;
         match found {
             Some(found) => Ok(Some(self.with_matches(found)?)),
@@ -180,7 +180,7 @@ impl Store {
         }
     }
 
-    pub fn tools(&self) -> Result<Vec<Entry<Tool>>> {
+    pub fn tools(&self) -> Result<Vec<DefinitionEntry<Tool>>> {
         let all = self.all(&format!("{ENTRY} tools ORDER BY name"), [], entry)?;
         all.into_iter()
             .map(|found| self.with_matches(found))
@@ -189,7 +189,7 @@ impl Store {
 
     /// Expands a tool's globs, in its steps and in an agent's `can_call`, to the other tools that
     /// they match now.
-    fn with_matches(&self, mut entry: Entry<Tool>) -> Result<Entry<Tool>> {
+    fn with_matches(&self, mut entry: DefinitionEntry<Tool>) -> Result<DefinitionEntry<Tool>> {
         let own_name = entry.definition.name.clone();
         entry.definition.expand_step_globs(&|glob| {
             // A broken tool matches too, so that no workflow completes without it.
@@ -222,11 +222,11 @@ impl Store {
         Ok(entry)
     }
 
-    pub fn trigger(&self, name: &Name) -> Result<Option<Entry<Trigger>>> {
+    pub fn trigger(&self, name: &Name) -> Result<Option<DefinitionEntry<Trigger>>> {
         self.first(&format!("{ENTRY} triggers WHERE name = ?"), [name], entry)
     }
 
-    pub fn triggers(&self) -> Result<Vec<Entry<Trigger>>> {
+    pub fn triggers(&self) -> Result<Vec<DefinitionEntry<Trigger>>> {
         self.all(&format!("{ENTRY} triggers ORDER BY name"), [], entry)
     }
 
@@ -349,7 +349,7 @@ impl Transaction<'_> {
         self.execute(
             "INSERT INTO tools VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)
              ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, secrets = ?4, definition = ?5, aliases = ?6",
-            params![tool.name, file, Time(self.now()), secrets, Json(tool), aliases],
+            params![tool.name, file, SqlTime(self.now()), secrets, Json(tool), aliases],
 )?;
 
         self.execute("DELETE FROM can_call WHERE caller = ?", [&tool.name])?;

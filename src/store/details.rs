@@ -81,7 +81,7 @@ impl Store {
     pub fn waiting_calls(&self) -> Result<Vec<WaitingCall>> {
         let mut waiting = Vec::new();
         for approval in self.waiting_approvals()? {
-            let said = self.said_beside(approval.run_id)?;
+            let said = self.model_text_for_call(approval.run_id)?;
             let digest = approval.public_digest();
             if let Some(call) = self.run(approval.run_id)? {
                 waiting.push(WaitingCall {

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use rusqlite::params;
 use serde_json::Value;
 
-use super::columns::{Json, Time, input};
+use super::columns::{Json, SqlTime, input};
 use super::days::{FELL_BACK, HAS_LOCKED_OUT_CALL};
 use super::{Store, Transaction};
 use crate::clock::Timestamp;
@@ -69,7 +69,7 @@ impl Store {
         slot: Timestamp,
     ) -> Result<Option<(Timestamp, Timestamp)>> {
         let sql = "SELECT first, last FROM done_slots WHERE trigger_name = ? AND first <= ? ORDER BY first DESC LIMIT 1";
-        self.first(sql, params![trigger, Time(slot)], |row| row.try_into())
+        self.first(sql, params![trigger, SqlTime(slot)], |row| row.try_into())
     }
 
     /// A run of this slot that has not ended.
@@ -77,7 +77,7 @@ impl Store {
         let sql = "SELECT run_id FROM runs INDEXED BY runs_by_status
                    WHERE status <> 'completed' AND status IN ('queued', 'running', 'awaiting_approval')
                      AND trigger_name = ? AND scheduled_for = ? AND parent_run_id IS NULL";
-        self.first(sql, params![trigger, Time(slot)], |row| row.get(0))
+        self.first(sql, params![trigger, SqlTime(slot)], |row| row.get(0))
     }
 }
 
@@ -118,7 +118,7 @@ impl Transaction<'_> {
         };
         self.execute(
             "REPLACE INTO done_slots VALUES (?, ?, ?)",
-            params![trigger, Time(first), Time(slot)],
+            params![trigger, SqlTime(first), SqlTime(slot)],
         )
     }
 }

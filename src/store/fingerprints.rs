@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::columns::{Json, Time, json};
+use super::columns::{Json, SqlTime, json};
 use super::{Store, Transaction};
 use crate::domain::{Name, RunId};
 use crate::error::Result;
@@ -18,7 +18,7 @@ impl Store {
     pub fn fingerprint_was_used_today(&self, tool: &Name, slot: &str) -> Result<bool> {
         let sql =
             "SELECT 1 FROM fingerprints WHERE tool_name = ? AND slot = ? AND used_on = date(?)";
-        self.has_row(sql, params![tool, slot, Time(self.now())])
+        self.has_row(sql, params![tool, slot, SqlTime(self.now())])
     }
 
     pub fn listing<T: DeserializeOwned>(
@@ -42,7 +42,7 @@ impl Transaction<'_> {
         let sql = "REPLACE INTO fingerprints VALUES (?, ?, date(?), ?)";
         self.execute(
             sql,
-            params![tool, slot, Time(self.now()), Json(fingerprint)],
+            params![tool, slot, SqlTime(self.now()), Json(fingerprint)],
         )
     }
 

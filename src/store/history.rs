@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rusqlite::{Row, ToSql, params, params_from_iter};
 
 use super::Store;
-use super::columns::Time;
+use super::columns::SqlTime;
 use super::definitions::{Edge, Relation};
 use super::runs::{RUN_COLUMNS, read_run};
 use crate::clock::Timestamp;
@@ -51,11 +51,11 @@ impl HistoryFilter {
         }
         if let Some(since) = self.since {
             clauses.push("queued_at >= ?");
-            values.push(Box::new(Time(since)));
+            values.push(Box::new(SqlTime(since)));
         }
         if let Some(until) = self.until {
             clauses.push("queued_at < ?");
-            values.push(Box::new(Time(until)));
+            values.push(Box::new(SqlTime(until)));
         }
 
         let places = vec!["?"; self.statuses.len()].join(", ");
@@ -83,7 +83,7 @@ impl HistoryFilter {
 
 /// A point in the history, so that several passes over it leave out the same newer runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark(pub(super) i64);
+pub struct HistoryPosition(pub(super) i64);
 
 impl Store {
     pub fn run(&self, run_id: RunId) -> Result<Option<Run>> {
@@ -142,12 +142,12 @@ impl Store {
     /// The runs of a filter, newest first. Without a limit, use `runs`, which does not hold them
     /// all.
     pub fn history(&self, filter: &HistoryFilter) -> Result<Vec<Run>> {
-        self.runs(filter, Mark(i64::MAX)).collect()
+        self.runs(filter, HistoryPosition(i64::MAX)).collect()
     }
 
     /// Where the history ends now.
-    pub fn mark(&self) -> Result<Mark> {
-        Ok(Mark(
+    pub fn mark(&self) -> Result<HistoryPosition> {
+        Ok(HistoryPosition(
             self.first("SELECT max(seq) FROM runs", [], |row| row.get(0))?
                 .flatten()
                 .unwrap_or(0),
@@ -155,20 +155,20 @@ impl Store {
     }
 
     /// Where the history ended just before this run.
-    pub fn mark_before(&self, run_id: RunId) -> Result<Mark> {
+    pub fn mark_before(&self, run_id: RunId) -> Result<HistoryPosition> {
         let seq = self.first(
             "SELECT seq - 1 FROM runs WHERE run_id = ?",
             [run_id],
             |row| row.get(0),
         )?;
-        Ok(Mark(seq.unwrap_or(0)))
+        Ok(HistoryPosition(seq.unwrap_or(0)))
     }
 
     /// The runs up to `end`, newest first and one in memory at a time.
     pub fn runs(
         &self,
         filter: &HistoryFilter,
-        end: Mark,
+        end: HistoryPosition,
     ) -> impl Iterator<Item = Result<Run>> + use<'_> {
         let (condition, mut values) = filter.condition();
         // The range only saves time, so its error is ignored. The walk reports a database that
@@ -183,7 +183,7 @@ impl Store {
     }
 
     /// The CALLED and PRODUCED edges of the runs up to `end`. A removed tool's runs keep its name and lose the edge.
-    pub fn run_edges(&self, end: Mark) -> Result<impl Iterator<Item = Result<Edge>>> {
+    pub fn run_edges(&self, end: HistoryPosition) -> Result<impl Iterator<Item = Result<Edge>>> {
         let edges = move |relation,
                           target: &str,
                           condition: &str,

@@ -75,20 +75,20 @@ impl Store {
             if is_in_time(&total) && is_whole(&total) {
                 visit(&total);
             } else {
-                to_split.push((row.get::<_, String>(0)?, Some(total.likeness())));
+                to_split.push((row.get::<_, String>(0)?, Some(total.key())));
             }
             Ok(())
         })?;
 
         let sql = "SELECT hour FROM run_hours WHERE NOT is_summed AND hour BETWEEN ? AND ?";
         to_split.extend(self.all(sql, [&first, &last], |row| Ok((row.get(0)?, None)))?);
-        for (hour, likeness) in to_split {
-            let (tool, status) = match &likeness {
+        for (hour, key) in to_split {
+            let (tool, status) = match &key {
                 Some((tool, status, ..)) => (Some(tool), Some(*status)),
                 None => (tool, None),
             };
             self.each_run_of_hour(&hour, tool, status, |run| {
-                let belongs = likeness.as_ref().is_none_or(|key| *key == run.likeness());
+                let belongs = key.as_ref().is_none_or(|key| *key == run.key());
                 if belongs && is_wanted(&run) && is_in_time(&run) {
                     visit(&run);
                 }
@@ -169,7 +169,7 @@ impl Transaction<'_> {
         let mut totals = HashMap::new();
         self.each_run_of_hour(hour, None, None, |run| {
             totals
-                .entry(run.likeness())
+                .entry(run.key())
                 .and_modify(|total: &mut Total| total.add(&run))
                 .or_insert(run);
         })?;

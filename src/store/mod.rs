@@ -9,21 +9,21 @@ mod columns;
 #[path = "migrations/0010_conversions.rs"]
 mod conversions;
 mod days;
+mod deferred;
 mod definitions;
 mod details;
 mod done;
 mod fingerprints;
-mod going;
 mod history;
 mod hours;
 mod jobs;
-mod later;
 mod locks;
 mod log_file;
 mod logs;
 mod overview;
 mod owner;
 mod reserve;
+mod running;
 mod runs;
 mod slots;
 mod sources;
@@ -52,28 +52,28 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::ReentrantMutex;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
-pub use approvals::{ApprovalRecord, Decision, Verdict};
+pub use approvals::{ApprovalRecord, ApprovalVerdict, Decision};
 pub use calls::CallOutline;
 pub use catalogs::StoredCatalog;
 pub use changes::StatusChange;
 pub use cleanups::OwedCleanup;
 pub use days::Occurrence;
-pub use definitions::{Edge, Entry, FileRecord, Relation};
+pub use deferred::{Pause, PendingRetry, Throttle};
+pub use definitions::{DefinitionEntry, Edge, FileRecord, Relation};
 pub use details::{RunDetail, StepDetail, WaitingCall};
-pub use going::SlowRun;
-pub use history::{HistoryFilter, Mark};
+pub use history::{HistoryFilter, HistoryPosition};
 pub use hours::Durations;
 pub use jobs::{Job, JobKind, NewJob};
-pub use later::{Pause, Retry, Throttle};
 pub use locks::{Contender, LockState};
 pub use log_file::LogChunk;
 pub use overview::{OpenRun, Queued};
-pub use owner::{Claim, Owner};
-pub use runs::{NewRun, ResumeData, Sign};
+pub use owner::{Owner, OwnerClaim};
+pub use running::SlowRun;
+pub use runs::{NewRun, RecoveryCandidate, ResumeData};
 pub use slots::{Slot, SlotState};
 pub use sources::WaitingEvent;
 pub use spending::Allowance;
-pub use standings::{Failures, GoingSlot, Miss, Standing};
+pub use standings::{FailureStreak, Miss, RunningSlot, Standing};
 pub use stats::{RunTime, ToolStats};
 pub use timed::TimedRun;
 pub use timings::Timings;
@@ -89,11 +89,11 @@ pub use withheld::Withholding;
 use crate::bell::Bell;
 use crate::clock::{Clock, Timestamp};
 use crate::error::Result;
-use crate::sql::{self, Format, Migration};
+use crate::sql::{self, DatabaseFormat, Migration};
 
 const FILE_NAME: &str = "graph.db";
 
-const FORMAT: Format = Format {
+const FORMAT: DatabaseFormat = DatabaseFormat {
     application_id: i32::from_be_bytes(*b"tlsG"),
     // A commit logs whole pages, and a run changes a few bytes in each of several.
     page_bytes: 1024,
@@ -137,7 +137,7 @@ pub struct Store {
 /// The party that will run the jobs which are queued through a store: usually its process.
 #[derive(Default)]
 struct Keeper {
-    claim: OnceLock<Claim>,
+    claim: OnceLock<OwnerClaim>,
     bell: Bell,
 }
 

@@ -33,7 +33,7 @@ const FILE_NAME: &str = "owners.lock";
 pub struct Owner(pub(super) i64);
 
 /// Keeps an owner alive until it is dropped.
-pub struct Claim {
+pub struct OwnerClaim {
     pub owner: Owner,
     lock_file: Arc<LockFile>,
 }
@@ -57,14 +57,14 @@ impl Owner {
 }
 
 impl Store {
-    pub fn new_claim(&self) -> Result<Claim> {
+    pub fn new_claim(&self) -> Result<OwnerClaim> {
         let owner = Owner((RunId::generate().0 >> 2).cast_signed() | 1);
         self.lock_file.lock(owner).map_err(|cause| {
             let path = self.state_dir.join(FILE_NAME);
             Error::storage(format!("cannot lock {}: {cause}", path.display()))
                 .hint("the state folder must be writable, and on a file system that has locks")
         })?;
-        Ok(Claim {
+        Ok(OwnerClaim {
             owner,
             lock_file: Arc::clone(&self.lock_file),
         })
@@ -86,7 +86,7 @@ impl Store {
     }
 }
 
-impl Drop for Claim {
+impl Drop for OwnerClaim {
     fn drop(&mut self) {
         self.lock_file.unlock(self.owner);
     }

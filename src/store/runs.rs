@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::columns::{Json, Time, input, optional_json};
+use super::columns::{Json, SqlTime, input, optional_json};
 use super::locks::{Contender, holder_ahead};
 use super::{Owner, Store, Transaction};
 use crate::clock::Timestamp;
@@ -108,7 +108,7 @@ pub struct ResumeData {
 
 /// Something that recovery has to look at.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sign {
+pub enum RecoveryCandidate {
     /// An owner that has a tree, a claimed job or a waiting one, and may have died.
     Owner(Owner),
     /// A queued `finally` that has no keeper.
@@ -217,18 +217,18 @@ impl Store {
 
     /// Finds what recovery has to look at. It is all one statement, as every command starts with
     /// it.
-    pub fn signs_of_work(&self, now: Timestamp) -> Result<BTreeSet<Sign>> {
+    pub fn recovery_candidates(&self, now: Timestamp) -> Result<BTreeSet<RecoveryCandidate>> {
         let sql = format!(
             "SELECT owner FROM runs WHERE {IS_DRIVEN}
              UNION ALL SELECT owner FROM jobs INDEXED BY jobs_claimed WHERE owner IS NOT NULL
              UNION ALL SELECT keeper FROM jobs INDEXED BY jobs_first WHERE is_first AND (keeper <> 0 OR kind = 'cleanup')
              UNION ALL SELECT NULL FROM approvals WHERE decision IS NULL AND expires_at <= ?"
         );
-        let signs = self.all(&sql, [Time(now)], |row| {
+        let signs = self.all(&sql, [SqlTime(now)], |row| {
             Ok(match row.get(0)? {
-                Some(Owner::NOBODY) => Sign::UnkeptCleanup,
-                Some(owner) => Sign::Owner(owner),
-                None => Sign::ExpiredRequest,
+                Some(Owner::NOBODY) => RecoveryCandidate::UnkeptCleanup,
+                Some(owner) => RecoveryCandidate::Owner(owner),
+                None => RecoveryCandidate::ExpiredRequest,
             })
         })?;
         Ok(signs.into_iter().collect())
@@ -289,14 +289,14 @@ impl Transaction<'_> {
                 status,
                 new.owner,
                 lock_file,
-                Time(run.queued_at),
-                Time(run.started_at.unwrap_or(run.queued_at)),
-                run.started_at.map(Time),
+                SqlTime(run.queued_at),
+                SqlTime(run.started_at.unwrap_or(run.queued_at)),
+                run.started_at.map(SqlTime),
                 run.attempts,
                 run.container_slug,
                 run.display_name,
                 run.trigger_name,
-                run.scheduled_for.map(Time),
+                run.scheduled_for.map(SqlTime),
                 run.call,
                 new.parent_attempt,
                 run.retry_of,
@@ -327,13 +327,13 @@ impl Transaction<'_> {
                     origin = iif(?3 = 'completed', {SHORT_ORIGIN}, origin)
              WHERE run_id = ? AND completed_at IS NULL"),
             params![
-                run.state.ended_at().map(Time),
+                run.state.ended_at().map(SqlTime),
                 data.bookmarks,
                 run.status(),
                 run.skip_reason(),
                 run.error(),
-                Time(self.now()),
-                run.started_at.map(Time),
+                SqlTime(self.now()),
+                run.started_at.map(SqlTime),
                 run.duration_seconds,
                 run.attempts,
                 run.exit_code,

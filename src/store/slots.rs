@@ -3,7 +3,7 @@
 use rusqlite::{Row, params};
 use serde::Serialize;
 
-use super::columns::{Time, text_columns};
+use super::columns::{SqlTime, text_columns};
 use super::{Owner, Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId, words};
@@ -67,7 +67,7 @@ fn slot(row: &Row) -> rusqlite::Result<Slot> {
 impl Store {
     pub fn slot(&self, trigger: &Name, scheduled_for: Timestamp) -> Result<Option<Slot>> {
         let sql = format!("{SELECT} WHERE trigger_name = ? AND scheduled_for = ?");
-        self.first(&sql, params![trigger, Time(scheduled_for)], slot)
+        self.first(&sql, params![trigger, SqlTime(scheduled_for)], slot)
     }
 
     /// The first slot of the ledger that is later than `time`. Of a stretch that spans `time`, it knows only the last.
@@ -76,7 +76,7 @@ impl Store {
                    WHERE trigger_name = ?1 AND through > ?2 AND scheduled_for >= ifnull(
                        (SELECT max(scheduled_for) FROM slots WHERE trigger_name = ?1 AND scheduled_for <= ?2), '')
                    ORDER BY scheduled_for LIMIT 1";
-        self.first(sql, params![trigger, Time(time)], |row| row.get(0))
+        self.first(sql, params![trigger, SqlTime(time)], |row| row.get(0))
     }
 
     /// The slots whose jobs wait in the queue, oldest first.
@@ -94,7 +94,7 @@ impl Store {
         let sql = "SELECT min(scheduled_for, ?2) FROM slots
                    WHERE trigger_name = ?1 AND EXISTS (SELECT 1 FROM slots WHERE trigger_name = ?1 AND scheduled_for < ?2)
                    ORDER BY scheduled_for DESC LIMIT 1 OFFSET ?3";
-        let before = Time(self.now() - limits::SLOT_MEMORY.delta());
+        let before = SqlTime(self.now() - limits::SLOT_MEMORY.delta());
         self.first(sql, params![trigger, before, limits::KEPT_SLOTS], |row| {
             row.get(0)
         })
@@ -135,8 +135,8 @@ impl Transaction<'_> {
         } = slot;
         let values = params![
             trigger_name,
-            Time(*scheduled_for),
-            Time(*through),
+            SqlTime(*scheduled_for),
+            SqlTime(*through),
             count,
             state,
             is_catch_up,
@@ -153,12 +153,12 @@ impl Transaction<'_> {
     /// Deletes the missed and skipped slots that reach past `now`, and returns the first of them.
     pub fn take_back_slots(&self, trigger: &Name, now: Timestamp) -> Result<Option<Timestamp>> {
         let days = "DELETE FROM undone_days WHERE trigger_name = ? AND slot > ?";
-        self.execute(days, params![trigger, Time(now)])?;
+        self.execute(days, params![trigger, SqlTime(now)])?;
         let sql =
             "DELETE FROM slots WHERE trigger_name = ? AND through > ? AND state IN ('missed', 'skipped')
                    RETURNING scheduled_for";
         Ok(self
-            .all(sql, params![trigger, Time(now)], |row| row.get(0))?
+            .all(sql, params![trigger, SqlTime(now)], |row| row.get(0))?
             .into_iter()
             .min())
     }
@@ -168,7 +168,10 @@ impl Transaction<'_> {
     pub(super) fn remove_slots_without_runs(&self) -> Result<()> {
         let sql = format!("DELETE FROM slots WHERE state = 'ran' AND through < ?
                    AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = slots.run_id) AND NOT {SETS_DEADLINE}");
-        self.execute(&sql, [Time(self.now() - limits::CLOCK_CORRECTION.delta())])
+        self.execute(
+            &sql,
+            [SqlTime(self.now() - limits::CLOCK_CORRECTION.delta())],
+        )
     }
 
     pub fn expire_slots(&self, trigger: &Name, before: Timestamp) -> Result<()> {
@@ -176,6 +179,6 @@ impl Transaction<'_> {
             "DELETE FROM slots WHERE trigger_name = ?1 AND scheduled_for < ?2 AND through < ?2
                    AND state NOT IN ('waiting', 'running') AND NOT {SETS_DEADLINE}"
         );
-        self.execute(&sql, params![trigger, Time(before)])
+        self.execute(&sql, params![trigger, SqlTime(before)])
     }
 }

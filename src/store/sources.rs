@@ -28,10 +28,10 @@ const OF_TREE: &str =
 pub struct WaitingEvent<Occasion> {
     pub occasion: Occasion,
     trigger: Name,
-    place: Place,
+    place: EventLocation,
 }
 
-enum Place {
+enum EventLocation {
     Queue { key: String, run_id: RunId },
     Throttle { subject: String },
 }
@@ -108,7 +108,7 @@ impl Store {
 
     /// Each tree that took results from an earlier one, as its retry or its `finally`, paired with
     /// the earlier one. The oldest come first.
-    pub fn trees_with_forerunners(&self) -> Result<Vec<(RunId, RunId)>> {
+    pub fn trees_with_predecessors(&self) -> Result<Vec<(RunId, RunId)>> {
         let sql = "SELECT later.cid, earlier.cid FROM runs AS later
                    CROSS JOIN runs AS earlier ON earlier.run_id = coalesce(later.retry_of, later.origin ->> 'cleans_up_after')
                    ORDER BY later.seq";
@@ -150,7 +150,7 @@ impl Store {
             "SELECT work, name, key, run_id FROM jobs WHERE owner IS NULL AND kind = 'event'";
         let mut events = self.all(queued, [], |row| {
             let (Json(occasion), trigger, key, run_id) = row.try_into()?;
-            let place = Place::Queue { key, run_id };
+            let place = EventLocation::Queue { key, run_id };
             Ok(WaitingEvent {
                 occasion,
                 trigger,
@@ -160,7 +160,7 @@ impl Store {
         let held = "SELECT latest, trigger_name, subject FROM throttles WHERE latest IS NOT NULL";
         events.extend(self.all(held, [], |row| {
             let (Json(occasion), trigger, subject) = row.try_into()?;
-            let place = Place::Throttle { subject };
+            let place = EventLocation::Throttle { subject };
             Ok(WaitingEvent {
                 occasion,
                 trigger,
@@ -237,8 +237,8 @@ impl Transaction<'_> {
         withholding: Withholding,
     ) -> Result<()> {
         match &event.place {
-            Place::Queue { run_id, .. } => self.withhold_tree(*run_id, withholding),
-            Place::Throttle { subject } => {
+            EventLocation::Queue { run_id, .. } => self.withhold_tree(*run_id, withholding),
+            EventLocation::Throttle { subject } => {
                 let sql = "UPDATE throttles SET latest = json_set(latest, '$.withheld', json(?))
                            WHERE trigger_name = ? AND subject = ? AND latest ->> '$.withheld.awaits_erasure' IS NOT 1";
                 self.execute(sql, params![Json(&withholding), event.trigger, subject])
@@ -249,14 +249,14 @@ impl Transaction<'_> {
     /// Removes a waiting event. One that a worker has claimed meanwhile is left to the worker.
     pub fn drop_waiting_event<Occasion>(&self, event: &WaitingEvent<Occasion>) -> Result<()> {
         match &event.place {
-            Place::Queue { key, .. } => {
+            EventLocation::Queue { key, .. } => {
                 if let Some(job) = self.job_with_key(JobKind::Event, &event.trigger, key)?
                     && job.owner.is_none()
                 {
                     self.withdraw_job(&job)?;
                 }
             }
-            Place::Throttle { subject } => {
+            EventLocation::Throttle { subject } => {
                 let sql =
                     "UPDATE throttles SET latest = NULL WHERE trigger_name = ? AND subject = ?";
                 self.execute(sql, params![event.trigger, subject])?;

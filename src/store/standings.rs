@@ -3,7 +3,7 @@
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Json, Time, json, optional_json};
+use super::columns::{Json, SqlTime, json, optional_json};
 use super::days::HAS_LOCKED_OUT_CALL;
 use super::{Slot, Store, Transaction};
 use crate::clock::Timestamp;
@@ -24,7 +24,7 @@ pub struct Standing {
     pub idle_at: Option<Timestamp>,
     /// A retry or backfill that succeeded after the trigger's own last run.
     pub made_up_by: Option<RunId>,
-    pub failures: Option<Failures>,
+    pub failures: Option<FailureStreak>,
     /// When the trigger was reported as overdue.
     pub overdue_told_at: Option<Timestamp>,
     pub miss: Option<Miss>,
@@ -34,7 +34,7 @@ pub struct Standing {
 
 /// A slot whose run is queued or running.
 #[derive(Debug, Clone, Copy)]
-pub struct GoingSlot {
+pub struct RunningSlot {
     pub run_id: RunId,
     pub slot: Timestamp,
     pub queued_at: Timestamp,
@@ -42,7 +42,7 @@ pub struct GoingSlot {
 
 /// Failed runs with no success after them.
 #[derive(Debug, Clone, Copy)]
-pub struct Failures {
+pub struct FailureStreak {
     pub count: u32,
     pub since: Timestamp,
     pub latest: RunId,
@@ -68,7 +68,7 @@ fn standing(row: &Row) -> rusqlite::Result<Standing> {
         enabled_at: row.get(0)?,
         succeeded_at: row.get(1)?,
         made_up_by: row.get(2)?,
-        failures: since.zip(latest).map(|(since, latest)| Failures {
+        failures: since.zip(latest).map(|(since, latest)| FailureStreak {
             count,
             since,
             latest,
@@ -89,7 +89,7 @@ impl Standing {
     }
 }
 
-impl GoingSlot {
+impl RunningSlot {
     /// When the run must have succeeded. One that makes up for an old slot has the whole time from
     /// when it was queued.
     pub fn deadline(self, within: Span) -> Timestamp {
@@ -142,16 +142,16 @@ impl Store {
                            OR answered_at < (SELECT through FROM slots WHERE trigger_name = it.name
                                              ORDER BY scheduled_for DESC LIMIT 1)
                            OR name IN (SELECT name FROM jobs INDEXED BY jobs_claimed WHERE owner IS NOT NULL)))))";
-        self.all(sql, [Time(now)], |row| json(row, 0))
+        self.all(sql, [SqlTime(now)], |row| json(row, 0))
     }
 
-    pub fn oldest_going_slot(&self, trigger: &Name) -> Result<Option<GoingSlot>> {
+    pub fn oldest_running_slot(&self, trigger: &Name) -> Result<Option<RunningSlot>> {
         let sql = "SELECT run_id, scheduled_for, queued_at FROM runs INDEXED BY runs_by_status
                    WHERE status <> 'completed' AND status IN ('queued', 'running')
                      AND trigger_name = ? AND scheduled_for IS NOT NULL AND parent_run_id IS NULL ORDER BY +seq LIMIT 1";
         self.first(sql, [trigger], |row| {
             let (run_id, slot, queued_at) = row.try_into()?;
-            Ok(GoingSlot {
+            Ok(RunningSlot {
                 run_id,
                 slot,
                 queued_at,
@@ -160,7 +160,7 @@ impl Store {
     }
 
     /// The unbroken failures among the runs by hand of the same tool that came just before `run`.
-    pub fn failures_by_hand_before(&self, run: &Run) -> Result<Option<Failures>> {
+    pub fn failures_by_hand_before(&self, run: &Run) -> Result<Option<FailureStreak>> {
         let sql = "SELECT status, completed_at, run_id FROM (
                        SELECT seq, status, skip_reason, completed_at, run_id, trigger_name, parent_run_id FROM runs
                        WHERE tool_name = ? ORDER BY seq DESC LIMIT ?)
@@ -172,13 +172,13 @@ impl Store {
             params![run.tool_name, RECENT_RUNS, run.run_id],
             |row| row.try_into(),
         )?;
-        let mut failures: Option<Failures> = None;
+        let mut failures: Option<FailureStreak> = None;
         for (status, since, run_id) in earlier {
             if status.is_success() {
                 break;
             }
             if status.is_failure() {
-                let streak = failures.get_or_insert(Failures {
+                let streak = failures.get_or_insert(FailureStreak {
                     count: 0,
                     since,
                     latest: run_id,
@@ -216,12 +216,12 @@ impl Transaction<'_> {
     pub fn note_success(&self, trigger: &Name, made_up_by: Option<RunId>) -> Result<()> {
         let sql = "UPDATE known_triggers SET succeeded_at = ?, made_up_by = ?, failures = 0, failing_since = NULL,
                           failed_run_id = NULL, miss = NULL WHERE name = ?";
-        self.execute(sql, params![Time(self.now()), made_up_by, trigger])
+        self.execute(sql, params![SqlTime(self.now()), made_up_by, trigger])
     }
 
     pub fn note_idle(&self, trigger: &Name) -> Result<()> {
         let sql = "UPDATE known_triggers SET idle_at = ? WHERE name = ?";
-        self.execute(sql, params![Time(self.now()), trigger])
+        self.execute(sql, params![SqlTime(self.now()), trigger])
     }
 
     /// Ends a trigger's overdue state, so that it is reported again the next time.
@@ -234,7 +234,7 @@ impl Transaction<'_> {
         let sql =
             "UPDATE known_triggers SET failures = failures + 1, failing_since = ifnull(failing_since, ?),
                           failed_run_id = ?, made_up_by = NULL, miss = NULL WHERE name = ?";
-        self.execute(sql, params![Time(self.now()), run_id, trigger])
+        self.execute(sql, params![SqlTime(self.now()), run_id, trigger])
     }
 
     /// Records that one of the trigger's own runs neither succeeded nor failed.
@@ -274,6 +274,9 @@ impl Transaction<'_> {
     /// Records that the trigger's missed slots, and its being overdue if it is, have been reported.
     pub fn note_told(&self, trigger: &Name, is_overdue: bool) -> Result<()> {
         let sql = "UPDATE known_triggers SET untold_miss = NULL, overdue_told_at = ifnull(?, overdue_told_at) WHERE name = ?";
-        self.execute(sql, params![is_overdue.then(|| Time(self.now())), trigger])
+        self.execute(
+            sql,
+            params![is_overdue.then(|| SqlTime(self.now())), trigger],
+        )
     }
 }

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::columns::Time;
+use super::columns::SqlTime;
 use super::{Store, Transaction};
 use crate::error::Result;
 use crate::limits;
@@ -13,7 +13,7 @@ impl Transaction<'_> {
     pub fn tally(&self, key: &str) -> Result<i64> {
         let sql = "INSERT INTO tallies VALUES (?, 1, ?) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count";
         Ok(self
-            .all(sql, params![key, Time(self.now())], |row| row.get(0))?
+            .all(sql, params![key, SqlTime(self.now())], |row| row.get(0))?
             .pop()
             .unwrap_or(1))
     }
@@ -21,7 +21,7 @@ impl Transaction<'_> {
 
 impl Store {
     pub fn expire_tallies(&self) -> Result<()> {
-        let before = Time(self.now() - limits::EVENT_MEMORY.delta());
+        let before = SqlTime(self.now() - limits::EVENT_MEMORY.delta());
         if self.has_row("SELECT 1 FROM tallies WHERE since < ?", [&before])? {
             self.write(Durability::Normal, |tx| {
                 tx.execute("DELETE FROM tallies WHERE since < ?", [&before])

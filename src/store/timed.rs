@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::columns::Time;
+use super::columns::SqlTime;
 use super::{JobKind, NewJob, Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId};
@@ -34,7 +34,7 @@ impl Store {
     /// are none.
     pub fn queue_timed_runs(&self, now: Timestamp) -> Result<()> {
         let any = "SELECT 1 FROM timed_runs WHERE due_at <= ?";
-        if !self.has_row(any, [Time(now)])? {
+        if !self.has_row(any, [SqlTime(now)])? {
             return Ok(());
         }
         self.write(Durability::Full, |tx| {
@@ -49,14 +49,14 @@ impl Store {
                     work: (),
                 })?;
             }
-            tx.execute("DELETE FROM timed_runs WHERE due_at <= ?", [Time(now)])
+            tx.execute("DELETE FROM timed_runs WHERE due_at <= ?", [SqlTime(now)])
         })
     }
 }
 
 impl Transaction<'_> {
     pub fn add_timed_run(&self, run_id: RunId, due_at: Timestamp) -> Result<()> {
-        let values = params![run_id, Time(due_at)];
+        let values = params![run_id, SqlTime(due_at)];
         self.execute("INSERT INTO timed_runs VALUES (?, ?)", values)
     }
 }

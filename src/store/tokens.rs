@@ -3,7 +3,7 @@
 use rusqlite::{Row, params};
 
 use super::Store;
-use super::columns::{Json, Time, json, optional_json};
+use super::columns::{Json, SqlTime, json, optional_json};
 use crate::domain::{Name, RemoteCaller, ScopedToken};
 use crate::error::Result;
 use crate::sql::Durability;
@@ -41,7 +41,7 @@ impl Store {
                     Json(scopes),
                     Json(only),
                     max_risk.map(Json),
-                    Time(*created_at)
+                    SqlTime(*created_at)
                 ],
             )?;
             Ok(added > 0)

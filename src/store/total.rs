@@ -8,7 +8,7 @@ use crate::domain::{Name, Object, RunId, Status, Usage};
 
 const HOUR_MILLIS: i64 = 3_600_000;
 
-/// The sums of one run, or of the runs of one hour that have the same `likeness`.
+/// The sums of one run, or of the runs of one hour that have the same `key`.
 #[derive(Clone)]
 pub struct Total {
     /// The `seq` and the id of the newest run.
@@ -20,9 +20,9 @@ pub struct Total {
     /// The dates in the runs' input, as a JSON object.
     pub(super) dates: String,
     pub runs: i64,
-    pub queued: Between,
+    pub queued: TimeBounds,
     /// When the runs were due: at their slots, or else when they were queued.
-    pub due: Between,
+    pub due: TimeBounds,
     /// How many of the runs have a duration.
     pub timed_runs: i64,
     pub seconds: f64,
@@ -41,14 +41,14 @@ pub struct Total {
 
 /// The first and the last of some times.
 #[derive(Clone, Copy)]
-pub struct Between {
+pub struct TimeBounds {
     pub first: i64,
     pub last: i64,
 }
 
 /// What runs must share to be summed: the tool, the status, being a root, the dates, and the hour
 /// in which they were due.
-pub(super) type Likeness = (Name, Status, bool, String, i64);
+pub(super) type TotalKey = (Name, Status, bool, String, i64);
 
 /// The columns of `runs` that `Total::of_run` takes.
 pub(super) const OF_RUN: &str = r#"seq, run_id, tool_name, status, parent_run_id IS NULL,
@@ -76,8 +76,8 @@ impl Total {
             is_root: row.get(4)?,
             dates: row.get(5)?,
             runs: 1,
-            queued: Between::at(queued),
-            due: Between::at(millis(7)?.unwrap_or(queued)),
+            queued: TimeBounds::at(queued),
+            due: TimeBounds::at(millis(7)?.unwrap_or(queued)),
             timed_runs: if seconds.is_some() { 1 } else { 0 },
             seconds: seconds.unwrap_or_default(),
             longest: seconds.unwrap_or_default(),
@@ -106,11 +106,11 @@ impl Total {
             is_root: row.get(5)?,
             dates: row.get(6)?,
             runs: row.get(7)?,
-            queued: Between {
+            queued: TimeBounds {
                 first: row.get(8)?,
                 last: row.get(9)?,
             },
-            due: Between {
+            due: TimeBounds {
                 first: row.get(10)?,
                 last: row.get(11)?,
             },
@@ -129,7 +129,7 @@ impl Total {
         })
     }
 
-    pub(super) fn likeness(&self) -> Likeness {
+    pub(super) fn key(&self) -> TotalKey {
         (
             self.tool_name.clone(),
             self.status,
@@ -169,7 +169,7 @@ impl Total {
     }
 }
 
-impl Between {
+impl TimeBounds {
     fn at(time: i64) -> Self {
         Self {
             first: time,

@@ -93,7 +93,7 @@ impl Store {
     }
 
     /// The last words of the nearest model above a waiting call that chose it, if it wrote any.
-    pub fn said_beside(&self, call: RunId) -> Result<Option<String>> {
+    pub fn model_text_for_call(&self, call: RunId) -> Result<Option<String>> {
         let sql = "WITH RECURSIVE above (run_id, is_chooser) AS (
                        SELECT ?1, 0 UNION ALL
                        SELECT parent_run_id, call GLOB 'turn:*' FROM runs JOIN above USING (run_id) WHERE NOT is_chooser)

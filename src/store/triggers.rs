@@ -6,7 +6,7 @@ use chrono::{NaiveDate, TimeDelta};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Json, Time, json, optional_json};
+use super::columns::{Json, SqlTime, json, optional_json};
 use super::{Store, Transaction};
 use crate::clock::{Clock, Timestamp, Zone, start_of_day};
 use crate::domain::{Cause, Name, Run, RunId, Timing, Trigger};
@@ -28,7 +28,7 @@ pub struct Cursor {
     pub left_at: Option<Timestamp>,
     /// The replaced schedules that still have slots due, oldest first. While there are any, `since`
     /// is the oldest unplanned slot of the first.
-    pub earlier: Vec<Earlier>,
+    pub earlier: Vec<EarlierSchedule>,
     /// What `day_to_come` was when the schedule was edited.
     pub pending_day: Option<NaiveDate>,
 }
@@ -59,7 +59,7 @@ impl Cursor {
 
 /// A schedule that was edited while slots of it were due.
 #[derive(Serialize, Deserialize)]
-pub struct Earlier {
+pub struct EarlierSchedule {
     pub timing: Timing,
     pub until: Timestamp,
 }
@@ -83,11 +83,11 @@ impl Store {
         let too_far = now + limits::CLOCK_CORRECTION.delta();
         let shift = limits::ZONE_SHIFT.delta();
         let times = params![
-            Time(now),
+            SqlTime(now),
             zone.name(),
-            Time(too_far),
-            Time(now + shift),
-            Time(now - shift)
+            SqlTime(too_far),
+            SqlTime(now + shift),
+            SqlTime(now - shift)
         ];
         self.all(sql, times, |row| row.get(0))
     }
@@ -179,7 +179,7 @@ impl Transaction<'_> {
     /// afresh from now. The slots that are due by then stay due.
     pub(super) fn put_trigger(&self, trigger: &Trigger, file: &str) -> Result<()> {
         let name = &trigger.name;
-        let now = Time(self.now());
+        let now = SqlTime(self.now());
         self.forget_triggers_away(Some(trigger))?;
         self.execute(
             "UPDATE known_triggers SET removed_at = NULL, returned_at = ? WHERE name = ? AND removed_at IS NOT NULL",
@@ -209,7 +209,7 @@ impl Transaction<'_> {
                     && let Cause::Schedule(timing) = cursor.trigger.cause
                 {
                     earlier = cursor.earlier;
-                    earlier.push(Earlier {
+                    earlier.push(EarlierSchedule {
                         timing,
                         until: since,
                     });
@@ -239,7 +239,7 @@ impl Transaction<'_> {
             "UPDATE known_triggers
              SET since = ?2, earlier = ?5, pending_day = ?6, planned_at = NULL, zone = NULL, next_slot = NULL, left_at = NULL
              WHERE name = ?1 AND (schedule IS NOT ?3 OR watch IS NOT ?4 OR ?7)",
-            params![name, Time(since), schedule, watch, Json(earlier), pending_day, has_new_slots],
+            params![name, SqlTime(since), schedule, watch, Json(earlier), pending_day, has_new_slots],
         )?;
         // With another jitter the next slot is due at another time, which the planner works out.
         self.execute(
@@ -248,7 +248,7 @@ impl Transaction<'_> {
              ON CONFLICT DO UPDATE
              SET file = ?2, updated_at = ?3, invokes = ?4, definition = ?5, schedule = ?6, event = ?7, watch = ?8,
                  due_at = next_slot",
-            params![name, file, now, trigger.invokes, Json(trigger), schedule, event, watch, Time(since)],
+            params![name, file, now, trigger.invokes, Json(trigger), schedule, event, watch, SqlTime(since)],
         )?;
         let expects = trigger
             .expect_success_every
@@ -267,7 +267,7 @@ impl Transaction<'_> {
     pub(super) fn remove_trigger(&self, name: &Name) -> Result<()> {
         self.forget_triggers_away(None)?;
         let sql = "UPDATE known_triggers SET removed_at = ? WHERE name = ?";
-        self.execute(sql, params![Time(self.now()), name])
+        self.execute(sql, params![SqlTime(self.now()), name])
     }
 
     /// Forgets the triggers that have been gone too long, and one whose name `newcomer` takes for
@@ -276,7 +276,7 @@ impl Transaction<'_> {
         let sql = "DELETE FROM known_triggers INDEXED BY triggers_away
                    WHERE removed_at IS NOT NULL AND (removed_at < ? OR (name = ? AND invokes <> ?)) RETURNING name";
         let values = params![
-            Time(self.now() - limits::TRIGGER_ABSENCE.delta()),
+            SqlTime(self.now() - limits::TRIGGER_ABSENCE.delta()),
             newcomer.map(|trigger| &trigger.name),
             newcomer.map(|trigger| &trigger.invokes)
         ];
@@ -306,12 +306,12 @@ impl Transaction<'_> {
                        dating = ?, pending_day = NULL
                    WHERE name = ?";
         let values = params![
-            Time(cursor.since),
-            cursor.planned_at.map(Time),
+            SqlTime(cursor.since),
+            cursor.planned_at.map(SqlTime),
             cursor.zone,
-            cursor.next_slot.map(Time),
-            cursor.next_slot.map(|slot| Time(slot + delay)),
-            cursor.left_at.map(Time),
+            cursor.next_slot.map(SqlTime),
+            cursor.next_slot.map(|slot| SqlTime(slot + delay)),
+            cursor.left_at.map(SqlTime),
             Json(&cursor.earlier),
             Json(dating),
             cursor.trigger.name

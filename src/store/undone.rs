@@ -3,7 +3,7 @@
 
 use rusqlite::params;
 
-use super::columns::{Json, Time};
+use super::columns::{Json, SqlTime};
 use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, Object, plain_text};
@@ -58,9 +58,9 @@ impl Transaction<'_> {
         let values = params![
             trigger,
             Json(&day.dates),
-            Time(day.slot),
+            SqlTime(day.slot),
             day.reason,
-            day.failed_at.map(Time)
+            day.failed_at.map(SqlTime)
         ];
         self.execute(
             "INSERT OR IGNORE INTO undone_days VALUES (?, ?, ?, ?, ?)",

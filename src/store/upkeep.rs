@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, params};
 use serde_json::json;
 
-use super::columns::Time;
+use super::columns::SqlTime;
 use super::done::HAS_DATE;
 use super::runs::SHORT_ORIGIN;
 use super::{FILE_NAME, Store, Transaction, reserve};
@@ -50,7 +50,7 @@ const IS_REMOVABLE: &str = "parent_run_id IS NULL AND completed_at IS NOT NULL
     AND run_id NOT IN (SELECT run_id FROM retries UNION ALL SELECT key FROM jobs WHERE kind = 'retry')";
 
 /// A foreign key to `runs`.
-struct Reference {
+struct RunForeignKey {
     table: String,
     column: String,
     /// Whether the column holds a run's `run_id`, and not its `seq`.
@@ -74,7 +74,7 @@ impl Store {
         ))?;
         let mut seen: HashMap<String, u32> = HashMap::new();
         let mut roots = Vec::new();
-        for row in select.query_map(params![before.map(Time), tool], |row| row.try_into())? {
+        for row in select.query_map(params![before.map(SqlTime), tool], |row| row.try_into())? {
             let (run_id, tool, is_old) = row?;
             let newness = seen.entry(tool).or_default();
             *newness += 1;
@@ -168,11 +168,11 @@ impl Store {
         Ok(others)
     }
 
-    fn references_to_runs(&self) -> Result<Vec<Reference>> {
+    fn references_to_runs(&self) -> Result<Vec<RunForeignKey>> {
         let sql = r#"SELECT owner.name, key."from", key."to" IS 'run_id'
                      FROM sqlite_schema AS owner, pragma_foreign_key_list(owner.name) AS key WHERE key."table" = 'runs'"#;
         self.all(sql, [], |row| {
-            Ok(Reference {
+            Ok(RunForeignKey {
                 table: row.get(0)?,
                 column: row.get(1)?,
                 holds_id: row.get(2)?,
@@ -217,7 +217,7 @@ impl Store {
             "SELECT run_id FROM (SELECT run_id, completed_at FROM runs WHERE {IS_REMOVABLE} ORDER BY seq LIMIT ?)
              WHERE completed_at < ?"
         );
-        let roots = self.all(&sql, params![EXPIRED_AT_ONCE, Time(before)], |row| {
+        let roots = self.all(&sql, params![EXPIRED_AT_ONCE, SqlTime(before)], |row| {
             row.get(0)
         })?;
         self.remove_trees(&roots, None)?;
@@ -321,10 +321,10 @@ impl Transaction<'_> {
     /// Deletes the rows that refer to `runs`, which maps each run's id to its `seq`.
     fn remove_referring_rows(
         &self,
-        reference: &Reference,
+        reference: &RunForeignKey,
         runs: &HashMap<RunId, i64>,
     ) -> Result<()> {
-        let Reference {
+        let RunForeignKey {
             table,
             column,
             holds_id,

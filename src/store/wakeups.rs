@@ -17,7 +17,7 @@ use nix::sys::stat::Mode;
 use parking_lot::Mutex;
 use rusqlite::params;
 
-use super::{Claim, Owner, Store, Transaction};
+use super::{Owner, OwnerClaim, Store, Transaction};
 use crate::bell::Bell;
 use crate::domain::RunId;
 use crate::error::{Context, Result};
@@ -50,7 +50,7 @@ struct Inbox {
 
 /// This process's FIFO. It is named after a claim, so others can tell when it has been left behind.
 struct Listener {
-    claim: Claim,
+    claim: OwnerClaim,
     path: PathBuf,
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rusqlite::params;
 
-use super::columns::{Time, json};
+use super::columns::{SqlTime, json};
 use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, Trigger};
@@ -58,7 +58,7 @@ impl Transaction<'_> {
     /// process has made that scan.
     pub fn begin_watch(&self, trigger: &Name) -> Result<bool> {
         let sql = "UPDATE known_triggers SET planned_at = ? WHERE name = ? AND planned_at IS NULL";
-        let is_first = self.count_changes(sql, params![Time(self.now()), trigger])? == 1;
+        let is_first = self.count_changes(sql, params![SqlTime(self.now()), trigger])? == 1;
         self.execute(
             "DELETE FROM watched_files WHERE trigger_name = ? AND ?",
             params![trigger, is_first],

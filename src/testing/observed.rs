@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::start::Root;
 use crate::domain::{Ending, Message, Name, Object, Run, State, Status};
 use crate::error::Result;
-use crate::journal::{Journal, Period};
+use crate::journal::{Journal, ListRange};
 use crate::mask::Mask;
 use crate::pipeline::TestObservations;
 use crate::store::Store;
@@ -83,7 +83,7 @@ impl Observed {
             }
         }
         let mut notes = match test.expect.notes {
-            Some(_) => Journal::of(&session.workspace)?.notes(&Period::default(), None)?,
+            Some(_) => Journal::of(&session.workspace)?.notes(&ListRange::default(), None)?,
             None => Vec::new(),
         };
         notes.reverse();

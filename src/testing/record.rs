@@ -15,9 +15,9 @@ use crate::error::{Error, Result};
 use crate::journal::{Journal, Setup};
 use crate::mask::Mask;
 use crate::pipeline::Origin;
-use crate::sql::{self, Caller, Script};
+use crate::sql::{self, SqlCaller, SqlScript};
 use crate::stop::Stop;
-use crate::store::Verdict;
+use crate::store::ApprovalVerdict;
 use crate::workspace::read::read_tests;
 use crate::workspace::test_case::Aspect;
 use crate::workspace::{Session, WhenBroken};
@@ -184,7 +184,7 @@ impl<'a> Recorder<'a> {
         };
         match request.decision.map(|decision| decision.verdict) {
             None => self.parked.push(&run.tool_name),
-            Some(Verdict::Approved) => {
+            Some(ApprovalVerdict::Approved) => {
                 _ = self
                     .decided
                     .entry("approve")
@@ -244,13 +244,13 @@ impl<'a> Recorder<'a> {
         let workspace = &self.session.workspace;
         let today = self.origin.time.today;
         let zone = self.origin.time.zone;
-        let caller = Caller {
+        let caller = SqlCaller {
             root_tool: run.tool_name.clone(),
             today,
             zone,
             event_depth: 0,
         };
-        let script = Script {
+        let script = SqlScript {
             sql,
             parameters: &run.scope,
             may_write: false,

@@ -10,7 +10,7 @@ use crate::domain::{Kind, Name, Object, Template, Word, date};
 use crate::error::{Context, Result};
 use crate::journal::{EntryType, Journal, NewNote};
 use crate::serve::open_session;
-use crate::sql::{Caller, Script};
+use crate::sql::{SqlCaller, SqlScript};
 use crate::stop::Stop;
 use crate::store::Store;
 use crate::surroundings::NOW_VARIABLE;
@@ -168,7 +168,7 @@ impl Scratch {
             .subject()
             .cloned()
             .map_or_else(|| Name::parse("test"), Ok)?;
-        let caller = Caller {
+        let caller = SqlCaller {
             root_tool,
             today: self.today,
             zone,
@@ -178,7 +178,7 @@ impl Scratch {
             &Object::new(),
             &Stop::on_next_signal().with_timeout(Some(crate::limits::TEST_TIME)),
         );
-        let script = Script {
+        let script = SqlScript {
             sql,
             parameters,
             may_write: true,

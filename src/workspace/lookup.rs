@@ -5,7 +5,7 @@ use super::include::Relist;
 use super::{Session, broken};
 use crate::domain::{Kind, Name, Tool, Trigger, suggest};
 use crate::error::{Error, Result};
-use crate::store::Entry;
+use crate::store::DefinitionEntry;
 
 /// What to do about a definition whose file has an error.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -21,7 +21,7 @@ pub enum WhenBroken {
 impl Session {
     /// A tool as its file has it now. Only that file is looked at, unless it has changed, the tool is unknown, or the
     /// tool depends on other files.
-    pub fn tool(&self, name: &Name, when_broken: WhenBroken) -> Result<Entry<Tool>> {
+    pub fn tool(&self, name: &Name, when_broken: WhenBroken) -> Result<DefinitionEntry<Tool>> {
         if let Some(entry) = self.unchanged_tool(name)? {
             return Ok(entry);
         }
@@ -30,7 +30,11 @@ impl Session {
     }
 
     /// Like `tool`, for a name that a person typed.
-    pub fn tool_or_alias(&self, typed: &Name, when_broken: WhenBroken) -> Result<Entry<Tool>> {
+    pub fn tool_or_alias(
+        &self,
+        typed: &Name,
+        when_broken: WhenBroken,
+    ) -> Result<DefinitionEntry<Tool>> {
         if let Some(entry) = self.unchanged_tool(typed)? {
             return Ok(entry);
         }
@@ -58,7 +62,11 @@ impl Session {
         self.usable(Kind::Tool, name, self.store.tool(name)?, when_broken)
     }
 
-    pub fn trigger(&self, name: &Name, when_broken: WhenBroken) -> Result<Entry<Trigger>> {
+    pub fn trigger(
+        &self,
+        name: &Name,
+        when_broken: WhenBroken,
+    ) -> Result<DefinitionEntry<Trigger>> {
         self.sync_kinds(&[Kind::Trigger])?;
         self.usable(Kind::Trigger, name, self.store.trigger(name)?, when_broken)
     }
@@ -87,7 +95,7 @@ impl Session {
             return Ok(());
         }
         let is_sound = self.workspace.settings.include.is_empty()
-            || (self.store.home_of(Kind::Tool, name)?.is_some()
+            || (self.store.definition_file(Kind::Tool, name)?.is_some()
                 && self.store.problems_of(Kind::Tool, name)?.is_empty());
         let relist = if is_sound {
             Relist::Changed
@@ -108,12 +116,12 @@ impl Session {
     }
 
     pub(super) fn is_tool_name(&self, name: &Name) -> Result<bool> {
-        Ok(self.store.home_of(Kind::Tool, name)?.is_some()
+        Ok(self.store.definition_file(Kind::Tool, name)?.is_some()
             || !self.store.problems_of(Kind::Tool, name)?.is_empty())
     }
 
     /// The stored tool, if one look at its file shows that it is sound and up to date.
-    fn unchanged_tool(&self, name: &Name) -> Result<Option<Entry<Tool>>> {
+    fn unchanged_tool(&self, name: &Name) -> Result<Option<DefinitionEntry<Tool>>> {
         if let Some(entry) = self.store.tool(name).ok().flatten()
             && !entry.definition.depends_on_other_files()
             && (self.is_synced || self.is_current(&entry.file)?)
@@ -145,7 +153,7 @@ impl Session {
 
     /// The error for a name that nothing defines, with the best hint that can be found.
     pub fn unknown(&self, kind: Kind, name: &Name) -> Result<Error> {
-        let homes = self.store.homes(kind)?;
+        let homes = self.store.definition_files(kind)?;
         let error = Error::not_found(format!("there is no {kind} named {name}"));
         let owner = match kind {
             Kind::Tool => self.store.aliased(name)?.pop(),

@@ -10,7 +10,7 @@ use super::lazy_values::LazyValues;
 use super::{CallersLimits, JournalReader, Performed, Workspace};
 use crate::domain::{Object, Operation};
 use crate::error::{Error, Result};
-use crate::sql::{Outcome, Script};
+use crate::sql::{SqlOutcome, SqlScript};
 use crate::store::Store;
 
 /// A workspace with its graph. Threads can share a session, and its clones share its databases.
@@ -32,7 +32,12 @@ type RecentSecrets = (Instant, Arc<LazyValues>);
 /// All that the pipeline can ask of the journal, which lies in a layer above it.
 pub trait JournalAccess: Send + Sync {
     /// Runs a tool's SQL with nothing private in reach, and notes what the tree has read.
-    fn query(&self, session: &Session, script: &Script, reader: &JournalReader) -> Result<Outcome>;
+    fn query(
+        &self,
+        session: &Session,
+        script: &SqlScript,
+        reader: &JournalReader,
+    ) -> Result<SqlOutcome>;
 
     /// Gives a card's text to the tree that wrote it, without marking the card read.
     fn card_content(&self, card_id: &str) -> Result<Option<String>>;

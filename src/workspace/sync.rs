@@ -245,7 +245,7 @@ impl<'a> FileComparison<'a> {
             return Ok(Vec::new());
         }
 
-        let homes: BTreeMap<Name, String> = tx.homes(self.kind)?.into_iter().collect();
+        let homes: BTreeMap<Name, String> = tx.definition_files(self.kind)?.into_iter().collect();
         let contents = self.read_affected(tx, &homes)?;
         for name in &self.gone {
             tx.remove_file(self.kind, name)?;

@@ -8,11 +8,11 @@ use super::{Catalog, Session, WhenBroken};
 use crate::clock;
 use crate::domain::{Approval, Definition, Kind, Name, Object, Problem, Risk, Run, Tool};
 use crate::error::Result;
-use crate::store::Entry;
+use crate::store::DefinitionEntry;
 
 /// A tool's fields, and its status in this workspace.
 pub struct ToolView {
-    pub entry: Entry<Tool>,
+    pub entry: DefinitionEntry<Tool>,
     /// The policy in force, whether declared or by risk.
     pub approval: Approval,
     /// The highest risk of the tool and all that it can reach. `None` while one of those is missing or broken.
@@ -51,7 +51,7 @@ pub struct TemplateView {
 }
 
 impl ToolView {
-    pub fn new(session: &Session, entry: Entry<Tool>) -> Result<Self> {
+    pub fn new(session: &Session, entry: DefinitionEntry<Tool>) -> Result<Self> {
         let tool = &entry.definition;
         let workspace = &session.workspace;
         Ok(Self {
@@ -104,7 +104,7 @@ impl Serialize for ToolView {
 }
 
 /// A definition's own fields, followed by its status as a built-in, its file and its times.
-pub fn entry_fields<T: Serialize>(entry: &Entry<T>, standing: BuiltinStatus) -> Object {
+pub fn entry_fields<T: Serialize>(entry: &DefinitionEntry<T>, standing: BuiltinStatus) -> Object {
     let created_at = clock::format_timestamp(entry.created_at);
     let updated_at = clock::format_timestamp(entry.updated_at);
     let place = json!({"file": entry.file, "created_at": created_at, "updated_at": updated_at});
@@ -150,7 +150,7 @@ impl TemplateView {
             let kind = builtin.kind();
             let name = definition.name().clone();
             let standing = if let Some(session) = session
-                && let Some(file) = session.store.home_of(kind, &name)?
+                && let Some(file) = session.store.definition_file(kind, &name)?
             {
                 builtin::standing(&session.workspace.root, kind, &name, &file)
             } else {

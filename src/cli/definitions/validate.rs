@@ -10,7 +10,7 @@ use crate::cli::ui::{annotation, format, out, safe};
 use crate::cli::{CliContext, CliExit};
 use crate::domain::{Kind, Problem, Severity};
 use crate::error::{Context as _, Error, Result};
-use crate::journal::{Among, Journal, Setup};
+use crate::journal::{AuditScope, Journal, Setup};
 use crate::text::count;
 use crate::workspace::validate::{Files, ValidationReport};
 use crate::workspace::{self, LocatePurpose, SETTINGS_FILE, Workspace};
@@ -198,6 +198,6 @@ fn privacy_warnings(context: &CliContext, root: &Path) -> Result<Vec<Problem>> {
         line,
         ..workspace::file_problem(SETTINGS_FILE, Severity::Warning, doubt)
     };
-    let doubts = journal.doubts(&Setup::of(&workspace)?, Among::Everything)?;
+    let doubts = journal.privacy_warnings(&Setup::of(&workspace)?, AuditScope::Everything)?;
     Ok(doubts.into_iter().map(problem).collect())
 }

@@ -6,7 +6,7 @@ use crate::cli::ui::{out, prose, safe};
 use crate::cli::{CliContext, CliExit};
 use crate::domain::{Name, date};
 use crate::error::{Error, Result};
-use crate::journal::{Audience, CardFilter, Journal, Period};
+use crate::journal::{Audience, CardFilter, Journal, ListRange};
 
 #[derive(clap::Subcommand)]
 pub enum CardCommand {
@@ -118,15 +118,15 @@ impl CardShowArgs {
         let card_id = match self.which {
             None => only_card(
                 journal,
-                Period {
+                ListRange {
                     limit: Some(1),
-                    ..Period::default()
+                    ..ListRange::default()
                 },
             )?,
             Some(which) => match date::parse(&which, context.surroundings.clock.today(zone)) {
                 Ok(day) => only_card(
                     journal,
-                    Period {
+                    ListRange {
                         from: Some(day),
                         to: Some(day),
                         limit: None,
@@ -146,7 +146,7 @@ impl CardShowArgs {
     }
 }
 
-fn only_card(journal: &Journal, period: Period) -> Result<String> {
+fn only_card(journal: &Journal, period: ListRange) -> Result<String> {
     let when = period
         .from
         .map_or_else(|| "yet".into(), |day| format!("for {day}"));

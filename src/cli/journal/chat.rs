@@ -8,7 +8,7 @@ use crate::cli::ui::{out, progress, prose, safe};
 use crate::cli::{CliContext, CliExit};
 use crate::clock::Timestamp;
 use crate::error::{Code, Result};
-use crate::journal::{Export, Journal, Progress, Setup};
+use crate::journal::{ChatImportProgress, Export, Journal, Setup};
 use crate::text;
 
 #[derive(clap::Subcommand)]
@@ -47,8 +47,8 @@ fn import(context: &CliContext, paths: &[PathBuf]) -> Result<CliExit> {
     let bar = progress::bar("{msg:8} {bar:30} {bytes}/{total_bytes}", export.bytes());
     let report = move |progress| {
         let (doing, position) = match progress {
-            Progress::Checking(position) => ("checking", position),
-            Progress::Storing(position) => ("storing", position),
+            ChatImportProgress::Checking(position) => ("checking", position),
+            ChatImportProgress::Storing(position) => ("storing", position),
         };
         if position != bar.position() {
             bar.set_message(doing);

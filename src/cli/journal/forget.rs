@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cli::ui::{out, prompt, safe};
 use crate::cli::{CliContext, CliExit};
 use crate::error::{Error, Result};
-use crate::journal::{Journal, Leftovers, Reach, Source};
+use crate::journal::{Journal, JournalSource, Leftovers, WithdrawalImpact};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -23,13 +23,13 @@ impl ForgetArgs {
     pub fn execute(
         self,
         context: &CliContext,
-        find: fn(&Journal, &str) -> Result<Source>,
+        find: fn(&Journal, &str) -> Result<JournalSource>,
     ) -> Result<CliExit> {
         let session = context.session()?;
         let journal = context.journal()?;
         journal.refresh(session)?;
         let source = find(journal, &self.id)?;
-        let (reach, left) = journal.reach_of_forgetting(session, &source)?;
+        let (reach, left) = journal.impact_of_forgetting(session, &source)?;
         let name = source.to_string().replacen(':', " ", 1);
 
         let say = |line: String| {
@@ -86,13 +86,13 @@ impl ForgetArgs {
     }
 }
 
-fn erased(name: &str, source: &Source, reach: &Reach) -> Vec<String> {
+fn erased(name: &str, source: &JournalSource, reach: &WithdrawalImpact) -> Vec<String> {
     let mut lines = vec![format!(
         "the {name}, with its earlier texts and its index entries"
     )];
     let cards: BTreeSet<&String> = reach.derived.cards.iter().map(|(id, _)| id).collect();
     for id in cards {
-        if *source != Source::Card(id.clone()) {
+        if *source != JournalSource::Card(id.clone()) {
             lines.push(format!("the card {id}, as far as it was made from it"));
         }
     }
@@ -134,15 +134,15 @@ fn made_private(left: &Leftovers) -> Vec<String> {
     cards.chain(notes).collect()
 }
 
-fn out_of_reach(source: &Source, left: &Leftovers) -> Vec<String> {
+fn out_of_reach(source: &JournalSource, left: &Leftovers) -> Vec<String> {
     let mut lines = Vec::new();
     match source {
-        Source::Note(id) if let Some(file) = id.strip_prefix("file:") => {
+        JournalSource::Note(id) if let Some(file) = id.strip_prefix("file:") => {
             lines.push(format!(
                 "{file} in your vault, which will not be mirrored again"
             ));
         }
-        Source::Chat(_) => {
+        JournalSource::Chat(_) => {
             lines.push("the export that it came from, though it will not be imported again".into())
         }
         _ => {}

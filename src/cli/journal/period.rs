@@ -6,7 +6,7 @@ use crate::cli::CliContext;
 use crate::cli::ui::out;
 use crate::domain::date;
 use crate::error::{Error, Result};
-use crate::journal::Period;
+use crate::journal::ListRange;
 
 /// How many rows a terminal gets, unless `--limit` says otherwise. A pipe gets them all.
 const SCREENFUL: u32 = 30;
@@ -28,7 +28,7 @@ pub struct PeriodArgs {
 }
 
 impl PeriodArgs {
-    pub fn resolve(&self, context: &CliContext) -> Result<Period> {
+    pub fn resolve(&self, context: &CliContext) -> Result<ListRange> {
         let today = context.session()?.workspace.today();
         let only = day("--date", self.date.as_deref(), today)?;
         let from = only.or(day("--from", self.from.as_deref(), today)?);
@@ -39,7 +39,7 @@ impl PeriodArgs {
             return Err(Error::usage(format!("--from {from} is after --to {to}")));
         }
         let screenful = (!context.json() && out::is_terminal()).then_some(SCREENFUL);
-        Ok(Period {
+        Ok(ListRange {
             from,
             to,
             limit: self.limit.or(screenful).filter(|limit| *limit > 0),

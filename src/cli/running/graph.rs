@@ -50,7 +50,7 @@ impl GraphArgs {
         let edges = session.store.edges()?;
         let homes = Kind::ALL
             .iter()
-            .map(|kind| Ok((*kind, session.store.homes(*kind)?)))
+            .map(|kind| Ok((*kind, session.store.definition_files(*kind)?)))
             .collect::<Result<Vec<_>>>()?;
         let nodes = homes.iter().flat_map(|(kind, homes)| {
             homes.iter().map(|(name, _)| GraphNode {

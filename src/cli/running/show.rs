@@ -22,7 +22,10 @@ impl ShowArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.synced()?;
         let name = &context.nearest_tool(&self.name)?;
-        let is_trigger = session.store.home_of(Kind::Trigger, name)?.is_some();
+        let is_trigger = session
+            .store
+            .definition_file(Kind::Trigger, name)?
+            .is_some();
         let detail = ToolDetail::load(session, name).map_err(|error: Error| {
             error.maybe_hint(
                 is_trigger.then(|| format!("it is a trigger: `tools triggers show {name}`")),

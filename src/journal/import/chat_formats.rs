@@ -13,10 +13,10 @@ use crate::error::{Error, Result};
 pub struct Conversation {
     pub session_id: String,
     pub title: Option<String>,
-    pub messages: Vec<Message>,
+    pub messages: Vec<ImportedMessage>,
 }
 
-pub struct Message {
+pub struct ImportedMessage {
     /// The export's own id for it.
     pub id: Option<String>,
     pub role: String,
@@ -92,7 +92,7 @@ pub fn read(record: &Object, zone: Zone) -> Result<Conversation> {
 fn from_plain_message(record: &Object, zone: Zone) -> Result<Conversation> {
     let required = |key| fields::text(record, key).ok_or_else(|| missing(key));
     let session_id = required("session_id")?;
-    let message = Message {
+    let message = ImportedMessage {
         id: None,
         role: role(&required("role")?),
         content: text_of_parts(record.get("content").ok_or_else(|| missing("content"))?),
@@ -126,7 +126,7 @@ fn from_chatgpt(record: &Object, zone: Zone) -> Result<Conversation> {
             .or(time);
         if let Some((role, content)) = spoken_text(&node["message"]) {
             let created_at = time.ok_or_else(|| missing("create_time"))?;
-            messages.push(Message {
+            messages.push(ImportedMessage {
                 id: Some(id.clone()),
                 role: role.into(),
                 content,
@@ -258,7 +258,7 @@ fn from_claude(record: &Object, zone: Zone) -> Result<Conversation> {
         let blocks = message
             .get("content")
             .filter(|blocks| blocks.as_array().is_some_and(|all| !all.is_empty()));
-        messages.push(Message {
+        messages.push(ImportedMessage {
             id: fields::text(message, "uuid"),
             role: role(&fields::text(message, "sender").ok_or_else(|| missing("sender"))?),
             content: blocks

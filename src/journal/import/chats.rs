@@ -6,14 +6,14 @@ use rusqlite::Connection;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::chat_formats::{self, Conversation, Message};
+use super::chat_formats::{self, Conversation, ImportedMessage};
 use super::{Export, records};
 use crate::clock::{self, Zone};
 use crate::error::{Error, Result};
 use crate::journal::forgotten::Forgotten;
 use crate::journal::screen;
 use crate::journal::withdrawal::Arrival;
-use crate::journal::{Journal, Setup, Source};
+use crate::journal::{Journal, JournalSource, Setup};
 use crate::sql::{self, Durability};
 use crate::stop::Stop;
 use crate::text;
@@ -37,7 +37,7 @@ pub struct ChatImport {
 
 /// How far into the export each of the two passes is, in bytes.
 #[derive(Debug, Clone, Copy)]
-pub enum Progress {
+pub enum ChatImportProgress {
     Checking(u64),
     Storing(u64),
 }
@@ -50,13 +50,13 @@ impl Journal {
         export: &Export,
         setup: &Setup,
         stop: &Stop,
-        report: impl Fn(Progress),
+        report: impl Fn(ChatImportProgress),
     ) -> Result<ChatImport> {
         let zone = setup.zone;
         let mut is_empty = true;
         let faults = each_conversation(export, zone, stop, |_, position| {
             is_empty = false;
-            report(Progress::Checking(position));
+            report(ChatImportProgress::Checking(position));
             Ok(())
         })?;
         if is_empty {
@@ -70,13 +70,13 @@ impl Journal {
                 .within(export.name()));
         }
 
-        let mut writer = Writer {
+        let mut writer = ChatWriter {
             zone,
             counts: ChatImport {
                 faulty_chats: faults.chats,
                 ..ChatImport::default()
             },
-            twins: Twins::default(),
+            twins: DuplicateCounter::default(),
         };
         let mut batch = Vec::new();
         let mut bytes = 0;
@@ -96,7 +96,7 @@ impl Journal {
                 bytes = 0;
                 flush(&mut batch)?;
             }
-            report(Progress::Storing(position));
+            report(ChatImportProgress::Storing(position));
             Ok(())
         })?;
         flush(&mut batch)?;
@@ -145,13 +145,13 @@ struct Faults {
     links: Option<Error>,
 }
 
-struct Writer {
+struct ChatWriter {
     zone: Zone,
     counts: ChatImport,
-    twins: Twins,
+    twins: DuplicateCounter,
 }
 
-impl Writer {
+impl ChatWriter {
     fn store(&mut self, connection: &Connection, batch: Vec<Conversation>) -> Result<()> {
         let mut rows = Vec::new();
         let mut last_chat = None;
@@ -162,7 +162,7 @@ impl Writer {
                 title,
                 messages,
             } = conversation;
-            if forgotten.has(&Source::Chat(session_id.clone())) {
+            if forgotten.has(&JournalSource::Chat(session_id.clone())) {
                 self.counts.messages_forgotten += messages.len();
                 continue;
             } else if messages.is_empty() {
@@ -204,8 +204,8 @@ impl Writer {
         Ok(())
     }
 
-    fn row(&mut self, session_id: &str, message: Message) -> Value {
-        let Message {
+    fn row(&mut self, session_id: &str, message: ImportedMessage) -> Value {
+        let ImportedMessage {
             id,
             role,
             content,
@@ -221,12 +221,12 @@ impl Writer {
 
 /// Tells apart messages without ids that are alike in everything, such as two "ok"s in one minute.
 #[derive(Default)]
-struct Twins {
+struct DuplicateCounter {
     time: String,
     seen: HashMap<String, usize>,
 }
 
-impl Twins {
+impl DuplicateCounter {
     fn key(&mut self, time: &str, digest: String) -> String {
         if self.time != time {
             *self = Self {

@@ -7,6 +7,6 @@ mod fields;
 mod notes;
 mod records;
 
-pub use chats::Progress;
+pub use chats::ChatImportProgress;
 pub use export::Export;
 pub use notes::FoundNotes;

@@ -19,7 +19,8 @@ use crate::journal::screen;
 use crate::journal::vault::Vault;
 use crate::journal::withdrawal::Arrival;
 use crate::journal::{
-    EntryType, Journal, NewNote, Setup, Source, card_files, folder, outbox, start_of_day, strings,
+    EntryType, Journal, JournalSource, NewNote, Setup, card_files, folder, outbox, start_of_day,
+    strings,
 };
 use crate::sql::{self, Durability};
 use crate::workspace::Workspace;
@@ -53,7 +54,7 @@ struct FoundNote {
     stated_id: String,
     note: NewNote,
     /// The note of `notes_dir` that this is a copy of.
-    original: Option<Source>,
+    original: Option<JournalSource>,
     /// The digest of its file's path and its day. `None` for a pipe.
     file: Option<String>,
 }
@@ -148,7 +149,7 @@ impl<'a> FoundNotes<'a> {
             let mut own_id = fields::text(&record, "entry_id");
             let original = own_id
                 .take_if(|id| id.starts_with("file:"))
-                .map(Source::Note);
+                .map(JournalSource::Note);
             let stated_id =
                 own_id.unwrap_or_else(|| id_of(&note, fields::text(&record, "created_at")));
             self.notes.push(FoundNote {
@@ -211,7 +212,7 @@ impl<'a> FoundNotes<'a> {
         let original = self
             .setup
             .real_name(path)
-            .map(|name| Source::file(&name.to_string_lossy()));
+            .map(|name| JournalSource::file(&name.to_string_lossy()));
         let real = path.canonicalize().ok().filter(|real| real.is_file());
         self.notes.push(FoundNote {
             file: real.map(|real| text::digest(&format!("{} {date}", real.display()))),
@@ -369,7 +370,7 @@ impl Journal {
     pub fn import_notes(&self, found: FoundNotes) -> Result<NoteImport> {
         sql::write(&self.database, Durability::Full, |connection| {
             screen::screen(connection, &found.setup.privacy, Arrival::Earlier)?;
-            let mark = outbox::Mark::now(connection)?;
+            let mark = outbox::OutboxMark::now(connection)?;
             let forgotten = Forgotten::load(connection)?;
             // Revisions outlive their note, so one that was deleted since does not come back.
             let texts_of = |id: &str| {
@@ -388,7 +389,7 @@ impl Journal {
                     original,
                     file,
                 } = found_note;
-                let is_forgotten = |id: &String| forgotten.has(&Source::Note(id.clone()));
+                let is_forgotten = |id: &String| forgotten.has(&JournalSource::Note(id.clone()));
                 let earlier = strings(
                     connection,
                     "SELECT entry_id FROM imported_files WHERE digest = ?",

@@ -6,7 +6,7 @@ use std::ops::Range;
 use chrono::{Datelike, Days, NaiveDate};
 use rusqlite::Connection;
 
-use super::Question;
+use super::SearchQuery;
 use super::period::NamedPeriod;
 use crate::domain::tags;
 use crate::error::Result;
@@ -16,7 +16,7 @@ const DAYS_OF_TELLING: u64 = 7;
 
 /// A document's index in the corpus and a word's in the document, packed so that positions sort in
 /// the order of the text.
-pub type Place = u64;
+pub type WordPosition = u64;
 
 /// The documents that the question's filters leave, in the order of their ids.
 #[derive(Default)]
@@ -24,10 +24,10 @@ pub struct Corpus {
     pub ids: Vec<i64>,
     /// Each document's range in `passages`.
     pub spans: Vec<Range<usize>>,
-    pub passages: Vec<Extent>,
+    pub passages: Vec<PassageExtent>,
 }
 
-pub struct Extent {
+pub struct PassageExtent {
     /// The offset in the document of the word after the passage's last.
     end: u32,
     pub words: u32,
@@ -37,7 +37,7 @@ pub struct Extent {
 }
 
 impl Corpus {
-    pub fn load(connection: &Connection, question: &Question) -> Result<Self> {
+    pub fn load(connection: &Connection, question: &SearchQuery) -> Result<Self> {
         let day = |date: Option<NaiveDate>| date.map(|date| date.num_days_from_ce());
         // A passage without a day has day 0, and is left out when either end of a range is given.
         let earliest = if question.to.is_some() { 1 } else { 0 };
@@ -61,7 +61,7 @@ impl Corpus {
                 let end = u32::from_le_bytes([a, b, c, d]);
                 let day = i32::from_le_bytes([e, f, g, h]);
                 let is_wanted = days.contains(&day) && end > before;
-                corpus.passages.push(Extent {
+                corpus.passages.push(PassageExtent {
                     end,
                     words: if is_wanted { end - before } else { 0 },
                     day,
@@ -83,7 +83,7 @@ impl Corpus {
     }
 
     /// Finds where these stems stand one after another. The positions are sorted.
-    pub fn places(&self, connection: &Connection, stems: &[String]) -> Result<Vec<Place>> {
+    pub fn places(&self, connection: &Connection, stems: &[String]) -> Result<Vec<WordPosition>> {
         let mut select =
             connection.prepare_cached("SELECT doc, offset FROM search_positions WHERE term = ?")?;
         let mut found = Vec::new();
@@ -114,7 +114,7 @@ impl Corpus {
 
     /// The indexes of the document and the passage at a position, unless the filters leave that
     /// passage out.
-    pub fn locate(&self, place: Place) -> Option<(usize, usize)> {
+    pub fn locate(&self, place: WordPosition) -> Option<(usize, usize)> {
         let document = (place >> 32) as usize;
         let offset = place as u32;
         let span = self.spans[document].clone();

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::domain::{markdown, plain_text};
 use crate::error::Result;
-use crate::journal::{Source, daily_note, file_date, text_of};
+use crate::journal::{JournalSource, daily_note, file_date, text_of};
 
 /// The longest passage. It is about a paragraph, which the smallest encoders still read whole.
 const PASSAGE_BYTES: usize = 600;
@@ -15,7 +15,7 @@ const PASSAGE_BYTES: usize = 600;
 pub const PASSAGE_BITS: u32 = 24;
 
 /// A note or a chat. Its first passage, which may be empty, is its heading: the title and what else describes it.
-pub struct Document {
+pub struct SearchDocument {
     pub title: Option<String>,
     pub tags: Value,
     pub passages: Vec<Passage>,
@@ -28,11 +28,11 @@ pub struct Passage {
     pub position: Option<u32>,
 }
 
-impl Document {
+impl SearchDocument {
     pub fn read(connection: &Connection, source: &str) -> Result<Option<Self>> {
-        match Source::parse(source) {
-            Some(Source::Note(id)) => Self::note(connection, &id),
-            Some(Source::Chat(id)) => Self::chat(connection, &id),
+        match JournalSource::parse(source) {
+            Some(JournalSource::Note(id)) => Self::note(connection, &id),
+            Some(JournalSource::Chat(id)) => Self::chat(connection, &id),
             _ => Ok(None),
         }
     }

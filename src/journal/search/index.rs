@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use chrono::Datelike;
 use rusqlite::{Connection, OptionalExtension};
 
-use super::document::{Document, PASSAGE_BITS, digest};
+use super::document::{PASSAGE_BITS, SearchDocument, digest};
 use super::{vectors, words};
 use crate::error::Result;
 use crate::journal::{Journal, strings};
@@ -54,7 +54,8 @@ fn index_for_one_turn(connection: &Connection) -> Result<()> {
 /// changed keeps its vector.
 fn index(connection: &Connection, source: &str) -> Result<Option<(i64, String)>> {
     let old_vectors = take_out(connection, source)?;
-    let Some(Document { tags, passages, .. }) = Document::read(connection, source)? else {
+    let Some(SearchDocument { tags, passages, .. }) = SearchDocument::read(connection, source)?
+    else {
         return Ok(None);
     };
     let mut text = String::new();
@@ -125,7 +126,7 @@ fn take_out(connection: &Connection, source: &str) -> Result<HashMap<i64, Vec<u8
 pub fn erase(connection: &Connection, sources: &BTreeSet<String>) -> Result<()> {
     for source in sources {
         take_out(connection, source)?;
-        if Document::read(connection, source)?.is_some() {
+        if SearchDocument::read(connection, source)?.is_some() {
             connection.execute("INSERT INTO unindexed VALUES (?)", [source])?;
         }
     }

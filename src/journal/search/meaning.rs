@@ -4,9 +4,9 @@
 use rusqlite::Connection;
 
 use super::corpus::Corpus;
-use super::document::{Document, PASSAGE_BITS, digest};
+use super::document::{PASSAGE_BITS, SearchDocument, digest};
 use super::rank::{ByWords, Score};
-use super::vectors::{Vector, each_vector, sketch, sketch_document};
+use super::vectors::{QuantizedVector, each_vector, sketch, sketch_document};
 use crate::error::Result;
 use crate::journal::{Journal, strings};
 use crate::limits;
@@ -29,7 +29,7 @@ pub(super) fn fuse(
     connection: &Connection,
     corpus: &Corpus,
     word_scores: &ByWords,
-    question: &Vector,
+    question: &QuantizedVector,
 ) -> Result<Vec<(usize, Score)>> {
     let ByWords {
         scores: by_words,
@@ -62,8 +62,8 @@ pub(super) fn fuse(
         scored.push((document, by_words[document].unwrap_or_default(), best));
     }
 
-    let words = Spread::of(scored.iter().map(|(_, words, _)| words.value).collect());
-    let meaning = Spread::of(
+    let words = ScoreDistribution::of(scored.iter().map(|(_, words, _)| words.value).collect());
+    let meaning = ScoreDistribution::of(
         scored
             .iter()
             .filter_map(|(_, _, meaning)| Some(meaning.as_ref()?.value))
@@ -88,7 +88,7 @@ fn nearest(
     connection: &Connection,
     corpus: &Corpus,
     allowed: &[Option<Score>],
-    question: &Vector,
+    question: &QuantizedVector,
 ) -> Result<Vec<usize>> {
     let wanted: Vec<u64> = sketch(&question.0).collect();
     let mut distances = Vec::new();
@@ -125,12 +125,12 @@ fn nearest(
         .collect())
 }
 
-struct Spread {
+struct ScoreDistribution {
     mean: f32,
     deviation: f32,
 }
 
-impl Spread {
+impl ScoreDistribution {
     fn of(values: Vec<f32>) -> Self {
         let mean = values.iter().sum::<f32>() / values.len() as f32;
         let variance = values
@@ -196,7 +196,7 @@ impl Journal {
 
         let mut batch = Vec::new();
         for of_one in rows.chunk_by(|a, b| a.1 == b.1) {
-            let passages = Document::read(&self.database, &of_one[0].1)?
+            let passages = SearchDocument::read(&self.database, &of_one[0].1)?
                 .map(|document| document.passages)
                 .unwrap_or_default();
             for &(id, _) in of_one {
@@ -218,7 +218,7 @@ impl Journal {
         &self,
         encoder: &str,
         batch: &[Unembedded],
-        vectors: &[Vector],
+        vectors: &[QuantizedVector],
     ) -> Result<usize> {
         sql::write(&self.database, Durability::Normal, |connection| {
             let mut update = connection.prepare_cached(

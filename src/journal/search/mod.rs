@@ -15,19 +15,19 @@ use chrono::NaiveDate;
 use serde::Serialize;
 
 use corpus::Corpus;
-use document::Document;
+use document::SearchDocument;
 pub use document::digest;
 pub use index::erase;
 use rank::Score;
-pub use vectors::Vector;
+pub use vectors::QuantizedVector;
 pub use words::is_unspaced;
 
-use super::{Journal, Source, strings};
+use super::{Journal, JournalSource, strings};
 use crate::error::Result;
 use crate::stop::Stop;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Question {
+pub struct SearchQuery {
     pub text: String,
     pub limit: usize,
     pub from: Option<NaiveDate>,
@@ -51,8 +51,8 @@ impl Journal {
     /// Returns the best hits first, from the index as it is. `meaning` is the question's vector.
     pub fn search(
         &self,
-        question: &Question,
-        meaning: Option<&Vector>,
+        question: &SearchQuery,
+        meaning: Option<&QuantizedVector>,
         stop: &Stop,
     ) -> Result<Vec<Hit>> {
         let connection = &self.database.unchecked_transaction()?;
@@ -77,7 +77,7 @@ impl Journal {
             )?
             .concat();
             let number = score.passage - corpus.spans[document].start;
-            if let Some(document) = Document::read(connection, &source)? {
+            if let Some(document) = SearchDocument::read(connection, &source)? {
                 hits.extend(hit(&source, document, number));
             }
         }
@@ -111,13 +111,13 @@ fn best(corpus: &Corpus, mut scores: Vec<(usize, Score)>, count: usize) -> Vec<(
     scores
 }
 
-fn hit(source: &str, document: Document, number: usize) -> Option<Hit> {
-    let Document {
+fn hit(source: &str, document: SearchDocument, number: usize) -> Option<Hit> {
+    let SearchDocument {
         title, passages, ..
     } = document;
-    let (kind, entry_id, session_id) = match Source::parse(source)? {
-        Source::Note(id) => ("note", Some(id), None),
-        Source::Chat(id) => ("chat", None, Some(id)),
+    let (kind, entry_id, session_id) = match JournalSource::parse(source)? {
+        JournalSource::Note(id) => ("note", Some(id), None),
+        JournalSource::Chat(id) => ("chat", None, Some(id)),
         _ => return None,
     };
     // A hit has the note's title anyway, so its opening says more than its heading.

@@ -1,7 +1,7 @@
 //! Scores documents by their words: BM25 of the whole, and BM25 of the best passage with its neighbours.
 
 use super::corpus::Corpus;
-use super::terms::{Sought, Term};
+use super::terms::{ParsedQuery, Term};
 
 /// BM25's usual constants.
 const SATURATION: f32 = 1.2;
@@ -25,9 +25,9 @@ pub struct ByWords {
     pub found: f32,
 }
 
-pub fn by_words(corpus: &Corpus, sought: &Sought) -> ByWords {
-    let Sought { terms, timeliness } = sought;
-    let mut tally = Tally::new(corpus);
+pub fn by_words(corpus: &Corpus, sought: &ParsedQuery) -> ByWords {
+    let ParsedQuery { terms, timeliness } = sought;
+    let mut tally = Bm25Scores::new(corpus);
     for term in terms {
         tally.add(term);
     }
@@ -66,7 +66,7 @@ pub fn by_words(corpus: &Corpus, sought: &Sought) -> ByWords {
 }
 
 /// The scores of all documents and passages, summed one term at a time.
-struct Tally<'a> {
+struct Bm25Scores<'a> {
     corpus: &'a Corpus,
     lengths: Vec<f32>,
     all_words: f32,
@@ -81,7 +81,7 @@ struct Tally<'a> {
     covered: Vec<f32>,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> Bm25Scores<'a> {
     fn new(corpus: &'a Corpus) -> Self {
         let length = |span: &std::ops::Range<usize>| {
             corpus.passages[span.clone()]

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Hit, Question, Vector};
+use super::{Hit, QuantizedVector, SearchQuery};
 use crate::domain::Span;
 use crate::error::{Code, Error, Result};
 use crate::journal::Journal;
@@ -43,14 +43,17 @@ impl<'a> Embedder<'a> {
         }))
     }
 
-    fn embed(&self, texts: &[&str], patience: Span) -> Result<Vec<Vector>> {
+    fn embed(&self, texts: &[&str], patience: Span) -> Result<Vec<QuantizedVector>> {
         let vectors = (self.send)(&self.encoder, texts, patience, self.stop)?;
-        Ok(vectors.iter().map(|numbers| Vector::new(numbers)).collect())
+        Ok(vectors
+            .iter()
+            .map(|numbers| QuantizedVector::new(numbers))
+            .collect())
     }
 
     /// Embeds as much as the service accepts. A batch that is refused is halved until the passage
     /// at fault is alone, and then the start of that passage is tried.
-    fn embed_what_it_takes(&self, texts: &[&str]) -> Result<Vec<Vector>> {
+    fn embed_what_it_takes(&self, texts: &[&str]) -> Result<Vec<QuantizedVector>> {
         match self.embed(texts, limits::EMBEDDING_BATCH) {
             Err(error) if error.code == Code::InvalidInput => {}
             outcome => return outcome,
@@ -59,7 +62,7 @@ impl<'a> Embedder<'a> {
             // A service that refuses everything says nothing about this passage.
             self.probe()?;
             if text.len() <= SHORTENED_BYTES {
-                return Ok(vec![Vector::none()]);
+                return Ok(vec![QuantizedVector::none()]);
             }
             return self.embed_what_it_takes(&[&text[..text.floor_char_boundary(SHORTENED_BYTES)]]);
         }
@@ -70,19 +73,19 @@ impl<'a> Embedder<'a> {
     }
 
     /// Shows whether the service is up, and adopts its model.
-    pub fn probe(&self) -> Result<Vector> {
+    pub fn probe(&self) -> Result<QuantizedVector> {
         self.begin("Is anyone there?")
     }
 
     /// The encoder's stored name. It has the vectors' length too, as a server may be restarted with
     /// another model under the same name.
-    fn name(&self, vector: &Vector) -> String {
+    fn name(&self, vector: &QuantizedVector) -> String {
         format!("{} {}", self.encoder.model, vector.dimensions())
     }
 
     /// Returns the question's vector. Call it first, since it shows whether the service is up, and
     /// which model it has.
-    pub fn begin(&self, question: &str) -> Result<Vector> {
+    pub fn begin(&self, question: &str) -> Result<QuantizedVector> {
         let question = text::shorten(question, limits::EMBEDDED_QUESTION_LETTERS);
         let vector = self
             .embed(&[&question], limits::EMBEDDING_QUESTION)
@@ -128,12 +131,12 @@ pub fn search(
     journal: &Journal,
     workspace: &Workspace,
     reader: &JournalReader,
-    question: &Question,
+    question: &SearchQuery,
     stop: &Stop,
 ) -> Result<Vec<Hit>> {
     let tell = reader.tell;
     journal.update_index(stop)?;
-    let by_meaning = || -> Result<Option<Vector>> {
+    let by_meaning = || -> Result<Option<QuantizedVector>> {
         // A quarter of the run's time is left for the search by words.
         let share = stop
             .remaining()

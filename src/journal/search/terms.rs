@@ -2,7 +2,7 @@
 
 use rusqlite::Connection;
 
-use super::corpus::{Corpus, Place};
+use super::corpus::{Corpus, WordPosition};
 use super::{period, words};
 use crate::error::Result;
 use crate::limits;
@@ -14,19 +14,19 @@ const NEAR_WEIGHT: f32 = 0.25;
 const LONE_SIGN_WEIGHT: f32 = 0.3;
 
 pub struct Term {
-    pub places: Vec<Place>,
+    pub places: Vec<WordPosition>,
     pub weight: f32,
     /// Whether the term was quoted. A result must then have it, if any document does.
     pub is_required: bool,
 }
 
-pub struct Sought {
+pub struct ParsedQuery {
     pub terms: Vec<Term>,
     /// How well each passage fits the days that were named, if the journal has any of them.
     pub timeliness: Option<Vec<f32>>,
 }
 
-pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<Sought> {
+pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<ParsedQuery> {
     let mut all = words::split(typed);
     all.truncate(limits::SEARCH_WORDS);
     let periods = period::find(&all);
@@ -102,7 +102,7 @@ pub fn read(connection: &Connection, corpus: &Corpus, typed: &str) -> Result<Sou
         }
         previous = own;
     }
-    Ok(Sought { terms, timeliness })
+    Ok(ParsedQuery { terms, timeliness })
 }
 
 /// The words of each quoted phrase, within the limit on words. Unbalanced quotes give none.
@@ -125,9 +125,9 @@ fn quoted(typed: &str) -> Vec<Vec<String>> {
 }
 
 /// The positions of `first` that have `second` within `NEAR_WORDS`.
-fn near(first: &Term, second: &Term) -> Vec<Place> {
+fn near(first: &Term, second: &Term) -> Vec<WordPosition> {
     let mut others = second.places.iter().peekable();
-    let has_neighbour = |place: &Place| {
+    let has_neighbour = |place: &WordPosition| {
         while others
             .next_if(|other| **other + NEAR_WORDS < *place)
             .is_some()

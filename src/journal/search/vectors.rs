@@ -6,9 +6,9 @@ use super::document::PASSAGE_BITS;
 use crate::error::Result;
 
 /// An embedding with one byte for each dimension. Only its direction matters.
-pub struct Vector(pub(super) Vec<u8>);
+pub struct QuantizedVector(pub(super) Vec<u8>);
 
-impl Vector {
+impl QuantizedVector {
     pub fn new(numbers: &[f32]) -> Self {
         let largest = numbers.iter().fold(f32::MIN_POSITIVE, |largest, number| {
             largest.max(number.abs())

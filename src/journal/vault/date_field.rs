@@ -4,10 +4,10 @@
 use chrono::{Datelike, Days, NaiveDate};
 
 use crate::journal::month_names::{self, LANGUAGES};
-use Field::{Month, Number, OfWeek, Ordinal, ShortMonth, ShortWeekday, Weekday};
+use DateField::{Month, Number, OfWeek, Ordinal, ShortMonth, ShortWeekday, Weekday};
 
 #[derive(Debug, Clone, Copy, Hash, PartialEq)]
-pub enum Field {
+pub enum DateField {
     /// A number that is the same in every language, as `strftime` writes it.
     Number(&'static str),
     /// A number that depends on the day on which weeks start. This is how `strftime` writes it for Monday.
@@ -24,12 +24,12 @@ pub enum Field {
 /// How one of the vault's notes writes a field.
 pub struct Sample {
     pub day: NaiveDate,
-    pub field: Field,
+    pub field: DateField,
     pub word: String,
 }
 
 /// The day that a name's fields give, from each field's word.
-pub fn day_of(words: &[(Field, String)]) -> Option<NaiveDate> {
+pub fn day_of(words: &[(DateField, String)]) -> Option<NaiveDate> {
     let mut year = None;
     let mut month = None;
     let mut day = None;
@@ -67,7 +67,7 @@ pub fn day_of(words: &[(Field, String)]) -> Option<NaiveDate> {
     days.next().is_none().then_some(only)
 }
 
-fn in_english(field: Field, day: NaiveDate) -> String {
+fn in_english(field: DateField, day: NaiveDate) -> String {
     // A week that starts on Sunday belongs to the year in which it ends.
     let since_sunday = day.weekday().num_days_from_sunday();
     let saturday = day + Days::new(6 - u64::from(since_sunday));
@@ -93,7 +93,7 @@ fn in_english(field: Field, day: NaiveDate) -> String {
 }
 
 /// Writes a field as the vault's notes do. `None` where the samples leave that in doubt.
-pub fn as_the_vault_does(field: Field, day: NaiveDate, samples: &[Sample]) -> Option<String> {
+pub fn as_the_vault_does(field: DateField, day: NaiveDate, samples: &[Sample]) -> Option<String> {
     let english = in_english(field, day);
     let is_english = |sample: &Sample| in_english(sample.field, sample.day) == sample.word;
     let has_english_words = samples
@@ -152,7 +152,7 @@ pub fn as_the_vault_does(field: Field, day: NaiveDate, samples: &[Sample]) -> Op
 
 /// The whole name of the month or the weekday, if all the languages that fit the samples agree on
 /// it.
-fn in_their_language(field: Field, day: NaiveDate, samples: &[Sample]) -> Option<String> {
+fn in_their_language(field: DateField, day: NaiveDate, samples: &[Sample]) -> Option<String> {
     let is_lower = samples
         .iter()
         .any(|sample| sample.field == field && sample.word == sample.word.to_lowercase());

@@ -4,23 +4,25 @@
 
 use chrono::NaiveDate;
 
-use super::date_field::Field::{Month, Number, OfWeek, Ordinal, ShortMonth, ShortWeekday, Weekday};
-use super::date_field::{Field, Sample, as_the_vault_does, day_of};
+use super::date_field::DateField::{
+    Month, Number, OfWeek, Ordinal, ShortMonth, ShortWeekday, Weekday,
+};
+use super::date_field::{DateField, Sample, as_the_vault_does, day_of};
 use crate::domain::exclusion::composed;
 use crate::error::{Error, Result};
 use crate::journal::month_names;
 
 #[derive(Debug, Clone, Hash)]
-enum Piece {
+enum FormatPiece {
     Literal(char),
-    Field(Field),
+    Field(DateField),
     /// A token that no day alone can fill, such as a time.
     Unknown(&'static str),
 }
 
 /// Moment's tokens. The longest of each letter comes first.
 #[rustfmt::skip]
-const MOMENT: &[(&str, Field)] = &[
+const MOMENT: &[(&str, DateField)] = &[
     ("YYYY", Number("%Y")), ("YY", Number("%y")), ("Y", Number("%Y")),
     ("MMMM", Month), ("MMM", ShortMonth), ("MM", Number("%m")), ("M", Number("%-m")),
     ("DDDD", Number("%j")), ("DDD", Number("%-j")), ("Do", Ordinal), ("DD", Number("%d")), ("D", Number("%-d")),
@@ -38,7 +40,7 @@ const MOMENT_WHOLE: [(&str, &str); 4] = [
     ("l", "M/D/YYYY"),
 ];
 #[rustfmt::skip]
-const JAVA: &[(&str, Field)] = &[
+const JAVA: &[(&str, DateField)] = &[
     ("yyyy", Number("%Y")), ("YYYY", Number("%Y")), ("yy", Number("%y")),
     ("MMMM", Month), ("MMM", ShortMonth), ("MM", Number("%m")), ("M", Number("%-m")),
     ("do", Ordinal), ("dd", Number("%d")), ("d", Number("%-d")),
@@ -49,7 +51,7 @@ const JAVA_UNKNOWN: &str = "D H h k K m s S a w x e Z z";
 #[derive(Debug, Clone, Hash)]
 pub struct DateFormat {
     written: String,
-    pieces: Vec<Piece>,
+    pieces: Vec<FormatPiece>,
     /// Whether it has a token such as `LL`, where even the order of the parts depends on the
     /// language.
     is_whole_local: bool,
@@ -67,7 +69,9 @@ impl DateFormat {
                 .strip_prefix('[')
                 .and_then(|inner| inner.split_once(']'))
             {
-                format.pieces.extend(quoted.chars().map(Piece::Literal));
+                format
+                    .pieces
+                    .extend(quoted.chars().map(FormatPiece::Literal));
                 rest = after;
             } else if let Some(escaped) = rest.strip_prefix('\\') {
                 let token = MOMENT
@@ -77,7 +81,7 @@ impl DateFormat {
                     token.map_or(escaped.ceil_char_boundary(1), |(letters, _)| letters.len());
                 format
                     .pieces
-                    .extend(escaped[..length].chars().map(Piece::Literal));
+                    .extend(escaped[..length].chars().map(FormatPiece::Literal));
                 rest = &escaped[length..];
             } else if let Some((letters, english)) = whole
                 && unknown_at(rest, MOMENT_UNKNOWN).is_none()
@@ -100,7 +104,9 @@ impl DateFormat {
                 .strip_prefix('\'')
                 .and_then(|inner| inner.split_once('\''))
             {
-                format.pieces.extend(quoted.chars().map(Piece::Literal));
+                format
+                    .pieces
+                    .extend(quoted.chars().map(FormatPiece::Literal));
                 rest = after;
             } else {
                 rest = format.take(rest, JAVA, JAVA_UNKNOWN);
@@ -121,20 +127,20 @@ impl DateFormat {
     fn take<'a>(
         &mut self,
         rest: &'a str,
-        fields: &[(&str, Field)],
+        fields: &[(&str, DateField)],
         unknown: &'static str,
     ) -> &'a str {
         if let Some(letters) = unknown_at(rest, unknown) {
-            self.pieces.push(Piece::Unknown(letters));
+            self.pieces.push(FormatPiece::Unknown(letters));
             return &rest[letters.len()..];
         }
         if let Some((letters, field)) = fields.iter().find(|(letters, _)| rest.starts_with(letters))
         {
-            self.pieces.push(Piece::Field(*field));
+            self.pieces.push(FormatPiece::Field(*field));
             return &rest[letters.len()..];
         }
         let mut letters = rest.chars();
-        self.pieces.extend(letters.next().map(Piece::Literal));
+        self.pieces.extend(letters.next().map(FormatPiece::Literal));
         letters.as_str()
     }
 
@@ -173,11 +179,11 @@ impl DateFormat {
         let mut name = String::new();
         for piece in &self.pieces {
             match piece {
-                Piece::Literal(letter) => name.push(*letter),
-                Piece::Unknown(letters) => {
+                FormatPiece::Literal(letter) => name.push(*letter),
+                FormatPiece::Unknown(letters) => {
                     return Err(cannot(format!("a day alone does not give `{letters}`")));
                 }
-                Piece::Field(field) => {
+                FormatPiece::Field(field) => {
                     name += &as_the_vault_does(*field, day, &samples).ok_or_else(|| {
                         cannot("its notes do not show how their language writes that".into())
                     })?;
@@ -199,13 +205,13 @@ impl DateFormat {
 
     /// Applies `split` to the end of a path. A note that was moved out of its folders is recognised
     /// by its name alone.
-    fn words_of(&self, path: &str) -> Option<(Vec<(Field, String)>, bool)> {
+    fn words_of(&self, path: &str) -> Option<(Vec<(DateField, String)>, bool)> {
         let path = if path.is_ascii() {
             path.to_owned()
         } else {
             composed(path)
         };
-        let is_slash = |piece: &Piece| matches!(piece, Piece::Literal('/'));
+        let is_slash = |piece: &FormatPiece| matches!(piece, FormatPiece::Literal('/'));
         let last = |folders: usize| {
             path.rmatch_indices('/')
                 .nth(folders)
@@ -222,16 +228,16 @@ fn unknown_at(rest: &str, unknown: &'static str) -> Option<&'static str> {
 }
 
 /// Splits a name into each field's word, and says whether a title follows.
-fn split(pieces: &[Piece], mut rest: &str) -> Option<(Vec<(Field, String)>, bool)> {
+fn split(pieces: &[FormatPiece], mut rest: &str) -> Option<(Vec<(DateField, String)>, bool)> {
     let mut words = Vec::new();
     for (index, piece) in pieces.iter().enumerate() {
         let field = match *piece {
-            Piece::Literal(letter) => {
+            FormatPiece::Literal(letter) => {
                 rest = rest.strip_prefix(letter)?;
                 continue;
             }
-            Piece::Unknown(_) => return None,
-            Piece::Field(field) => field,
+            FormatPiece::Unknown(_) => return None,
+            FormatPiece::Field(field) => field,
         };
         let digits = |most| {
             rest.bytes()
@@ -256,7 +262,7 @@ fn split(pieces: &[Piece], mut rest: &str) -> Option<(Vec<(Field, String)>, bool
             return None;
         }
         // Many languages end a short name or an ordinal with a dot.
-        let is_dot_next = matches!(pieces.get(index + 1), Some(Piece::Literal('.')));
+        let is_dot_next = matches!(pieces.get(index + 1), Some(FormatPiece::Literal('.')));
         if matches!(field, Ordinal | ShortMonth | ShortWeekday(_))
             && rest[length..].starts_with(if is_dot_next { ".." } else { "." })
         {

@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::mask::Mask;
 use crate::process;
 use crate::stop::Stop;
-use crate::store::{Decision, JobKind, Owner, Store, Transaction, Verdict};
+use crate::store::{ApprovalVerdict, Decision, JobKind, Owner, Store, Transaction};
 use crate::workspace::Session;
 use waiting::{ParkedCall, already_decided, calls_to_decide, not_as_shown};
 
@@ -63,7 +63,7 @@ enum IfParked {
 }
 
 impl DecisionParams<'_> {
-    fn decision(&self, verdict: Verdict, now: Timestamp) -> Decision {
+    fn decision(&self, verdict: ApprovalVerdict, now: Timestamp) -> Decision {
         let mut decision = Decision::by_user(verdict, self.via, now);
         if let Some(by) = self.by {
             decision.by = by.to_owned();
@@ -135,7 +135,7 @@ pub(super) fn approve_with(
         stop,
         frontend,
     };
-    let decision = params.decision(Verdict::Approved, store.now());
+    let decision = params.decision(ApprovalVerdict::Approved, store.now());
     let root = decider.decide(&waiting, &decision, resumption, if_parked)?;
 
     // A caller above may now give the call another input, which shows only once the tree has gone on.
@@ -197,7 +197,7 @@ pub fn deny(
     frontend: Option<Frontend>,
 ) -> Result<Run> {
     let waiting = calls_to_decide(&session.store, run, &params)?;
-    let mut decision = params.decision(Verdict::Denied, session.store.now());
+    let mut decision = params.decision(ApprovalVerdict::Denied, session.store.now());
     if let Some(reason) = params.reason.map(str::trim)
         && !reason.is_empty()
     {
@@ -334,7 +334,7 @@ fn store_decision(
     if !is_in_force || !tx.decide(call.run_id, decision)? {
         return Err(already_decided());
     }
-    if decision.verdict == Verdict::Denied {
+    if decision.verdict == ApprovalVerdict::Denied {
         let mut call = tx.run(call.run_id)?.ok_or_else(already_decided)?;
         recover::close(
             tx,

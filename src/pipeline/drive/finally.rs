@@ -48,7 +48,7 @@ impl Driver<'_> {
 
         let store = self.tree.store();
         let run_id = record.run().run_id;
-        let Some(mut pending) = store.debt_of::<PendingCleanup>(run_id)? else {
+        let Some(mut pending) = store.pending_cleanup_of::<PendingCleanup>(run_id)? else {
             return Ok(work.into_result()?);
         };
         // A mode can find that there is nothing to do only after it has begun.
@@ -64,7 +64,7 @@ impl Driver<'_> {
         });
         // If this write fails, a later process takes the run's own ending for the outcome.
         let _ = store.write(Durability::Normal, |tx| {
-            tx.put_debt(&record.run(), &pending)
+            tx.put_pending_cleanup(&record.run(), &pending)
         });
 
         let exit_code = record.run().exit_code;
@@ -98,7 +98,7 @@ impl Driver<'_> {
         admission: &Admission,
         record: &Record,
     ) -> Result<Outcome, Halt> {
-        let pending = self.tree.store().debt_of(record.run().run_id)?;
+        let pending = self.tree.store().pending_cleanup_of(record.run().run_id)?;
         let given_up = || Error::new(Code::Cancelled, "cancelled");
         self.clean_up(admission, record, &pending.ok_or_else(given_up)?)?;
         Ok(Outcome::Output(Value::Null))
@@ -140,7 +140,7 @@ impl Driver<'_> {
     fn mark_cleaned_up(self, record: &Record) -> Result<()> {
         let run_id = record.run().run_id;
         let store = self.tree.store();
-        let settle = || store.write(Durability::Normal, |tx| tx.settle_debt(run_id));
+        let settle = || store.write(Durability::Normal, |tx| tx.remove_pending_cleanup(run_id));
         self.tree.recorder.retry_write(settle)
     }
 }

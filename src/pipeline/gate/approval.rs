@@ -15,7 +15,7 @@ use crate::pipeline::task::{Blocker, Halt, Lineage, Task};
 use crate::pipeline::tree::Tree;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{ApprovalRecord, Decision, Transaction, Verdict};
+use crate::store::{ApprovalRecord, ApprovalVerdict, Decision, Transaction};
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -41,7 +41,7 @@ pub fn obtain(
     if let Some(earlier) = &earlier {
         let is_same = earlier.asks_the_same_as(&request);
         match &earlier.decision {
-            Some(decision) if decision.verdict != Verdict::Approved => {
+            Some(decision) if decision.verdict != ApprovalVerdict::Approved => {
                 return Err(refusal(decision).into());
             }
             Some(_) if is_same => return Ok(()),
@@ -64,7 +64,7 @@ pub fn obtain(
         Approval::Admin => at_terminal(tree, &question)?,
         _ => match grant(tree, task, is_chosen_by_model) {
             Some(via) => Some(Decision::by_user(
-                Verdict::Approved,
+                ApprovalVerdict::Approved,
                 &via,
                 tree.workspace().now(),
             )),
@@ -80,7 +80,7 @@ pub fn obtain(
         replace_request(tx, &request)
     })?;
     match &request.decision {
-        Some(decision) if decision.verdict == Verdict::Approved => Ok(()),
+        Some(decision) if decision.verdict == ApprovalVerdict::Approved => Ok(()),
         Some(decision) => Err(refusal(decision).into()),
         None => park(how_to_decide(run_id, name, earlier.is_some())),
     }
@@ -89,7 +89,7 @@ pub fn obtain(
 fn replace_request(tx: &Transaction, request: &ApprovalRecord) -> Result<()> {
     tx.decide(
         request.run_id,
-        &Decision::by_user(Verdict::Cancelled, "a change", tx.now()),
+        &Decision::by_user(ApprovalVerdict::Cancelled, "a change", tx.now()),
     )?;
     tx.add_approval(request)
 }
@@ -191,8 +191,8 @@ pub fn grant(tree: &Tree, task: &Task, is_chosen_by_model: bool) -> Option<Strin
 
 fn at_terminal(tree: &Tree, question: &Question) -> Result<Option<Decision>> {
     let verdict = match tree.recorder.frontend.ask(question)? {
-        Some(true) => Verdict::Approved,
-        Some(false) => Verdict::Denied,
+        Some(true) => ApprovalVerdict::Approved,
+        Some(false) => ApprovalVerdict::Denied,
         None => return Ok(None),
     };
     Ok(Some(Decision::by_user(

@@ -219,7 +219,9 @@ impl<'a> Permit<'a> {
     pub fn begin_work(&self) -> Result<()> {
         let store = self.store();
         if self.tool().flow.finally.is_empty()
-            || store.debt_of::<PendingCleanup>(self.run_id())?.is_some()
+            || store
+                .pending_cleanup_of::<PendingCleanup>(self.run_id())?
+                .is_some()
         {
             return Ok(());
         }
@@ -234,7 +236,9 @@ impl<'a> Permit<'a> {
             values: Some(values),
             ..PendingCleanup::default()
         };
-        store.write(Durability::Normal, |tx| tx.put_debt(&self.run(), &pending))
+        store.write(Durability::Normal, |tx| {
+            tx.put_pending_cleanup(&self.run(), &pending)
+        })
     }
 
     pub fn is_root(&self) -> bool {

@@ -11,7 +11,7 @@ use crate::pipeline::transition::{StateChange, transition};
 use crate::pipeline::tree::Tree;
 use crate::sql::Durability;
 use crate::stop::Stop;
-use crate::store::{Decision, Verdict};
+use crate::store::{ApprovalVerdict, Decision};
 
 /// A call that is queued.
 pub struct CallToConfirm<'a> {
@@ -62,10 +62,14 @@ pub fn ask_together<'a>(
         .await_answer(stop, |sender| Update::Questions(&questions, sender))?;
     for (request, answer) in requests.iter_mut().zip(answers.unwrap_or_default()) {
         request.decision = Some(match answer {
-            Answer::Yes => Decision::by_user(Verdict::Approved, "terminal", tree.workspace().now()),
+            Answer::Yes => Decision::by_user(
+                ApprovalVerdict::Approved,
+                "terminal",
+                tree.workspace().now(),
+            ),
             Answer::No { reason } => Decision {
                 reason: reason.map(|reason| recorder.mask.text(&reason)),
-                ..Decision::by_user(Verdict::Denied, "terminal", tree.workspace().now())
+                ..Decision::by_user(ApprovalVerdict::Denied, "terminal", tree.workspace().now())
             },
         });
     }

@@ -8,9 +8,9 @@ use crate::domain::{Object, QueryAction, Returns, Sql, Template, sql_text};
 use crate::error::{Error, Result};
 use crate::pipeline::gate::Permit;
 use crate::pipeline::journal;
-use crate::sql::{self, Caller, Outcome, Premise, Script};
+use crate::sql::{self, Premise, SqlCaller, SqlOutcome, SqlScript};
 
-/// The part of a `Script` that the permit does not decide.
+/// The part of a `SqlScript` that the permit does not decide.
 pub struct Statements<'a> {
     pub sql: &'a str,
     pub parameters: &'a Object,
@@ -79,7 +79,7 @@ pub fn run_sql(
     permit: &Permit,
     database: Option<&Template>,
     statements: Statements,
-) -> Result<Outcome> {
+) -> Result<SqlOutcome> {
     let Statements {
         sql,
         parameters,
@@ -89,13 +89,13 @@ pub fn run_sql(
     let tree = permit.tree();
     let origin = permit.origin();
     let root_tool = tree.catalog.root.name.clone();
-    let caller = Caller {
+    let caller = SqlCaller {
         root_tool,
         today: origin.time.today,
         zone: origin.time.zone,
         event_depth: origin.causes.depth,
     };
-    let script = Script {
+    let script = SqlScript {
         sql,
         parameters,
         may_write,

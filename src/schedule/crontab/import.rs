@@ -127,7 +127,7 @@ fn mail_alerts(session: &Session, jobs: &[CrontabJob], imported: &[ImportedJob])
             && has_no_file(&session.workspace.root, name)
             && Kind::ALL
                 .iter()
-                .all(|kind| matches!(session.store.home_of(*kind, name), Ok(None)))
+                .all(|kind| matches!(session.store.definition_file(*kind, name), Ok(None)))
     };
     let names = imported.iter().map(|job| &job.name);
     MailAlert::all(jobs.iter().zip(names), is_free)
@@ -295,11 +295,14 @@ fn name_all(session: &Session, jobs: &[CrontabJob]) -> Result<Vec<ImportedJob>> 
             earlier.push((text, entry));
         }
     }
-    let mut taken: BTreeSet<Name> = [store.homes(Kind::Tool)?, store.homes(Kind::Trigger)?]
-        .concat()
-        .into_iter()
-        .map(|(name, _)| name)
-        .collect();
+    let mut taken: BTreeSet<Name> = [
+        store.definition_files(Kind::Tool)?,
+        store.definition_files(Kind::Trigger)?,
+    ]
+    .concat()
+    .into_iter()
+    .map(|(name, _)| name)
+    .collect();
     let mut imported = Vec::new();
     for job in jobs {
         let origin = job.origin();

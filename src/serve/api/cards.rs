@@ -13,7 +13,7 @@ use super::params::list_limit;
 use super::{ApiResult, BearerExtension, HostState, respond};
 use crate::domain::{Name, date};
 use crate::error::Result;
-use crate::journal::{Audience, CardFilter, Journal, Period, Setup};
+use crate::journal::{Audience, CardFilter, Journal, ListRange, Setup};
 use crate::mask::Mask;
 use crate::serve::WorkspaceHost;
 use crate::serve::view::shared_journal;
@@ -48,7 +48,7 @@ pub async fn list(
         };
         let visibility = bearer.visibility()?;
         let limit = list_limit(options.limit)?;
-        let period = Period {
+        let period = ListRange {
             from: day(options.from)?,
             to: day(options.to)?,
             // For a caller who sees only some tools, the limit is applied after the other tools' cards are dropped.

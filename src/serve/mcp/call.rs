@@ -274,7 +274,7 @@ fn offered(session: &Session, client: &McpCaller, wire_name: &str) -> Result<Cat
     let unknown = || Error::not_found(format!("this server offers no tool named {wire_name}"));
     // A name of the greatest length may have been shortened, and then only the list of tools can resolve it.
     let known = if wire_name.len() == WIRE_NAME_LENGTH {
-        session.store.homes(Kind::Tool)?
+        session.store.definition_files(Kind::Tool)?
     } else {
         Vec::new()
     };

@@ -13,7 +13,7 @@ use crate::domain::{
 };
 use crate::error::Result;
 use crate::store::{
-    ApprovalRecord, RunDetail, StatusChange, StepDetail, Transcript, Verdict, WaitingCall,
+    ApprovalRecord, ApprovalVerdict, RunDetail, StatusChange, StepDetail, Transcript, WaitingCall,
 };
 use crate::workspace::view::{ToolDetail, ToolView};
 
@@ -211,7 +211,7 @@ struct ApprovalView {
 
 #[derive(Serialize)]
 struct DecisionView {
-    verdict: Verdict,
+    verdict: ApprovalVerdict,
     by: String,
     at: Timestamp,
     via: String,

@@ -12,7 +12,7 @@ use crate::schedule::coming::Coming;
 use crate::schedule::concern::{Concern, ConcernKind};
 use crate::schedule::heartbeat::SchedulerKind;
 use crate::schedule::status::Overview;
-use crate::store::{JobKind, OpenRun, Pause, Queued, Retry};
+use crate::store::{JobKind, OpenRun, Pause, PendingRetry, Queued};
 
 #[derive(Serialize)]
 pub struct OverviewView {
@@ -123,7 +123,7 @@ impl ComingView {
 }
 
 impl RetryView {
-    fn new(retry: Retry) -> Self {
+    fn new(retry: PendingRetry) -> Self {
         Self {
             run_id: retry.run_id,
             trigger_name: retry.trigger_name,

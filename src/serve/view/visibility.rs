@@ -129,8 +129,8 @@ impl Visibility {
         }
         session.sync()?;
         let store = &session.store;
-        let exists =
-            store.home_of(kind, name)?.is_some() || !store.problems_of(kind, name)?.is_empty();
+        let exists = store.definition_file(kind, name)?.is_some()
+            || !store.problems_of(kind, name)?.is_empty();
         if exists && self.includes_definition(store, kind, name)? {
             return Ok(());
         }

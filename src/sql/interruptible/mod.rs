@@ -15,7 +15,7 @@ use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, Result, ffi};
 
-use super::callbacks::Shared;
+use super::callbacks::CallbackState;
 
 pub use pattern::TOO_COMPLEX;
 
@@ -27,7 +27,7 @@ const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8
 /// The bytes that a function goes through between checks of the `Stop`: a few milliseconds' worth.
 const BYTES_PER_LOOK: usize = 1024 * 1024;
 
-pub fn replace_text_functions(connection: &Connection, shared: &Shared) -> Result<()> {
+pub fn replace_text_functions(connection: &Connection, shared: &CallbackState) -> Result<()> {
     define(connection, shared, "instr", 2, text::instr)?;
     define(connection, shared, "replace", 3, text::replace)?;
     define(connection, shared, "trim", 2, text::trim)?;
@@ -37,7 +37,7 @@ pub fn replace_text_functions(connection: &Connection, shared: &Shared) -> Resul
 }
 
 /// After this, `LIKE` and `GLOB` no longer use an index.
-pub fn replace_like_and_glob(connection: &Connection, shared: &Shared) -> Result<()> {
+pub fn replace_like_and_glob(connection: &Connection, shared: &CallbackState) -> Result<()> {
     define(connection, shared, "like", 2, pattern::like)?;
     define(connection, shared, "like", 3, pattern::like)?;
     define(connection, shared, "glob", 2, pattern::glob)
@@ -45,14 +45,14 @@ pub fn replace_like_and_glob(connection: &Connection, shared: &Shared) -> Result
 
 fn define<T: ToSql + 'static>(
     connection: &Connection,
-    shared: &Shared,
+    shared: &CallbackState,
     name: &str,
     arguments: i32,
-    body: fn(&mut Call) -> Result<Option<T>>,
+    body: fn(&mut SqlFunctionCall) -> Result<Option<T>>,
 ) -> Result<()> {
     let shared = shared.clone();
     connection.create_scalar_function(name, arguments, FLAGS, move |context| {
-        body(&mut Call {
+        body(&mut SqlFunctionCall {
             context,
             shared: &shared,
             bytes_since_look: 0,
@@ -61,13 +61,13 @@ fn define<T: ToSql + 'static>(
 }
 
 /// One call of a function.
-struct Call<'a> {
+struct SqlFunctionCall<'a> {
     context: &'a Context<'a>,
-    shared: &'a Shared,
+    shared: &'a CallbackState,
     bytes_since_look: usize,
 }
 
-impl<'a> Call<'a> {
+impl<'a> SqlFunctionCall<'a> {
     /// An argument as SQLite would turn it into text, or `None` for NULL.
     fn text(&mut self, index: usize) -> Result<Option<Cow<'a, [u8]>>> {
         let text: Cow<[u8]> = match self.context.get_raw(index) {

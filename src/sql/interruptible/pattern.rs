@@ -2,7 +2,7 @@
 
 use rusqlite::{Result, ffi};
 
-use super::{Call, before_nul, failure, take_code};
+use super::{SqlFunctionCall, before_nul, failure, take_code};
 use crate::limits;
 
 /// SQLite's message for a pattern that is longer than its limit.
@@ -14,7 +14,7 @@ enum Syntax {
     Glob,
 }
 
-enum Token<'a> {
+enum PatternToken<'a> {
     AnyText,
     AnyCharacter,
     Character(u32),
@@ -24,7 +24,7 @@ enum Token<'a> {
     Malformed,
 }
 
-pub fn like(call: &mut Call) -> Result<Option<bool>> {
+pub fn like(call: &mut SqlFunctionCall) -> Result<Option<bool>> {
     if call.context.len() == 2 {
         return compare(call, Syntax::Like { escape: None });
     }
@@ -40,11 +40,11 @@ pub fn like(call: &mut Call) -> Result<Option<bool>> {
     compare(call, Syntax::Like { escape })
 }
 
-pub fn glob(call: &mut Call) -> Result<Option<bool>> {
+pub fn glob(call: &mut SqlFunctionCall) -> Result<Option<bool>> {
     compare(call, Syntax::Glob)
 }
 
-fn compare(call: &mut Call, syntax: Syntax) -> Result<Option<bool>> {
+fn compare(call: &mut SqlFunctionCall, syntax: Syntax) -> Result<Option<bool>> {
     let (Some(pattern), Some(text)) = (call.text(0)?, call.text(1)?) else {
         return Ok(None);
     };
@@ -56,7 +56,12 @@ fn compare(call: &mut Call, syntax: Syntax) -> Result<Option<bool>> {
 
 /// Matches with backtracking: after a mismatch, the latest wildcard takes one more character. No
 /// earlier one ever has to.
-fn is_match(call: &mut Call, syntax: Syntax, mut pattern: &[u8], mut text: &[u8]) -> Result<bool> {
+fn is_match(
+    call: &mut SqlFunctionCall,
+    syntax: Syntax,
+    mut pattern: &[u8],
+    mut text: &[u8],
+) -> Result<bool> {
     // The rest of the pattern after that wildcard, and the text at which it was last tried.
     let mut retry = None;
     loop {
@@ -64,8 +69,8 @@ fn is_match(call: &mut Call, syntax: Syntax, mut pattern: &[u8], mut text: &[u8]
         let fits = match syntax.take_token(&mut pattern) {
             None if text.is_empty() => return Ok(true),
             None => false,
-            Some(Token::AnyText) if pattern.is_empty() => return Ok(true),
-            Some(Token::AnyText) => {
+            Some(PatternToken::AnyText) if pattern.is_empty() => return Ok(true),
+            Some(PatternToken::AnyText) => {
                 text = syntax.next_candidate(pattern, text);
                 retry = Some((pattern, text));
                 true
@@ -92,39 +97,39 @@ fn is_match(call: &mut Call, syntax: Syntax, mut pattern: &[u8], mut text: &[u8]
 }
 
 impl Syntax {
-    fn take_token<'a>(self, pattern: &mut &'a [u8]) -> Option<Token<'a>> {
+    fn take_token<'a>(self, pattern: &mut &'a [u8]) -> Option<PatternToken<'a>> {
         let code = take_code(pattern)?;
         Some(match (self, char::from_u32(code)) {
             (Self::Like { escape }, _) if escape == Some(code) => {
-                take_code(pattern).map_or(Token::Malformed, Token::Character)
+                take_code(pattern).map_or(PatternToken::Malformed, PatternToken::Character)
             }
-            (Self::Like { .. }, Some('%')) | (Self::Glob, Some('*')) => Token::AnyText,
-            (Self::Like { .. }, Some('_')) | (Self::Glob, Some('?')) => Token::AnyCharacter,
+            (Self::Like { .. }, Some('%')) | (Self::Glob, Some('*')) => PatternToken::AnyText,
+            (Self::Like { .. }, Some('_')) | (Self::Glob, Some('?')) => PatternToken::AnyCharacter,
             (Self::Glob, Some('[')) => take_set(pattern),
-            _ => Token::Character(code),
+            _ => PatternToken::Character(code),
         })
     }
 
-    fn accepts(self, token: &Token, code: u32) -> bool {
+    fn accepts(self, token: &PatternToken, code: u32) -> bool {
         match *token {
-            Token::AnyText | Token::AnyCharacter => true,
-            Token::Character(wanted) => match (self, ascii(wanted), ascii(code)) {
+            PatternToken::AnyText | PatternToken::AnyCharacter => true,
+            PatternToken::Character(wanted) => match (self, ascii(wanted), ascii(code)) {
                 (Self::Like { .. }, Some(wanted), Some(found)) => {
                     wanted.eq_ignore_ascii_case(&found)
                 }
                 _ => wanted == code,
             },
-            Token::Set(set) => match set.strip_prefix(b"^") {
+            PatternToken::Set(set) => match set.strip_prefix(b"^") {
                 Some(set) => !is_in_set(set, code),
                 None => is_in_set(set, code),
             },
-            Token::Malformed => false,
+            PatternToken::Malformed => false,
         }
     }
 
     /// Skips the text at which `pattern` cannot start, which makes a search for a word fast.
     fn next_candidate<'a>(self, mut pattern: &[u8], text: &'a [u8]) -> &'a [u8] {
-        let Some(Token::Character(code)) = self.take_token(&mut pattern) else {
+        let Some(PatternToken::Character(code)) = self.take_token(&mut pattern) else {
             return text;
         };
         let Some(byte) = ascii(code) else {
@@ -140,17 +145,17 @@ fn ascii(code: u32) -> Option<u8> {
 }
 
 /// Takes a set off `pattern`, which starts just after the opening bracket.
-fn take_set<'a>(pattern: &mut &'a [u8]) -> Token<'a> {
+fn take_set<'a>(pattern: &mut &'a [u8]) -> PatternToken<'a> {
     // The first member may be `]`, and then does not close the set.
     let second = if pattern.starts_with(b"^") { 2 } else { 1 };
     let rest = pattern.get(second..).unwrap_or_default();
     let Some(offset) = memchr::memchr(b']', rest) else {
         *pattern = &[];
-        return Token::Malformed;
+        return PatternToken::Malformed;
     };
     let (set, after) = pattern.split_at(second + offset);
     *pattern = &after[1..];
-    Token::Set(set)
+    PatternToken::Set(set)
 }
 
 fn is_in_set(mut set: &[u8], code: u32) -> bool {

@@ -4,10 +4,12 @@ use memchr::memmem;
 use rusqlite::types::ValueRef;
 use rusqlite::{Result, ffi};
 
-use super::{Call, Text, before_nul, failure, is_continuation, take_character, take_code};
+use super::{
+    SqlFunctionCall, Text, before_nul, failure, is_continuation, take_character, take_code,
+};
 use crate::limits;
 
-pub fn instr(call: &mut Call) -> Result<Option<i64>> {
+pub fn instr(call: &mut SqlFunctionCall) -> Result<Option<i64>> {
     let (Some(haystack), Some(needle)) = (call.text(0)?, call.text(1)?) else {
         return Ok(None);
     };
@@ -29,7 +31,7 @@ pub fn instr(call: &mut Call) -> Result<Option<i64>> {
     Ok(Some(passed as i64 + 1))
 }
 
-pub fn replace(call: &mut Call) -> Result<Option<Text>> {
+pub fn replace(call: &mut SqlFunctionCall) -> Result<Option<Text>> {
     let (Some(text), Some(old)) = (call.text(0)?, call.text(1)?) else {
         return Ok(None);
     };
@@ -59,19 +61,19 @@ type Strip = for<'a> fn(&'a [u8], &[u8]) -> Option<&'a [u8]>;
 const LEFT: Strip = |text, character| text.strip_prefix(character);
 const RIGHT: Strip = |text, character| text.strip_suffix(character);
 
-pub fn trim(call: &mut Call) -> Result<Option<Text>> {
+pub fn trim(call: &mut SqlFunctionCall) -> Result<Option<Text>> {
     trim_ends(call, &[LEFT, RIGHT])
 }
 
-pub fn ltrim(call: &mut Call) -> Result<Option<Text>> {
+pub fn ltrim(call: &mut SqlFunctionCall) -> Result<Option<Text>> {
     trim_ends(call, &[LEFT])
 }
 
-pub fn rtrim(call: &mut Call) -> Result<Option<Text>> {
+pub fn rtrim(call: &mut SqlFunctionCall) -> Result<Option<Text>> {
     trim_ends(call, &[RIGHT])
 }
 
-fn trim_ends(call: &mut Call, ends: &[Strip]) -> Result<Option<Text>> {
+fn trim_ends(call: &mut SqlFunctionCall, ends: &[Strip]) -> Result<Option<Text>> {
     let (Some(text), Some(set)) = (call.text(0)?, call.text(1)?) else {
         return Ok(None);
     };
@@ -90,7 +92,7 @@ fn trim_ends(call: &mut Call, ends: &[Strip]) -> Result<Option<Text>> {
     Ok(Some(Text(text.to_vec())))
 }
 
-pub fn unhex(call: &mut Call) -> Result<Option<Vec<u8>>> {
+pub fn unhex(call: &mut SqlFunctionCall) -> Result<Option<Vec<u8>>> {
     let (Some(text), Some(separators)) = (call.text(0)?, call.text(1)?) else {
         return Ok(None);
     };

@@ -32,7 +32,7 @@ impl Session {
         }
         for namespace in namespaces {
             if let Ok(own) = typed.within(&namespace)
-                && (self.store.home_of(Kind::Trigger, &own)?.is_some()
+                && (self.store.definition_file(Kind::Trigger, &own)?.is_some()
                     || !self.store.problems_of(Kind::Trigger, &own)?.is_empty())
             {
                 return Ok(own);

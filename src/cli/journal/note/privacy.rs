@@ -4,7 +4,7 @@ use crate::cli::ui::out;
 use crate::cli::ui::table::{Table, cell};
 use crate::cli::{CliContext, CliExit};
 use crate::error::Result;
-use crate::journal::{Among, Journal, Setup};
+use crate::journal::{AuditScope, Journal, Setup};
 
 pub fn execute(context: &CliContext) -> Result<CliExit> {
     let journal = context.mirrored_journal()?;
@@ -31,7 +31,7 @@ pub fn execute(context: &CliContext) -> Result<CliExit> {
 /// Warns of privacy rules that may not work as meant. The journal must have just been mirrored.
 pub fn warn_of_doubts(context: &CliContext, journal: &Journal) -> Result<()> {
     let setup = Setup::of(&context.session()?.workspace)?;
-    for doubt in journal.doubts(&setup, Among::KnownPrivate)? {
+    for doubt in journal.privacy_warnings(&setup, AuditScope::KnownPrivate)? {
         out::warning(&doubt.message);
         out::hint(&doubt.hint.unwrap_or_default());
     }

@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::columns::{Json, Time, optional_json};
+use super::columns::{Json, SqlTime, optional_json};
 use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, RunId};
@@ -23,7 +23,7 @@ pub struct Throttle<Work> {
 
 /// Another try of a failed handler, which waits for its time.
 #[derive(Serialize)]
-pub struct Retry {
+pub struct PendingRetry {
     /// The run that failed.
     pub run_id: RunId,
     pub trigger_name: Name,
@@ -72,18 +72,18 @@ impl Store {
     ) -> Result<Vec<Throttle<Work>>> {
         self.all(
             &format!("{THROTTLES} WHERE until <= ? ORDER BY until"),
-            [Time(now)],
+            [SqlTime(now)],
             throttle,
         )
     }
 
     /// The pending retries, oldest run first. With `due_by`, only those that are due by then.
-    pub fn retries(&self, due_by: Option<Timestamp>) -> Result<Vec<Retry>> {
+    pub fn retries(&self, due_by: Option<Timestamp>) -> Result<Vec<PendingRetry>> {
         let sql = "SELECT run_id, trigger_name, tool_name, due_at FROM retries CROSS JOIN runs USING (run_id)
                    WHERE ?1 IS NULL OR due_at <= ?1 ORDER BY +seq";
-        self.all(sql, [due_by.map(Time)], |row| {
+        self.all(sql, [due_by.map(SqlTime)], |row| {
             let (run_id, trigger_name, tool_name, due_at) = row.try_into()?;
-            Ok(Retry {
+            Ok(PendingRetry {
                 run_id,
                 trigger_name,
                 tool_name,
@@ -125,7 +125,7 @@ impl Transaction<'_> {
             trigger,
             subject,
             event,
-            Time(*until),
+            SqlTime(*until),
             held,
             latest.as_ref().map(Json)
         ];
@@ -150,7 +150,7 @@ impl Transaction<'_> {
     pub fn add_retry(&self, run_id: RunId, due_at: Timestamp) -> Result<()> {
         self.execute(
             "REPLACE INTO retries VALUES (?, ?)",
-            params![run_id, Time(due_at)],
+            params![run_id, SqlTime(due_at)],
         )
     }
 
@@ -165,6 +165,6 @@ impl Transaction<'_> {
             reason,
         } = pause;
         let sql = "REPLACE INTO pause (rowid, since, until, reason) VALUES (1, ?, ?, ?)";
-        self.execute(sql, params![Time(*since), until.map(Time), reason])
+        self.execute(sql, params![SqlTime(*since), until.map(SqlTime), reason])
     }
 }

@@ -4,7 +4,7 @@
 use chrono::TimeDelta;
 use rusqlite::params;
 
-use super::columns::Time;
+use super::columns::SqlTime;
 use super::{Store, Transaction};
 use crate::clock::Timestamp;
 use crate::domain::{Name, Run, RunId, trend};
@@ -40,7 +40,7 @@ impl Store {
              FROM {RUNNING} AND (?2 IS NULL OR trigger_name = ?2) AND seconds >= ?3 ORDER BY +seq"
         );
         let now = self.now();
-        let values = params![Time(now), trigger, trend::slow_after(0.0)];
+        let values = params![SqlTime(now), trigger, trend::slow_after(0.0)];
         let long: Vec<(RunId, Name, Name, bool, f64)> =
             self.all(&sql, values, |row| row.try_into())?;
 
@@ -84,7 +84,7 @@ impl Store {
         let sql = "SELECT run_id FROM (SELECT run_id, origin, changed_at FROM runs
                                        WHERE trigger_name = ? AND parent_run_id IS NULL ORDER BY seq DESC LIMIT ?)
                    WHERE origin ->> 'rid' = ? AND changed_at > ?";
-        let values = params![trigger, RECENT_RUNS, rid, Time(since)];
+        let values = params![trigger, RECENT_RUNS, rid, SqlTime(since)];
         match self.first(sql, values, |row| row.get(0))? {
             Some(run_id) => self.run(run_id),
             None => Ok(None),
@@ -93,7 +93,7 @@ impl Store {
 
     pub fn check_ins_open_since(&self, time: Timestamp) -> Result<Vec<RunId>> {
         let sql = format!("SELECT run_id FROM {RUNNING} AND owner IS NULL AND started_at < ?");
-        self.all(&sql, [Time(time)], |row| row.get(0))
+        self.all(&sql, [SqlTime(time)], |row| row.get(0))
     }
 }
 

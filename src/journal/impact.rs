@@ -7,7 +7,7 @@ use super::Journal;
 use super::derived::Derived;
 use super::phrases::Phrases;
 use super::provenance::{BEGUN_BY_TOOLS, as_quoted};
-use super::withdrawal::{Effect, Traces};
+use super::withdrawal::{Traces, WithdrawalEffect};
 use crate::domain::{Run, RunId};
 use crate::error::Result;
 use crate::events::QueuedEvent;
@@ -16,7 +16,7 @@ use crate::workspace::Session;
 use crate::{limits, text};
 
 /// All that a withdrawal of some notes, chats or cards affects.
-pub struct Reach {
+pub struct WithdrawalImpact {
     pub derived: Derived,
     /// The part of `derived`, and the trees, that were found by their words.
     pub(super) quoting: Derived,
@@ -36,12 +36,12 @@ pub struct Reach {
     pub card_files: Vec<String>,
 }
 
-impl Reach {
+impl WithdrawalImpact {
     pub(super) fn find(
         session: &Session,
         journal: &Journal,
         traces: &Traces,
-        effect: Effect,
+        effect: WithdrawalEffect,
     ) -> Result<Self> {
         let store = &session.store;
         let sources = Vec::from_iter(traces.sources.clone());
@@ -59,7 +59,7 @@ impl Reach {
         dependents.extend(store.trees_caused_by(&made)?);
         dependents.extend(store.trees_that_read(&made)?);
         add_successors(store, &mut dependents)?;
-        if effect == Effect::Withhold {
+        if effect == WithdrawalEffect::Withhold {
             causes.clear();
             dependents.clear();
         }
@@ -73,7 +73,7 @@ impl Reach {
         derived.add(direct);
         derived.add(journal.made_of(&traces.former_names)?);
         derived.add(quoting.clone());
-        let derived = if effect == Effect::Erase {
+        let derived = if effect == WithdrawalEffect::Erase {
             to_erase(journal, derived, &quoting, &on_record, traces)?
         } else {
             journal.follow(derived, traces)?
@@ -104,7 +104,7 @@ impl Reach {
             }
         }
 
-        let files = if effect == Effect::Erase {
+        let files = if effect == WithdrawalEffect::Erase {
             sandbox_files(session, &traces.phrases)
         } else {
             Vec::new()
@@ -186,7 +186,7 @@ fn to_erase(
 
 /// Adds the later trees that went on from one of these, without reading the journal themselves.
 fn add_successors(store: &Store, trees: &mut HashSet<RunId>) -> Result<()> {
-    for (later, earlier) in store.trees_with_forerunners()? {
+    for (later, earlier) in store.trees_with_predecessors()? {
         if trees.contains(&earlier) {
             trees.insert(later);
         }
