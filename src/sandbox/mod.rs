@@ -13,11 +13,13 @@ mod system;
 #[path = "unsupported.rs"]
 mod system;
 
+mod case;
 mod paths;
 mod plan;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
+pub use case::{is_inside, is_same_name, is_same_path, strip_folder};
 pub use paths::destination;
 pub use plan::{SandboxGrant, SandboxPlan};
 pub use system::support;

@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::case::is_inside;
+
 /// As many links as Linux follows in one path.
 const LINK_LIMIT: usize = 40;
 
@@ -50,7 +52,7 @@ pub fn destination(path: &Path) -> PathBuf {
 }
 
 pub fn is_within(path: &Path, roots: &[PathBuf]) -> bool {
-    roots.iter().any(|root| path.starts_with(root))
+    roots.iter().any(|root| is_inside(path, root))
 }
 
 /// Given two lists of folders, returns the folders whose content lies within both lists.

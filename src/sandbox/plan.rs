@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use super::case::is_inside;
 use super::paths::{ResolvedPath, intersect, is_within};
 use super::system;
 use crate::error::{Context, Error, Result};
@@ -142,7 +143,7 @@ impl SandboxPlan {
 
     /// Whether the tool may reach `path`, which must have no links in it. `is_granted` says whether a grant covers it.
     pub(super) fn admits(&self, path: &Path, is_granted: bool) -> bool {
-        path.starts_with(&self.own_folder) || (is_granted && !is_within(path, &self.hidden))
+        is_inside(path, &self.own_folder) || (is_granted && !is_within(path, &self.hidden))
     }
 
     pub fn temporary_folder(&self) -> PathBuf {
@@ -181,7 +182,7 @@ fn refuse_planted_links<'a>(
     for path in granted {
         for link in &path.links {
             let mut holders = writable.to_vec();
-            holders.retain(|root| link.starts_with(root));
+            holders.retain(|root| is_inside(link, root));
             if !holders.is_empty() && !is_within(&path.end, &holders) {
                 let message = format!(
                     "{} is a link that the sandboxed tool could have made",

@@ -3,7 +3,7 @@ display_name: Locate a path below the folder
 description: >-
   Gives the real place of a path, and fails unless that is below the folder. The other fs tools run this first,
   so it is the one place that says what they may reach.
-template_version: 3
+template_version: 4
 tags: [fs]
 risk: read-local
 requires: [python3]
@@ -33,7 +33,7 @@ stdin: "{{ withheld_files }}"
 output: json
 shell: [python3, -I, -X, utf8, -c]
 script: |
-  import json, os, sys
+  import json, os, sys, unicodedata
   from pathlib import Path
 
   def is_backup(place: Path) -> bool:
@@ -43,6 +43,15 @@ script: |
           return False
       with open(graph, "rb") as file:
           return file.read(72).endswith(b"tlsG")
+
+  def identity(place: Path) -> str:
+      return f"{place.lstat().st_dev}:{place.lstat().st_ino}" if os.path.lexists(place) else ""
+
+  def is_inside(place: Path, folder: Path) -> bool:
+      """As the workspace's disk compares them. That of a Mac usually ignores case."""
+      if os.path.lexists("TOOLS.D") and identity(Path("TOOLS.D")) == identity(Path("tools.d")):
+          place, folder = (Path(unicodedata.normalize("NFD", str(each)).casefold()) for each in (place, folder))
+      return place.is_relative_to(folder)
 
   TRASH = ".tools-trash"
   PRIVATE: list[str] = [".env", ".tools", ".git", TRASH]
@@ -66,11 +75,8 @@ script: |
   if is_state or any(map(is_backup, (path, *path.parents))) or any(part.lower() in PRIVATE for part in relative.parts):
       sys.exit(f"{asked} is private: fs tools never reach {', '.join(PRIVATE)} or tools' own state")
   definitions = [Path(os.path.realpath(name)) for name in ("tools.d", "triggers.d", "tools.yaml")]
-  if purpose != "read" and (path == root or workspace.is_relative_to(path) or any(map(path.is_relative_to, definitions))):
+  if purpose != "read" and (path == root or is_inside(workspace, path) or any(is_inside(path, place) for place in definitions)):
       sys.exit(f"{asked} cannot be changed: it is the folder itself, or holds the definitions of tools")
-
-  def identity(place: Path) -> str:
-      return f"{place.lstat().st_dev}:{place.lstat().st_ino}" if os.path.lexists(place) else ""
 
   withheld = json.load(sys.stdin)
   hidden = set(withheld["private"])

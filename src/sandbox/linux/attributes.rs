@@ -14,7 +14,7 @@ use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
 use super::files::open_handle;
-use crate::sandbox::SandboxPlan;
+use crate::sandbox::{SandboxPlan, is_inside};
 use crate::sandbox::paths::is_within;
 
 const SYS_FCHMODAT2: c_long = 452;
@@ -144,7 +144,7 @@ impl AttributeChange {
         let handle = PathBuf::from(format!("/proc/self/fd/{}", self.file.as_raw_fd()));
         let path = handle.read_link()?;
         let metadata = self.file.metadata()?;
-        let holds_secrets = plan.hidden.iter().any(|secret| secret.starts_with(&path));
+        let holds_secrets = plan.hidden.iter().any(|secret| is_inside(secret, &path));
         // We may be root, but the caller has none of root's powers and must not borrow ours.
         let is_own = metadata.uid() == nix::unistd::geteuid().as_raw();
         if !plan.admits(&path, is_within(&path, &plan.write)) || holds_secrets || !is_own {

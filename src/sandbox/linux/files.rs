@@ -14,7 +14,7 @@ use nix::sys::stat::Mode;
 use crate::error::{Error, Result};
 use crate::sandbox::paths::is_within;
 use crate::sandbox::plan::SYSTEM_PATHS;
-use crate::sandbox::{SandboxPlan, unavailable};
+use crate::sandbox::{SandboxPlan, is_inside, unavailable};
 
 /// The newest rights in use. On an older kernel the crate leaves out those it lacks, and `filter` makes up for them.
 const RIGHTS: ABI = ABI::V6;
@@ -76,7 +76,7 @@ fn allow_around(
     if is_within(path, hidden) {
         return Ok(());
     }
-    if !hidden.iter().any(|secret| secret.starts_with(path)) {
+    if !hidden.iter().any(|secret| is_inside(secret, path)) {
         return allow(ruleset, path, rights);
     }
     allow(ruleset, path, AccessFs::ReadDir.into())?;

@@ -1,6 +1,8 @@
 //! Tests against real programs, which the scripts in `.ci/setup/` install.
 
 #[cfg(target_os = "linux")]
+mod caseless_disk;
+#[cfg(target_os = "linux")]
 mod cron;
 mod mcp_clients;
 mod mcp_login;
