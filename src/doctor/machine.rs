@@ -97,7 +97,9 @@ fn check_write_grants(workspace: &Workspace, tool: &Tool, notes: &mut CheckNotes
         let mut places = definitions
             .iter()
             .filter_map(|name| workspace.path(name).canonicalize().ok());
-        if places.any(|place| place.starts_with(&granted) || granted.starts_with(&place)) {
+        if places.any(|place| {
+            sandbox::is_inside(&place, &granted) || sandbox::is_inside(&granted, &place)
+        }) {
             let message = format!(
                 "{} may write the definitions, and so lift its own sandbox",
                 tool.name

@@ -9,7 +9,7 @@ use super::vault::Vault;
 use crate::domain::exclusion::{self, composed};
 use crate::domain::{Object, markdown, plain_text, tags};
 use crate::error::Result;
-use crate::text;
+use crate::{sandbox, text};
 
 /// The name of the property, and of the tag, that makes a note private without any setting.
 const MARK: &str = "private";
@@ -276,15 +276,21 @@ fn from_folder<'a>(entry: &'a str, notes_dir: Option<&Path>) -> &'a str {
         return entry;
     }
     for folder in [folder.to_owned(), folder.canonicalize().unwrap_or_default()] {
-        let folder = folder.to_string_lossy();
-        if let Some(rest) = entry.strip_prefix(folder.trim_end_matches('/'))
-            && !folder.is_empty()
-            && rest.starts_with('/')
+        if folder.is_absolute()
+            && let Some(rest) = strip_leading_folder(entry, &folder)
         {
             return rest;
         }
     }
     entry
+}
+
+/// Returns what follows `folder` in `entry`, from the slash on.
+fn strip_leading_folder<'a>(entry: &'a str, folder: &Path) -> Option<&'a str> {
+    let (slash, _) = entry
+        .match_indices('/')
+        .find(|(slash, _)| sandbox::is_same_path(Path::new(&entry[..=*slash]), folder))?;
+    Some(&entry[slash..])
 }
 
 /// The keys and values of the front matter and of `key:: value`. They are read without a parser,

@@ -6,6 +6,7 @@ use super::privacy::{Privacy, PrivacyRule, once_each};
 use super::vault::Vault;
 use crate::clock::Zone;
 use crate::error::{Error, Result};
+use crate::sandbox;
 use crate::workspace::Workspace;
 
 /// A workspace's settings for its journal, with those of its vault.
@@ -48,7 +49,7 @@ impl Setup {
     pub(super) fn real_name(&self, path: &Path) -> Option<PathBuf> {
         let folder = self.notes_dir.as_ref()?.canonicalize().ok()?;
         let real = path.canonicalize().ok()?;
-        Some(real.strip_prefix(folder).ok()?.to_owned())
+        Some(sandbox::strip_folder(&real, &folder)?.to_owned())
     }
 
     /// The rules that a file's path meets, by the name under which it was found or by its real one.

@@ -11,7 +11,7 @@ use super::forgotten::Forgotten;
 use super::{Journal, Setup, card_files, folder, strings, take_back, vault};
 use crate::domain::{markdown, plain_text};
 use crate::error::Result;
-use crate::{limits, text};
+use crate::{limits, sandbox, text};
 
 /// The files to keep from a tool. Each is given as `device:inode`, which tells nothing of its name.
 #[derive(Default, Serialize)]
@@ -114,10 +114,10 @@ impl WithheldFileFinder<'_> {
         while let Some(entry) = entries.next() {
             let Ok(entry) = entry else { continue };
             let path = entry.path();
-            if notes_dir.starts_with(path) {
+            if sandbox::is_inside(notes_dir, path) {
                 continue;
             }
-            let name = path.strip_prefix(notes_dir).or(path.strip_prefix(root));
+            let name = sandbox::strip_folder(path, notes_dir).or(path.strip_prefix(root).ok());
             let name = name.unwrap_or(path).to_string_lossy();
             let is_folder = entry.file_type().is_dir();
             if folder::holds_copies(&name, is_folder)

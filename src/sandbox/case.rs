@@ -82,7 +82,8 @@ mod tests {
 
     #[test]
     fn names_may_differ_in_case_and_in_how_an_accent_is_stored() {
-        let are_equal = |one: &str, other: &str| are_equal_but_for_case(one.as_ref(), other.as_ref());
+        let are_equal =
+            |one: &str, other: &str| are_equal_but_for_case(one.as_ref(), other.as_ref());
         assert!(are_equal(".ENV", ".env"));
         assert!(are_equal("CAFÉ", "cafe\u{301}"));
         assert!(are_equal(".toolſ", ".tools"));
@@ -103,8 +104,14 @@ mod tests {
             }
             let file = root.join("State/graph.db");
             assert_eq!(is_inside(&file, &root.join("state")), ignores);
-            assert_eq!(is_same_path(&root.join("new/A"), &root.join("new/a")), ignores);
-            assert_eq!(strip_folder(&file, &root.join("State")), Some("graph.db".as_ref()));
+            assert_eq!(
+                is_same_path(&root.join("new/A"), &root.join("new/a")),
+                ignores
+            );
+            assert_eq!(
+                strip_folder(&file, &root.join("State")),
+                Some("graph.db".as_ref())
+            );
             assert!(!is_inside(&root.join("states"), &root.join("state")));
             assert!(!is_same_path(&file, root));
         }

@@ -70,10 +70,10 @@ impl Workspace {
         let end = sandbox::destination(path);
         let state = sandbox::destination(&self.state_dir);
         let is_same_file = |secrets: &PathBuf| {
-            end == sandbox::destination(secrets)
+            sandbox::is_same_path(&end, &sandbox::destination(secrets))
                 || identity(path).is_some_and(|file| identity(secrets) == Some(file))
         };
-        (end.starts_with(&state) && !end.starts_with(state.join("sandbox")))
+        (sandbox::is_inside(&end, &state) && !sandbox::is_inside(&end, &state.join("sandbox")))
             || self.secret_files().iter().any(is_same_file)
             || self.is_own_state(path)
     }

@@ -61,6 +61,16 @@ struct MatchState {
     deciding: Option<usize>,
 }
 
+impl GlobRule {
+    /// As in a shell, the disk decides whether case matters in a plain name, and it always matters to a wildcard.
+    fn segment_matches(&self, segment: &GlobSegment, name: &OsStr) -> bool {
+        match segment {
+            GlobSegment::Name(own) => sandbox::is_same_name(&self.base, own, name),
+            _ => segment.matches(name),
+        }
+    }
+}
+
 impl Glob {
     /// The pattern of a trigger's `watch`.
     pub fn of_watch(workspace: &Workspace, pattern: &str) -> Result<Self> {
@@ -78,7 +88,8 @@ impl Glob {
         resolve: impl Fn(&str) -> PathBuf,
     ) -> Result<Self> {
         let state_dir = sandbox::destination(&workspace.state_dir);
-        let holds_workspace = sandbox::destination(&workspace.root).starts_with(&state_dir);
+        let holds_workspace =
+            sandbox::is_inside(&sandbox::destination(&workspace.root), &state_dir);
         let mut glob = Self {
             purpose,
             written: globs.to_vec(),
@@ -130,7 +141,8 @@ impl Glob {
     /// as they hold the tools' own files.
     fn is_state(&self, real: &Path) -> bool {
         self.state_dir.as_ref().is_some_and(|state_dir| {
-            real.starts_with(state_dir) && !real.starts_with(state_dir.join("sandbox"))
+            sandbox::is_inside(real, state_dir)
+                && !sandbox::is_inside(real, &state_dir.join("sandbox"))
         })
     }
 
@@ -208,7 +220,7 @@ impl Glob {
                 rule.matches_files
             };
             let is_passed_over = is_backup && !matches!(segment, GlobSegment::Name(_));
-            if !is_right_kind || is_passed_over || !segment.matches(name) {
+            if !is_right_kind || is_passed_over || !rule.segment_matches(segment, name) {
                 continue;
             }
             if is_last {

@@ -18,7 +18,7 @@ use super::folder::NoteFile;
 use super::{daily_note, file_date};
 use crate::domain::markdown;
 use crate::error::Result;
-use crate::{limits, text};
+use crate::{limits, sandbox, text};
 
 const LOGSEQ_SETTINGS: &str = "logseq/config.edn";
 /// How many of the newest daily notes show the vault's language: a year has every name.
@@ -120,7 +120,7 @@ impl Vault {
             format: DateFormat::moment(&text(&daily["format"]).unwrap_or("YYYY-MM-DD".into())),
             template: template.as_deref().and_then(read).unwrap_or_default(),
             templates: folders
-                .filter(|templates| !folder.starts_with(templates))
+                .filter(|templates| !sandbox::is_inside(&folder, templates))
                 .chain(template)
                 .collect(),
             folder,
@@ -169,7 +169,7 @@ impl Vault {
         let mut others = Vec::new();
         for file in files.iter().filter(|file| !self.is_template(&file.path)) {
             let stem = file.path.with_extension("").to_string_lossy().into_owned();
-            let is_in_folder = file.path.starts_with(&self.folder);
+            let is_in_folder = sandbox::is_inside(&file.path, &self.folder);
             if let Some(own_day) = self.format.read(&stem) {
                 if self.format.is_whole_name(&stem) {
                     named.push((own_day, is_in_folder, stem, &file.path));
@@ -205,7 +205,7 @@ impl Vault {
     }
 
     pub fn hides(&self, path: &Path) -> bool {
-        let Ok(path) = path.strip_prefix(&self.root) else {
+        let Some(path) = sandbox::strip_folder(path, &self.root) else {
             return false;
         };
         self.hidden
@@ -237,7 +237,7 @@ impl Vault {
     pub fn is_template(&self, path: &Path) -> bool {
         self.templates
             .iter()
-            .any(|template| path.starts_with(template))
+            .any(|template| sandbox::is_inside(path, template))
     }
 
     /// The text that a new daily note starts with. Logseq keeps it on any page.

@@ -14,8 +14,8 @@ use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
 use super::files::open_handle;
-use crate::sandbox::{SandboxPlan, is_inside};
 use crate::sandbox::paths::is_within;
+use crate::sandbox::{SandboxPlan, is_inside};
 
 const SYS_FCHMODAT2: c_long = 452;
 

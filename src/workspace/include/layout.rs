@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Runner;
 use crate::domain::{Include, Inclusion, Kind, Name, Problem, Settings, Severity, Template};
 use crate::error::{Error, Result};
+use crate::sandbox;
 use crate::workspace::environment::FOLDER_VARIABLE;
 
 use crate::workspace::read::WorkspaceMember;
@@ -67,7 +68,7 @@ impl Layout {
     pub fn folder_at(&self, root: &Path, place: &Path) -> Option<&Arc<WorkspaceMember>> {
         self.folders
             .iter()
-            .filter(|member| place.starts_with(root.join(&member.inclusion.folder)))
+            .filter(|member| sandbox::is_inside(place, &root.join(&member.inclusion.folder)))
             .max_by_key(|member| member.inclusion.folder.len())
     }
 
@@ -77,7 +78,7 @@ impl Layout {
         let mut members: Vec<&Arc<WorkspaceMember>> = self.folders.iter().chain(of_tasks).collect();
         members.retain(|member| {
             let own = &member.inclusion.folder;
-            !own.is_empty() && folder.starts_with(root.join(own))
+            !own.is_empty() && sandbox::is_inside(folder, &root.join(own))
         });
         members.sort_by_key(|member| std::cmp::Reverse(member.inclusion.folder.len()));
         members

@@ -44,7 +44,7 @@ impl Download {
         let definitions = permit.workspace().definition_places();
         if definitions
             .iter()
-            .any(|place| target.starts_with(sandbox::destination(place)))
+            .any(|place| sandbox::is_inside(&target, &sandbox::destination(place)))
         {
             return Err(Error::denied(format!(
                 "a download may not become a definition: {}",
