@@ -99,12 +99,15 @@ fn run_examples(page: &Path, faults: &mut Vec<String>) -> usize {
     };
 
     let mut commands = 0;
+    let mut needs_sandbox = false;
 
     for (language, body) in fenced_blocks(&text) {
         if let ("yaml", Some(path)) = (language, path_of_example(body)) {
             scratch.write(path, format!("{body}\n"));
+            needs_sandbox = body.contains("\ntrust_level: sandboxed");
         }
-        if language != "console" {
+        // Only Linux has the sandbox, so elsewhere the commands that follow a sandboxed tool are not run.
+        if language != "console" || (needs_sandbox && !cfg!(target_os = "linux")) {
             continue;
         }
         for example in format!("\n{body}").split("\n$ ").skip(1) {
