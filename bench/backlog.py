@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
-from itertools import takewhile
 from urllib.parse import urlsplit
 
-from harness import SETTLING_SECONDS, Bench, Result
+from harness import SETTLING_SECONDS, Bench, Result, serving
 
 WEBHOOKS = 1_000
 SENDERS = 4
@@ -24,16 +23,11 @@ def queue(bench: Bench) -> Iterator[Result]:
 
 def webhooks(bench: Bench) -> Result:
     root = bench.workspace("webhooks", {"triggers.d/hook.yaml": "event: ping\ninvokes: noop\n"})
-    with bench.start(bench.tools(root, "--json", "serve", "--port", "0")) as server:
-        try:
-            assert server.stdout
-            announced = json.loads(b"".join(takewhile(lambda line: line != b"}\n", server.stdout)) + b"}")
-            start = time.perf_counter()
-            with ThreadPoolExecutor(SENDERS) as senders:
-                list(senders.map(lambda _: send(announced["url"], announced["token"]), range(SENDERS)))
-            seconds = time.perf_counter() - start
-        finally:
-            server.terminate()
+    with serving(bench, root) as (url, token):
+        start = time.perf_counter()
+        with ThreadPoolExecutor(SENDERS) as senders:
+            list(senders.map(lambda _: send(url, token), range(SENDERS)))
+        seconds = time.perf_counter() - start
     measured = f"{WEBHOOKS:,} from {SENDERS} senders, while their handlers run"
     return Result("Webhooks accepted", measured, WEBHOOKS / seconds, None, " a second")
 

@@ -93,10 +93,8 @@ def scripted_catalog(bench: Bench, count: int = 10_000) -> Iterator[Result]:
     yield ratio(f"`validate`, {count:,} tools with scripts", ours, rival, "task --dry", 2)
 
 
-def with_runs(bench: Bench, count: int) -> Path:
-    """A workspace whose history holds `count` copies of one real run."""
-    root = bench.workspace(f"runs-{count}", {})
-    bench.output(bench.tools(root, "run", "noop"))
+def copy_first_run(root: Path, count: int) -> None:
+    """Fills the history with copies of its one run, until it holds `count`."""
     with closing(sqlite3.connect(root / ".tools/graph.db")) as database, database:
         columns = [row[1] for row in database.execute("PRAGMA table_info(runs)")]
         copied = ", ".join(column for column in columns if column not in ("seq", "run_id", "cid"))
@@ -107,6 +105,12 @@ def with_runs(bench: Bench, count: int) -> Path:
                 INSERT INTO runs (run_id, cid, {copied}) SELECT id, id, {copied} FROM ids, runs WHERE seq = 1""",
             [count],
         )
+
+
+def with_runs(bench: Bench, count: int) -> Path:
+    root = bench.workspace(f"runs-{count}", {})
+    bench.output(bench.tools(root, "run", "noop"))
+    copy_first_run(root, count)
     assert json.loads(bench.output(bench.tools(root, "show", "noop", "--json")))["run_count"] == count
     return root
 

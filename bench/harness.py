@@ -7,7 +7,10 @@ import shutil
 import statistics
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 NOOP = 'command: ["true"]\n'
@@ -99,3 +102,15 @@ class Bench:
             self.output(self.program("hyperfine", *options, *map(shlex.join, commands)))
             means.append([result["mean"] * 1000 for result in json.loads(report.read_text())["results"]])
         return [statistics.median(own) for own in zip(*means)]
+
+
+@contextmanager
+def serving(bench: Bench, root: Path, *options: str) -> Iterator[tuple[str, str]]:
+    """Runs `tools serve` on a free port, and gives its address and token."""
+    with bench.start(bench.tools(root, "--json", "serve", "--port", "0", *options)) as server:
+        try:
+            assert server.stdout
+            announced = json.loads(b"".join(takewhile(lambda line: line != b"}\n", server.stdout)) + b"}")
+            yield announced["url"], announced["token"]
+        finally:
+            server.terminate()

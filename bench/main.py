@@ -13,6 +13,7 @@ import elsewhere
 import included
 import searching
 import services
+import survey
 import terminals
 import workflows
 import year
@@ -36,6 +37,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "queue": backlog.queue,
     "agent": services.agent_turn,
     "mcp": services.mcp_server,
+    "survey": survey.survey,
 }
 
 

@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
-from itertools import takewhile
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness import Bench, Result, ratio
+from harness import Bench, Result, ratio, serving
 
 RUNS = 525_600
 LEDGER_SLOTS = 30 * 24 * 60
@@ -50,15 +49,10 @@ def year(bench: Bench) -> Iterator[Result]:
     base, *times = bench.time(noop, *(bench.tools(root, *line.split()) for line in COMMANDS), runs=10, rounds=5)
     for line, took in zip(COMMANDS, times):
         yield ratio(f"`{line}` over that year", took, base, "a no-op run", 10)
-    with bench.start(bench.tools(root, "--json", "serve", "--port", "0")) as server:
-        try:
-            assert server.stdout
-            announced = json.loads(b"".join(takewhile(lambda line: line != b"}\n", server.stdout)) + b"}")
-            for route in ROUTES:
-                took = statistics.median(milliseconds_to_get(announced["url"], announced["token"], route) for _ in range(21))
-                yield ratio(f"`GET {route}` over that year", took, base, "a no-op run", 10)
-        finally:
-            server.terminate()
+    with serving(bench, root) as (url, token):
+        for route in ROUTES:
+            took = statistics.median(milliseconds_to_get(url, token, route) for _ in range(21))
+            yield ratio(f"`GET {route}` over that year", took, base, "a no-op run", 10)
 
     start = time.perf_counter()
     removed = json.loads(bench.output(bench.tools(root, "prune", "--older-than", "30d", "--json")))["removed"]
