@@ -1,8 +1,141 @@
-//! The table of layers in `docs/architecture.md` is the rule for imports.
+//! The shape of the source: its layers, no circles among its modules, and one meaning for each type's name.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+
+use regex::Regex;
 
 use crate::support::repository;
+
+/// The segments of a path from the crate's root, such as `["pipeline", "gate"]`.
+type Path = Vec<String>;
+
+/// Each module's code, without comments and unit tests.
+fn modules() -> BTreeMap<Path, String> {
+    let source = repository().join("src");
+    let mut modules = BTreeMap::new();
+    for file in walkdir::WalkDir::new(&source).into_iter().flatten() {
+        let relative = file.path().strip_prefix(&source).unwrap().to_str().unwrap();
+        let Some(stem) = relative.strip_suffix(".rs") else {
+            continue;
+        };
+        let mut path: Path = stem.split('/').map(String::from).collect();
+        if path.iter().any(|name| name == "tests") {
+            continue;
+        }
+        if stem == "main" || stem.ends_with("/mod") {
+            path.pop();
+        }
+        let text = std::fs::read_to_string(file.path()).unwrap();
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let lines: Vec<&str> = code
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("//"))
+            .collect();
+        modules.insert(path, lines.join("\n"));
+    }
+    modules
+}
+
+/// The paths that a `use` names: `a::{b, c::d}` gives `a::b` and `a::c::d`.
+fn expand(tree: &str) -> Vec<Path> {
+    let mut paths = Vec::new();
+    let mut path = Path::new();
+    let mut lengths_at_braces = vec![0];
+    for piece in tree.split_inclusive(['{', '}', ',']) {
+        let names = piece.trim_end_matches(['{', '}', ',']);
+        let names = names.split(" as ").next().unwrap();
+        for name in names.split("::").map(str::trim) {
+            if !name.is_empty() && name != "self" {
+                path.push(name.to_owned());
+            }
+        }
+        if piece.ends_with('{') {
+            lengths_at_braces.push(path.len());
+            continue;
+        }
+        if !names.trim().is_empty() {
+            paths.push(path.clone());
+        }
+        if piece.ends_with('}') {
+            lengths_at_braces.pop();
+        }
+        path.truncate(*lengths_at_braces.last().unwrap());
+    }
+    paths
+}
+
+/// What each module names of this crate, in `use` lines and in its code.
+fn named_paths(modules: &BTreeMap<Path, String>) -> BTreeMap<Path, Vec<Path>> {
+    let pattern = Regex::new(r"(?-u)\buse ([\w\s:{},*]+);|\b((?:crate|super)(?:::\w+)+)").unwrap();
+    let mut named = BTreeMap::new();
+    for (module, code) in modules {
+        let mut paths = Vec::new();
+        for found in pattern.captures_iter(code) {
+            let (_, [tree]) = found.extract();
+            for written in expand(tree) {
+                let mut path = module.clone();
+                for name in &written {
+                    match name.as_str() {
+                        "crate" => path.clear(),
+                        "super" => path.truncate(path.len() - 1),
+                        _ => path.push(name.clone()),
+                    }
+                }
+                let is_ours = ["crate", "super"].contains(&written[0].as_str())
+                    || modules.contains_key(&path[..=module.len()]);
+                if is_ours {
+                    paths.push(path);
+                }
+            }
+        }
+        named.insert(module.clone(), paths);
+    }
+    named
+}
+
+/// The module that defines what `path` names, wherever that is re-exported.
+fn home(path: &[String], named: &BTreeMap<Path, Vec<Path>>) -> Path {
+    let mut length = path.len();
+    while !named.contains_key(&path[..length]) {
+        length -= 1;
+    }
+    let module = &path[..length];
+    for imported in &named[module] {
+        if imported.last() == path.get(length) && imported != path {
+            return home(imported, named);
+        }
+    }
+    module.to_vec()
+}
+
+/// For each module, the siblings that it uses. What its children use counts as its own.
+fn uses_of_siblings() -> BTreeMap<String, BTreeSet<String>> {
+    let named = named_paths(&modules());
+    let mut uses: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for (module, paths) in &named {
+        for path in paths {
+            let used = home(path, &named);
+            if let Some(fork) = module
+                .iter()
+                .zip(&used)
+                .position(|(ours, theirs)| ours != theirs)
+            {
+                let siblings = uses.entry(module[..=fork].join("::")).or_default();
+                siblings.insert(used[..=fork].join("::"));
+            }
+        }
+    }
+    uses
+}
+
+#[test]
+fn a_use_is_expanded_to_its_paths() {
+    let paths: Vec<String> = expand("a::{self, b as x, c::{d, e},\n f,\n}")
+        .iter()
+        .map(|path| path.join("::"))
+        .collect();
+    assert_eq!(paths, ["a", "a::b", "a::c::d", "a::c::e", "a::f"]);
+}
 
 #[test]
 fn no_module_imports_from_a_layer_above_it() {
@@ -12,130 +145,59 @@ fn no_module_imports_from_a_layer_above_it() {
         .skip_while(|line| !line.starts_with("| Layer"))
         .skip(2)
         .take_while(|line| line.starts_with('|'));
-    let modules = |row: &str| {
-        row.split('|')
-            .nth(2)
-            .unwrap()
-            .split(',')
-            .map(|name| name.trim().replace('`', ""))
-            .collect::<Vec<_>>()
-    };
-    let depth: HashMap<String, usize> = rows
-        .enumerate()
-        .flat_map(|(depth, row)| modules(row).into_iter().map(move |name| (name, depth)))
+    let mut depths = BTreeMap::new();
+    for (depth, row) in rows.enumerate() {
+        for name in row.split('|').nth(2).unwrap().split(',') {
+            depths.insert(name.trim().replace('`', ""), depth);
+        }
+    }
+    let top_modules: BTreeSet<String> = modules()
+        .keys()
+        .filter_map(|path| path.first().cloned())
         .collect();
+    assert_eq!(top_modules, depths.keys().cloned().collect());
 
-    let (source, mut faults) = (repository().join("src"), Vec::new());
-    for file in walkdir::WalkDir::new(&source)
-        .min_depth(1)
-        .into_iter()
-        .flatten()
-        .filter(|it| it.path().extension().is_some_and(|end| end == "rs"))
-    {
-        let relative = file
-            .path()
-            .strip_prefix(&source)
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .to_owned();
-        let module = relative.split(['/', '.']).next().unwrap();
-        if ["lib", "main"].contains(&module) {
+    for (module, siblings) in uses_of_siblings() {
+        let Some(depth) = depths.get(&module) else {
             continue;
-        }
-        let own = depth
-            .get(module)
-            .unwrap_or_else(|| panic!("{module} is in no layer"));
-        for path in std::fs::read_to_string(file.path())
-            .unwrap()
-            .split("crate::")
-            .skip(1)
-        {
-            let named = path.strip_prefix('{').map_or(
-                path.split(|c: char| !c.is_alphanumeric() && c != '_')
-                    .next(),
-                |list| list.split('}').next(),
-            );
-            let above = named
-                .unwrap()
-                .split(',')
-                .map(str::trim)
-                .filter(|name| depth.get(*name).is_some_and(|other| other < own));
-            faults.extend(above.map(|name| format!("{relative} imports {name}")));
+        };
+        for sibling in siblings {
+            assert!(depths[&sibling] >= *depth, "{module} imports {sibling}");
         }
     }
-    assert_eq!(faults, Vec::<String>::new());
-    assert!(
-        depth
-            .keys()
-            .all(|name| source.join(name).is_dir() || source.join(format!("{name}.rs")).is_file()),
-        "a listed module is gone"
-    );
-}
-
-/// What each module of `pipeline` names of the others, in `use` lines or in paths.
-fn imports_within_pipeline() -> BTreeMap<String, BTreeSet<String>> {
-    let (folder, mut imports) = (
-        repository().join("src/pipeline"),
-        BTreeMap::<_, BTreeSet<_>>::new(),
-    );
-    for file in walkdir::WalkDir::new(&folder)
-        .into_iter()
-        .flatten()
-        .filter(|it| it.file_type().is_file())
-    {
-        let relative = file.path().strip_prefix(&folder).unwrap().to_str().unwrap();
-        let (module, text) = (
-            relative.split(['/', '.']).next().unwrap(),
-            std::fs::read_to_string(file.path()).unwrap(),
-        );
-        let is_at_top = relative
-            .strip_suffix("/mod.rs")
-            .unwrap_or(relative)
-            .split('/')
-            .count()
-            == 1;
-        let text = text
-            .split("#[cfg(test)]\nmod tests {")
-            .next()
-            .unwrap()
-            .replace(
-                if is_at_top { "super::" } else { "\0" },
-                "crate::pipeline::",
-            );
-        let named =
-            text.split("crate::pipeline::")
-                .skip(1)
-                .flat_map(|path| match path.strip_prefix('{') {
-                    Some(list) => list.split('}').next().unwrap().split(',').collect(),
-                    None => vec![path],
-                });
-        let names = named.filter_map(|path| {
-            path.trim()
-                .split(|c: char| !c.is_alphanumeric() && c != '_')
-                .next()
-        });
-        let others = names
-            .filter(|name| !name.is_empty() && *name != module)
-            .map(String::from);
-        imports.entry(module.to_owned()).or_default().extend(others);
-    }
-    imports
 }
 
 #[test]
-fn the_modules_of_the_pipeline_form_no_circle() {
-    let mut left = imports_within_pipeline();
-    assert!(left["drive"].contains("gate") && left["modes"].contains("executor"));
-    // A name that `mod.rs` re-exports is no module, so whoever imports it that way is left too.
-    let mut placed = BTreeSet::new();
-    while let Some(module) = left
-        .iter()
-        .find(|(_, uses)| uses.is_subset(&placed))
-        .map(|(module, _)| module.clone())
-    {
-        left.remove(&module);
-        placed.insert(module);
+fn no_modules_form_a_circle() {
+    let mut left = uses_of_siblings();
+    assert!(left["pipeline::drive"].contains("pipeline::gate"));
+    assert!(left["cli"].contains("pipeline"));
+    // A module that uses none of the rest is in no circle, so only circles and their users remain.
+    loop {
+        let names: BTreeSet<String> = left.keys().cloned().collect();
+        left.retain(|_, siblings| !siblings.is_disjoint(&names));
+        if left.len() == names.len() {
+            break;
+        }
     }
     assert_eq!(left, BTreeMap::new());
+}
+
+#[test]
+fn no_two_types_have_one_name() {
+    let definition =
+        Regex::new(r"(?m)^(?:pub\S* )?(?:struct|enum|trait|type) (\w+)|^ +pub enum (\w+)").unwrap();
+    let mut homes: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (module, code) in modules() {
+        for found in definition.captures_iter(&code) {
+            let (_, [name]) = found.extract();
+            homes
+                .entry(name.to_owned())
+                .or_default()
+                .push(module.join("::"));
+        }
+    }
+    assert!(homes.contains_key("Tool"));
+    homes.retain(|_, modules| modules.len() > 1);
+    assert_eq!(homes, BTreeMap::new());
 }
