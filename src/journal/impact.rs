@@ -203,11 +203,13 @@ fn trees_that_quote(store: &Store, traces: &Traces) -> Result<HashSet<RunId>> {
         .map(|source| as_quoted(source))
         .collect();
     trees.extend(store.trees_that_read(&known)?);
-    for (run_id, cid) in store.runs_with_logs()? {
+    for (run_id, cid) in store.runs_with_long_logs()? {
         if !trees.contains(&cid) && log_quotes(store, run_id, &traces.phrases)? {
             trees.insert(cid);
         }
     }
+    // The graph comes last, so that a log which moved there meanwhile is not missed.
+    trees.extend(store.trees_with_short_log(|text| traces.phrases.are_in(text))?);
     Ok(trees)
 }
 

@@ -7,6 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use rusqlite::params;
+use serde_json::json;
 
 use super::columns::text_columns;
 use super::log_file::{LogChunk, LogFile};
@@ -129,6 +130,36 @@ impl Store {
     pub fn short_log(&self, run_id: RunId) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT content FROM runs CROSS JOIN run_logs USING (seq) WHERE run_id = ?";
         Ok(self.first(sql, [run_id], |row| row.get(0))?.flatten())
+    }
+
+    /// The runs whose log is in a file or may yet get one, each with its tree.
+    pub fn runs_with_long_logs(&self) -> Result<Vec<(RunId, RunId)>> {
+        let sql = "SELECT run_id, cid FROM runs WHERE seq IN (SELECT seq FROM run_logs WHERE content IS NULL)
+                   UNION SELECT run_id, cid FROM runs WHERE completed_at IS NULL
+                   UNION SELECT run_id, cid FROM runs WHERE run_id IN (SELECT value FROM json_each(?))";
+        self.all(sql, [json!(self.runs_with_log_files())], |row| {
+            row.try_into()
+        })
+    }
+
+    /// The trees with a log in the graph that `is_wanted`. One query reads them all, since most logs are there.
+    pub fn trees_with_short_log(&self, is_wanted: impl Fn(&str) -> bool) -> Result<HashSet<RunId>> {
+        let sql = "SELECT run_id, cid, content FROM run_logs CROSS JOIN runs USING (seq) WHERE content IS NOT NULL";
+        let mut trees = HashSet::new();
+        let connection = self.connection.lock();
+        let mut statement = connection.prepare_cached(sql)?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            let (run_id, cid, content) = row.try_into()?;
+            let chunks = LogFile::in_memory(content)
+                .chunks_after(0)
+                .context(|| unreadable(run_id))?;
+            let bytes: Vec<u8> = chunks.into_iter().flat_map(|chunk| chunk.bytes).collect();
+            if is_wanted(&String::from_utf8_lossy(&bytes)) {
+                trees.insert(cid);
+            }
+        }
+        Ok(trees)
     }
 
     /// Moves the short logs that an earlier release left in files into the graph.

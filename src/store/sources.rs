@@ -90,13 +90,6 @@ impl Store {
         Ok(found)
     }
 
-    /// The runs that may have a log, each with its tree.
-    pub fn runs_with_logs(&self) -> Result<Vec<(RunId, RunId)>> {
-        let sql = "SELECT run_id, cid FROM runs
-                   WHERE seq IN (SELECT seq FROM run_logs) OR completed_at IS NULL";
-        self.all(sql, [], |row| row.try_into())
-    }
-
     /// The later trees in which an agent went on with a conversation of one of these.
     pub fn trees_that_remember(&self, trees: &HashSet<RunId>) -> Result<Vec<RunId>> {
         let sql = "SELECT DISTINCT cid FROM runs JOIN (
