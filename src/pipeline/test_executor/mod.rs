@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use self::mock_choice::MockIndex;
 use super::cleanup::WorkResult;
 use super::executor::{Calls, Executor, Outcome};
 use super::frontend::{Answer, Update};
@@ -30,6 +31,7 @@ const INPUT_WIDTH: usize = 300;
 
 pub struct TestExecutor<'a> {
     test: &'a Test,
+    mocks: MockIndex<'a>,
     observations: Mutex<TestObservations>,
     /// By tool: the mock that its model answers from just now, and how many replies it has given.
     conversations: Mutex<HashMap<String, (Option<usize>, usize)>>,
@@ -63,6 +65,7 @@ impl<'a> TestExecutor<'a> {
     pub fn new(test: &'a Test) -> Self {
         Self {
             test,
+            mocks: MockIndex::new(&test.mocks),
             observations: Mutex::default(),
             conversations: Mutex::default(),
             replaced: Mutex::default(),
@@ -269,7 +272,11 @@ impl Executor for TestExecutor<'_> {
                 "the test stops at the gate".into(),
             ));
         }
-        let index = mock_choice::choose(&self.test.mocks, permit, &self.observations.lock().used);
+        let callee = mock_choice::callee(permit);
+        let input = permit.mask().object(permit.input());
+        let index = self
+            .mocks
+            .choose(&callee, &input, &self.observations.lock().used);
         let is_whole = index
             .map(|index| &self.test.mocks[index])
             .is_some_and(|mock| {

@@ -81,6 +81,35 @@ fn without_newline(text: &str) -> &str {
     text.strip_suffix('\n').unwrap_or(text)
 }
 
+/// A text that is the same for a literal and every value that fits it. A value with a test in it, such as `contains`, has none.
+pub fn lookup_key(value: &Value) -> Option<String> {
+    let mut parts = Vec::new();
+    match value {
+        Value::Object(map) if is_test(map) => return None,
+        Value::Object(map) => {
+            for (name, field) in map {
+                parts.push(format!("{name}:{}", lookup_key(field)?));
+            }
+            parts.sort();
+        }
+        Value::Array(items) => {
+            for item in items {
+                parts.push(lookup_key(item)?);
+            }
+        }
+        scalar => {
+            let text = plain_text(scalar);
+            let text = without_newline(&text);
+            match text.parse::<f64>() {
+                // Adding zero turns -0 into 0.
+                Ok(number) => parts.push((number + 0.0).to_string()),
+                Err(_) => parts.push(text.to_owned()),
+            }
+        }
+    }
+    Some(parts.join(","))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -100,6 +129,11 @@ mod tests {
             (json!({"a": 1}), json!({"a": 1, "b": 2}), false),
             (json!({"a": null}), json!({"b": null}), false),
             (json!([1]), json!([1, 2]), false),
+            (
+                json!({"a": [1], "b": 0}),
+                json!({"b": -0.0, "a": ["1"]}),
+                true,
+            ),
             (json!({"contains": {"a": 1}}), json!({"a": 1, "b": 2}), true),
             (
                 json!({"contains": {"a": 1}}),
@@ -118,6 +152,9 @@ mod tests {
             (json!({"matches": "^a+$"}), json!("ab"), false),
         ] {
             assert_eq!(fits(&wanted, &got), expected, "{wanted} {got}");
+            if expected && let Some(key) = lookup_key(&wanted) {
+                assert_eq!(lookup_key(&got), Some(key), "{wanted} {got}");
+            }
         }
     }
 }
