@@ -2,66 +2,63 @@
 
 use super::report;
 use crate::cli::ui::safe;
-use crate::testing::{Remark, Verdict};
+use crate::testing::{ReportedFinding, TestResult};
 use crate::text::escape_xml;
 
-pub fn document(verdicts: &[Verdict]) -> String {
-    let suite = |verdicts: &[Verdict]| {
-        let cases: String = verdicts.iter().map(case).collect();
+pub fn document(results: &[TestResult]) -> String {
+    let suite = |results: &[TestResult]| {
+        let cases: String = results.iter().map(case).collect();
         format!(
             "  <testsuite name=\"{}\" {}>\n{cases}  </testsuite>\n",
-            attribute(&verdicts[0].file),
-            totals(verdicts)
+            attribute(&results[0].file),
+            totals(results)
         )
     };
-    let suites: String = verdicts
+    let suites: String = results
         .chunk_by(|one, next| one.file == next.file)
         .map(suite)
         .collect();
     let start = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>";
     format!(
         "{start}\n<testsuites name=\"tools test\" {}>\n{suites}</testsuites>",
-        totals(verdicts)
+        totals(results)
     )
 }
 
-fn totals(verdicts: &[Verdict]) -> String {
-    let failures = verdicts.iter().filter(|verdict| !verdict.passed).count();
-    let time: f64 = verdicts
-        .iter()
-        .map(|verdict| verdict.duration_seconds)
-        .sum();
+fn totals(results: &[TestResult]) -> String {
+    let failures = results.iter().filter(|result| !result.passed).count();
+    let time: f64 = results.iter().map(|result| result.duration_seconds).sum();
     format!(
         "tests=\"{}\" failures=\"{failures}\" errors=\"0\" time=\"{time:.3}\"",
-        verdicts.len()
+        results.len()
     )
 }
 
-fn case(verdict: &Verdict) -> String {
-    let describe = |remark: &Remark| {
+fn case(result: &TestResult) -> String {
+    let describe = |finding: &ReportedFinding| {
         format!(
             "{}: {}: {}\n",
-            remark.problem.place(),
-            remark.problem.severity,
-            report::plain_details(remark)
+            finding.problem.place(),
+            finding.problem.severity,
+            report::plain_details(finding)
         )
     };
-    let text = escaped(&verdict.findings.iter().map(describe).collect::<String>());
-    let body = match verdict
+    let text = escaped(&result.findings.iter().map(describe).collect::<String>());
+    let body = match result
         .findings
         .iter()
-        .min_by_key(|remark| remark.problem.severity)
+        .min_by_key(|finding| finding.problem.severity)
     {
         None => String::new(),
-        Some(_) if verdict.passed => format!("<system-out>{text}</system-out>"),
+        Some(_) if result.passed => format!("<system-out>{text}</system-out>"),
         Some(worst) => format!(
             "<failure message=\"{}\">{text}</failure>",
             attribute(&worst.problem.message)
         ),
     };
-    let name = attribute(&verdict.name);
-    let file = attribute(&verdict.file);
-    let time = verdict.duration_seconds;
+    let name = attribute(&result.name);
+    let file = attribute(&result.file);
+    let time = result.duration_seconds;
     format!(
         "    <testcase name=\"{name}\" classname=\"{file}\" file=\"{file}\" time=\"{time:.3}\">{body}</testcase>\n"
     )

@@ -13,7 +13,7 @@ use crate::cli::{CliContext, CliExit};
 use crate::domain::{Status, suggest};
 use crate::error::{Error, Result};
 use crate::sql;
-use crate::testing::{self, Case, Fixture, Verdict};
+use crate::testing::{self, Case, Fixture, TestResult};
 use crate::workspace::test_case::FOLDER;
 
 #[derive(clap::Args)]
@@ -68,27 +68,27 @@ impl TestArgs {
         let fixture = Fixture::new(workspace)?;
         let files = testing::load(&fixture, self.builtin);
 
-        let mut verdicts = Vec::new();
+        let mut results = Vec::new();
         for case in self.chosen(testing::cases(&files))? {
-            let mut verdict = case.run(&fixture, stop);
+            let mut result = case.run(&fixture, stop);
             if stop.has_fired() {
                 return Ok(Status::Cancelled.into());
             }
-            verdict.passed &= !self.strict || verdict.findings.is_empty();
+            result.passed &= !self.strict || result.findings.is_empty();
             match format {
-                TestFormat::Text => out::line(report::verdict(&verdict)),
-                TestFormat::Github => annotate(&verdict, &root, context),
+                TestFormat::Text => out::line(report::describe(&result)),
+                TestFormat::Github => annotate(&result, &root, context),
                 TestFormat::Junit | TestFormat::Json => {}
             }
-            verdicts.push(verdict);
+            results.push(result);
         }
 
-        let failed = verdicts.iter().filter(|verdict| !verdict.passed).count();
+        let failed = results.iter().filter(|result| !result.passed).count();
         match format {
-            TestFormat::Text | TestFormat::Github => out::line(report::summary(&verdicts)),
-            TestFormat::Junit => out::line(junit::document(&verdicts)),
+            TestFormat::Text | TestFormat::Github => out::line(report::summary(&results)),
+            TestFormat::Junit => out::line(junit::document(&results)),
             TestFormat::Json => out::json(
-                &json!({"tests": verdicts, "passed": verdicts.len() - failed, "failed": failed}),
+                &json!({"tests": results, "passed": results.len() - failed, "failed": failed}),
             ),
         }
         Ok(CliExit::success_if(failed == 0))
@@ -110,24 +110,24 @@ impl TestArgs {
             .iter()
             .map(|name| name.trim_start_matches("./").trim_end_matches('/'))
             .collect();
-        let handles: Vec<&str> = cases.iter().flat_map(Case::handles).collect();
-        if let Some(unknown) = names.iter().find(|name| !handles.contains(name)) {
-            let hint = suggest::did_you_mean(unknown, handles)
+        let selectors: Vec<&str> = cases.iter().flat_map(Case::selectors).collect();
+        if let Some(unknown) = names.iter().find(|name| !selectors.contains(name)) {
+            let hint = suggest::did_you_mean(unknown, selectors)
                 .unwrap_or("`tools test` runs them all".into());
             return Err(Error::not_found(format!("there is no test named {unknown}")).hint(hint));
         }
         cases.retain(|case| {
-            names.is_empty() || case.handles().iter().any(|handle| names.contains(handle))
+            names.is_empty() || case.selectors().iter().any(|word| names.contains(word))
         });
         Ok(cases)
     }
 }
 
-fn annotate(verdict: &Verdict, root: &Path, context: &CliContext) {
-    for remark in &verdict.findings {
-        let mut problem = remark.problem.clone();
+fn annotate(result: &TestResult, root: &Path, context: &CliContext) {
+    for finding in &result.findings {
+        let mut problem = finding.problem.clone();
         problem.file = annotation::from_here(&root.join(&problem.file), &context.surroundings);
-        problem.message = format!("{}: {}", verdict.name, report::plain_details(remark));
+        problem.message = format!("{}: {}", result.name, report::plain_details(finding));
         problem.hint = None;
         out::line(annotation::line(&problem));
     }

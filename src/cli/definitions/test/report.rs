@@ -5,7 +5,7 @@ use serde_json::Value;
 use similar::{Algorithm, DiffTag};
 
 use crate::cli::ui::{format, out, safe};
-use crate::testing::{Difference, Remark, Verdict};
+use crate::testing::{Mismatch, ReportedFinding, TestResult};
 use crate::text::count;
 
 /// The width when standard output is not a terminal.
@@ -14,42 +14,37 @@ const WIDTH: usize = 120;
 const CONTEXT_LINES: usize = 3;
 const MOST_ROWS: usize = 80;
 
-pub fn verdict(verdict: &Verdict) -> String {
-    let mark = if verdict.passed {
+pub fn describe(result: &TestResult) -> String {
+    let mark = if result.passed {
         style("ok  ").green()
     } else {
         style("FAIL").red().bold()
     };
     let width = out::width().unwrap_or(WIDTH).saturating_sub(6);
-    let remark = |remark: &Remark| {
+    let describe_finding = |finding: &ReportedFinding| {
         let problem = crate::domain::Problem {
             hint: None,
             source_line: None,
-            ..remark.problem.clone()
+            ..finding.problem.clone()
         };
         format::indent(&format!(
             "{}{}",
             format::problem(&problem),
-            details(remark, width)
+            details(finding, width)
         ))
     };
-    let lines = [format!("{mark}  {}", safe(&verdict.name))]
+    let lines = [format!("{mark}  {}", safe(&result.name))]
         .into_iter()
-        .chain(verdict.findings.iter().map(remark));
-    lines.collect::<Vec<_>>().join("\n")
-        + if verdict.findings.is_empty() {
-            ""
-        } else {
-            "\n"
-        }
+        .chain(result.findings.iter().map(describe_finding));
+    lines.collect::<Vec<_>>().join("\n") + if result.findings.is_empty() { "" } else { "\n" }
 }
 
-pub fn summary(verdicts: &[Verdict]) -> String {
-    let failed = verdicts.iter().filter(|verdict| !verdict.passed).count();
-    let warnings = verdicts
+pub fn summary(results: &[TestResult]) -> String {
+    let failed = results.iter().filter(|result| !result.passed).count();
+    let warnings = results
         .iter()
-        .flat_map(|verdict| &verdict.findings)
-        .filter(|remark| !remark.problem.is_error())
+        .flat_map(|result| &result.findings)
+        .filter(|finding| !finding.problem.is_error())
         .count();
     let warnings = if warnings > 0 {
         format!(", {}", count(warnings, "warning"))
@@ -58,28 +53,31 @@ pub fn summary(verdicts: &[Verdict]) -> String {
     };
     format!(
         "{}: {} passed, {failed} failed{warnings}",
-        count(verdicts.len(), "test"),
-        verdicts.len() - failed
+        count(results.len(), "test"),
+        results.len() - failed
     )
 }
 
 /// The message with its details and without colours, for another program to show.
-pub fn plain_details(remark: &Remark) -> String {
-    safe(&remark.problem.message) + &strip_ansi_codes(&details(remark, WIDTH))
+pub fn plain_details(finding: &ReportedFinding) -> String {
+    safe(&finding.problem.message) + &strip_ansi_codes(&details(finding, WIDTH))
 }
 
 /// The difference, the fix and the suggested mock, each starting on a new line.
-fn details(remark: &Remark, width: usize) -> String {
-    let table = remark
+fn details(finding: &ReportedFinding, width: usize) -> String {
+    let table = finding
         .difference
         .as_ref()
         .map(|difference| side_by_side(difference, width));
-    let fix = remark
+    let fix = finding
         .problem
         .hint
         .as_ref()
         .map(|hint| format!("{} {}", style("fix:").cyan(), safe(hint)));
-    let mock = remark.mock.as_ref().map(|mock| format::indent(&safe(mock)));
+    let mock = finding
+        .mock
+        .as_ref()
+        .map(|mock| format::indent(&safe(mock)));
     [table, fix, mock]
         .into_iter()
         .flatten()
@@ -87,7 +85,7 @@ fn details(remark: &Remark, width: usize) -> String {
         .collect()
 }
 
-fn side_by_side(Difference { expected, got }: &Difference, width: usize) -> String {
+fn side_by_side(Mismatch { expected, got }: &Mismatch, width: usize) -> String {
     let mut left = lines_of(expected, false);
     let mut right = lines_of(got, false);
     let trimmed = |lines: &[String]| {
