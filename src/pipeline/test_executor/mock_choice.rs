@@ -42,6 +42,8 @@ impl<'a> MockIndex<'a> {
         for (position, mock) in mocks.iter().enumerate() {
             let mut names: Vec<&String> = mock.with.keys().collect();
             names.retain(|name| pattern::lookup_key(&mock.with[*name]).is_some());
+            // The order in which a `with` is written must not part it from an equal one.
+            names.sort_unstable();
             let keys = lookup_keys(&names, &mock.with);
             let groups = index
                 .by_input
