@@ -53,7 +53,7 @@ impl<'a> CallSlots<'a> {
         }
     }
 
-    /// Takes a slot for a call whose critical path is `remaining`. If there is none, `bell` rings when there may be
+    /// Takes a slot for a call whose critical path is `path_length`. If there is none, `bell` rings when there may be
     /// one.
     pub fn try_take(&self, bell: &Bell, path_length: u32) -> bool {
         let mut usage = self.usage.lock();
@@ -78,13 +78,13 @@ impl<'a> CallSlots<'a> {
         usage.ring_bells();
     }
 
-    /// Keeps the next free slot from calls whose critical path is shorter than `remaining`. A list that wants none
+    /// Keeps the next free slot from calls whose critical path is shorter than `path_length`. A list that wants none
     /// passes 0.
     pub fn reserve(&self, bell: &Bell, path_length: u32) {
         self.set_reservation(&mut self.usage.lock(), bell, path_length);
     }
 
-    /// Whether a slot should go to another call, and not to one of this list whose critical path is `remaining`.
+    /// Whether a slot should go to another call, and not to one of this list whose critical path is `path_length`.
     pub fn is_wanted_elsewhere(&self, bell: &Bell, path_length: u32) -> bool {
         let usage = self.usage.lock();
         usage.returning > 0 || usage.is_outranked(bell, path_length)
@@ -121,7 +121,7 @@ impl CallSlotUsage {
     fn is_outranked(&self, bell: &Bell, path_length: u32) -> bool {
         self.reservations
             .iter()
-            .any(|(other, reserve)| *other != bell.id() && *reserve > path_length)
+            .any(|(other, reserved)| *other != bell.id() && *reserved > path_length)
     }
 
     fn ring_bells(&mut self) {

@@ -46,10 +46,10 @@ pub fn waive(tx: &Transaction, root: &Run) -> Result<()> {
 
 /// Queues the clean-ups that are still pending when a tree ends. They run one at a time, calls before their callers.
 pub fn queue_pending(tx: &Transaction, root: &Run, origin: &Origin) -> Result<()> {
-    for unfinished_run in tx.runs_with_pending_cleanup(root.cid)? {
-        let pending: PendingCleanup = tx.pending_cleanup_of(unfinished_run)?.unwrap_or_default();
-        tx.remove_pending_cleanup(unfinished_run)?;
-        let Some(unfinished_run) = tx.run(unfinished_run)? else {
+    for run_id in tx.runs_with_pending_cleanup(root.cid)? {
+        let pending: PendingCleanup = tx.pending_cleanup_of(run_id)?.unwrap_or_default();
+        tx.remove_pending_cleanup(run_id)?;
+        let Some(unfinished_run) = tx.run(run_id)? else {
             continue;
         };
 
@@ -69,7 +69,7 @@ pub fn queue_pending(tx: &Transaction, root: &Run, origin: &Origin) -> Result<()
     Ok(())
 }
 
-/// Adds the run `TOOL.finally` for the clean-up of `debtor`, and a job for that run.
+/// Adds the run `TOOL.finally` for the clean-up of `unfinished_run`, and a job for the new run.
 fn queue(
     tx: &Transaction,
     root: &Run,
@@ -143,8 +143,8 @@ fn queue(
     Ok(())
 }
 
-/// The tools from the root down to `debtor`. If that is a step of a queued clean-up, the path starts with the tools
-/// that the clean-up is for.
+/// The tools from the root down to `unfinished_run`. If that is a step of a queued clean-up, the path starts with the
+/// tools that the clean-up is for.
 fn path_of_tools(store: &Store, unfinished_run: &Run, origin: &Origin) -> Result<Vec<Name>> {
     let runs = store.path_to(unfinished_run)?;
     let mut path: Vec<Name> = runs.into_iter().map(|run| run.tool_name).collect();

@@ -75,7 +75,7 @@ pub trait Calls {
     /// parent was stopped, or nothing can be recorded.
     fn wait(&mut self) -> Result<Option<(CallKey, CallResult)>, Halt>;
 
-    /// Starts one call and waits for it, when no other is going.
+    /// Starts one call and waits for it, when no other is running.
     fn call(&mut self, call: Call) -> Result<CallResult, Halt> {
         self.start(call)?;
         let (_, returned) = self.wait()?.ok_or_else(Error::own_fault)?;

@@ -104,14 +104,14 @@ fn cid_of(permit: &Permit) -> RunId {
 fn tell(permit: &Permit, remark: QueryRemark) {
     let line = match remark {
         QueryRemark::Progress(text) => format!("{text}\n"),
-        QueryRemark::PrivacyWarning(doubt) => {
+        QueryRemark::PrivacyWarning(warning) => {
             // Remote callers get the hint, and the rule's own words may be private.
             let hint = "a rule of privacy seems not to work: see `tools validate`";
             permit.update(|run| run.hint = Some(hint.into()));
             format!(
                 "warning: {}; {}\n",
-                doubt.message,
-                doubt.hint.unwrap_or_default()
+                warning.message,
+                warning.hint.unwrap_or_default()
             )
         }
         QueryRemark::Degraded(text) => {

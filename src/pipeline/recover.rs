@@ -26,8 +26,8 @@ pub fn recover(session: &Session) -> Result<Vec<Run>> {
     let store = &session.store;
     let now = store.now();
     let mut ended = Vec::new();
-    for sign in store.recovery_candidates(now)? {
-        match sign {
+    for candidate in store.recovery_candidates(now)? {
+        match candidate {
             // A queued `finally` waits for any process, and this one may be able to run it.
             RecoveryCandidate::UnkeptCleanup => store.bell().ring(),
             RecoveryCandidate::Owner(owner) if store.is_alive(owner) => {}

@@ -162,11 +162,11 @@ fn stored_tools(session: &Session, run_id: RunId) -> Result<Vec<Tool>> {
 /// edit made since that work began must not reach it.
 fn keep_pending_finally(session: &Session, cid: RunId, catalog: &mut Catalog) -> Result<()> {
     let mut seen = HashSet::new();
-    for unfinished_run in session.store.runs_with_pending_cleanup(cid)? {
-        if let Some(run) = session.store.run(unfinished_run)?
+    for run_id in session.store.runs_with_pending_cleanup(cid)? {
+        if let Some(run) = session.store.run(run_id)?
             && seen.insert(run.tool_name.clone())
         {
-            catalog.restore_finally(&run.tool_name, stored_tools(session, unfinished_run)?);
+            catalog.restore_finally(&run.tool_name, stored_tools(session, run_id)?);
         }
     }
     Ok(())
@@ -176,7 +176,7 @@ fn keep_pending_finally(session: &Session, cid: RunId, catalog: &mut Catalog) ->
 /// that.
 fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
     let pending: PendingCleanup = session.store.pending_cleanup_of(cid)?.unwrap_or_default();
-    let Some((unfinished_run, callers)) = pending.path.split_last() else {
+    let Some((tool_name, callers)) = pending.path.split_last() else {
         return Err(Error::failed(
             "the run that it cleans up after has been removed",
         ));
@@ -185,7 +185,7 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
     if tools.is_empty() {
         // The run stored no definitions, so today's are the best there is.
         tools.extend(
-            Catalog::load(session, unfinished_run, WhenBroken::Refuse)?
+            Catalog::load(session, tool_name, WhenBroken::Refuse)?
                 .tools()
                 .cloned(),
         );
@@ -207,7 +207,7 @@ fn for_cleanup(session: &Session, cid: RunId) -> Result<(Catalog, Lineage)> {
         }
         lineage.scope_keys.extend(tool.scope_keys);
     }
-    let root = find(unfinished_run)?.for_cleanup();
+    let root = find(tool_name)?.for_cleanup();
     Ok((Catalog::of_tools(root, tools), lineage))
 }
 
@@ -251,10 +251,8 @@ impl<'a> Resumption<'a> {
                 gate::check_needs(&workspace, &self.catalog, tool)?;
             }
         }
-        for unfinished_run in store.runs_with_pending_cleanup(call.cid)? {
-            let pending: PendingCleanup = store
-                .pending_cleanup_of(unfinished_run)?
-                .unwrap_or_default();
+        for run_id in store.runs_with_pending_cleanup(call.cid)? {
+            let pending: PendingCleanup = store.pending_cleanup_of(run_id)?.unwrap_or_default();
             if let Some(values) = pending.values {
                 values.check(&workspace)?;
             }

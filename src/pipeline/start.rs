@@ -156,8 +156,8 @@ impl<'a> Prepared<'a> {
         &self.input
     }
 
-    /// Sends every model request of the tree to `stand_in`, so that no model, key or price is needed. That ends if the
-    /// tree parks.
+    /// Sends every model request of the tree to `model_override`, so that no model, key or price is needed. That ends
+    /// if the tree parks.
     pub fn answered_by(self, model_override: &'a dyn Respondent) -> Self {
         Self {
             model_override: Some(model_override),

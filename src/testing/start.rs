@@ -152,7 +152,8 @@ fn has_slot(trigger: &Trigger, slot: Timestamp, default_zone: Zone) -> bool {
     schedule.after(slot - TimeDelta::seconds(1), zone).next() == Some(slot)
 }
 
-/// Keeps the triggers that are enabled. A broken trigger is an error, since it would otherwise pass for one that does not fire.
+/// Keeps the triggers that are enabled. A broken trigger is an error, since it would otherwise pass for one that does
+/// not fire.
 fn able_to_fire(
     session: &Session,
     mut triggers: Vec<Trigger>,

@@ -1,6 +1,7 @@
 //! Checkpoints: named values that say what an attempt has decided so far, such as the items of a `for_each`.
 //!
-//! They are stored only if the run parks. A resumed run executes again from its start, and reads them to decide the same.
+//! They are stored only if the run parks. A resumed run executes again from its start, and reads them to decide the
+//! same.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -37,7 +37,7 @@ pub struct TestExecutor<'a> {
     conversations: Mutex<HashMap<String, (Option<usize>, usize)>>,
     /// The runs that a mock replaces whole, with all that they would call.
     replaced: Mutex<HashSet<RunId>>,
-    /// The tool at the root of the tree that is going.
+    /// The tool at the root of the tree that is running.
     root: Mutex<Option<Name>>,
 }
 

@@ -166,7 +166,7 @@ impl Watcher for Capture<'_> {
             &mut self.stderr
         };
         let text = match &mut channel.screen {
-            Some((plain, _)) => plain.push(bytes),
+            Some((filter, _)) => filter.push(bytes),
             None => bytes.into(),
         };
         let masked = channel.mask.push(&text);

@@ -61,9 +61,9 @@ mod tests {
             "\x1b[1;31mré\x1b(B\x1b[m\x1b]8;;http://x\x1b\\d\x1b]0;title\x07\r\n\x1b]open\nend"
                 .as_bytes();
         for cut in 0..written.len() {
-            let mut plain = EscapeFilter::default();
+            let mut filter = EscapeFilter::default();
             let (first, second) = written.split_at(cut);
-            let text = [plain.push(first), plain.push(second)].concat();
+            let text = [filter.push(first), filter.push(second)].concat();
             assert_eq!(text, "réd\r\n\nend".as_bytes());
         }
     }

@@ -7,7 +7,7 @@ use crate::mask::{Mask, MaskedStream};
 const HARMLESS_BYTES: usize = 2;
 
 pub struct TerminalMask<'a> {
-    plain: EscapeFilter,
+    escape_filter: EscapeFilter,
     text_mask: MaskedStream<'a>,
     /// A link or a title may hold a secret too.
     sequence_mask: MaskedStream<'a>,
@@ -26,7 +26,7 @@ enum ByteKind {
 impl<'a> TerminalMask<'a> {
     pub fn new(mask: &'a Mask) -> Self {
         Self {
-            plain: EscapeFilter::default(),
+            escape_filter: EscapeFilter::default(),
             text_mask: mask.stream(),
             sequence_mask: mask.stream(),
             waiting: Vec::new(),
@@ -35,11 +35,14 @@ impl<'a> TerminalMask<'a> {
 
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut shown = Vec::with_capacity(bytes.len());
-        if self.plain.is_all_text(bytes) {
+        if self.escape_filter.is_all_text(bytes) {
             self.push_text(bytes, &mut shown);
             return shown;
         }
-        let are_text: Vec<bool> = bytes.iter().map(|&byte| self.plain.is_text(byte)).collect();
+        let are_text: Vec<bool> = bytes
+            .iter()
+            .map(|&byte| self.escape_filter.is_text(byte))
+            .collect();
         let mut rest = bytes;
         for stretch in are_text.chunk_by(|a, b| a == b) {
             let (part, after) = rest.split_at(stretch.len());
@@ -49,14 +52,10 @@ impl<'a> TerminalMask<'a> {
                 continue;
             }
             let mut sequence = self.sequence_mask.push(part).into_owned();
-            if !rest.is_empty() || self.plain == EscapeFilter::Text {
+            if !rest.is_empty() || self.escape_filter == EscapeFilter::Text {
                 sequence.extend(self.sequence_mask.finish());
             }
-            if self
-                .waiting
-                .iter()
-                .any(|(_, piece)| *piece == ByteKind::Text)
-            {
+            if self.waiting.iter().any(|(_, kind)| *kind == ByteKind::Text) {
                 self.waiting
                     .extend(sequence.into_iter().map(|byte| (byte, ByteKind::Sequence)));
             } else {
@@ -72,11 +71,11 @@ impl<'a> TerminalMask<'a> {
         if self.text_mask.held() > HARMLESS_BYTES {
             return shown;
         }
-        for (byte, piece) in std::mem::take(&mut self.waiting) {
-            if piece != ByteKind::ShownText {
+        for (byte, kind) in std::mem::take(&mut self.waiting) {
+            if kind != ByteKind::ShownText {
                 shown.push(byte);
             }
-            if piece != ByteKind::Sequence {
+            if kind != ByteKind::Sequence {
                 self.waiting.push((byte, ByteKind::ShownText));
             }
         }
@@ -115,8 +114,8 @@ impl<'a> TerminalMask<'a> {
             }
         }
         let released: Vec<(u8, ByteKind)> = self.waiting.drain(..end).collect();
-        let bytes_of = |pieces: &[ByteKind]| -> Vec<u8> {
-            let wanted = released.iter().filter(|(_, piece)| pieces.contains(piece));
+        let bytes_of = |kinds: &[ByteKind]| -> Vec<u8> {
+            let wanted = released.iter().filter(|(_, kind)| kinds.contains(kind));
             wanted.map(|(byte, _)| *byte).collect()
         };
         if bytes_of(&[ByteKind::ShownText, ByteKind::Text]) == masked {

@@ -185,12 +185,12 @@ impl<'a> StepRunner<'a> {
             steps: &steps,
         });
 
-        let results = self.run_until_idle(calls);
+        let outcome = self.run_until_idle(calls);
         self.order.save();
-        if let Err(Halt::Failed(error)) = results {
+        if let Err(Halt::Failed(error)) = outcome {
             return Err(error.into());
         }
-        if results.is_ok()
+        if outcome.is_ok()
             && let Some(failure) = self.failures.into_one()
         {
             self.permit
@@ -203,7 +203,7 @@ impl<'a> StepRunner<'a> {
             self.expansions.insert(id, active.expansion);
         }
         record.set_checkpoint(checkpoint, &self.expansions);
-        results?;
+        outcome?;
         Ok(StepResults {
             outputs: self.outputs,
             last: self.last.map(|(_, result)| result),
