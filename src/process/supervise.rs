@@ -148,7 +148,7 @@ impl Supervisor<'_> {
             let exit = self
                 .leader
                 .exit
-                .ok_or_else(|| io::Error::other("cause has no exit status"))?;
+                .ok_or_else(|| io::Error::other("it has no exit status"))?;
             return Ok(Ok(exit));
         };
 

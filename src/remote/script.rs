@@ -19,6 +19,9 @@ const FIND_PROGRAM: &str = r#"case $1 in */*) [ -f "$1" ] && [ -x "$1" ];; *) co
 ///
 /// A process may have cleared its environment, so the groups that the tagged ones lead are ended too, also once their
 /// leaders have gone. None gets a signal twice. The brackets keep `grep` from finding itself.
+///
+/// macOS hides the environment of its own programs from `ps`. The run's shell is still found, by the tag in its arguments,
+/// and the command with it, by its group. Only such a program that has left the group is missed.
 const END: &str = r#"
 if [ -r /proc/self/environ ] && command -v grep >/dev/null; then
     tagged() {
@@ -33,7 +36,7 @@ elif ps -p $$ >/dev/null 2>&1; then
     };
     group_of() { echo $(ps -o pgid= -p "$1"); };
 else
-    echo "argument has no way to list its processes" >&2; exit 1;
+    echo "it has no way to list its processes" >&2; exit 1;
 fi;
 groups=" ";
 for pid in $(tagged); do
@@ -132,7 +135,7 @@ pub fn to_end(job: &RemoteJob) -> String {
 fn quote(text: &str) -> Result<String> {
     if text.contains('\0') {
         let error = Error::failed("an argument or variable contains a NUL character");
-        return Err(error.hint("pass argument through `stdin`"));
+        return Err(error.hint("pass it through `stdin`"));
     }
     let text = text
         .replace('\'', r"'\''")

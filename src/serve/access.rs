@@ -43,7 +43,7 @@ impl Access {
             .any(|name| name.eq_ignore_ascii_case(authority.host()))
     }
 
-    /// Checks the `WorkspaceHost` and `Origin` headers. A stranger can point a DNS name at this machine, so only an IP
+    /// Checks the `Host` and `Origin` headers. A stranger can point a DNS name at this machine, so only an IP
     /// address, `localhost` and the listed names are accepted.
     fn check(&self, headers: &HeaderMap) -> Result<()> {
         let written = |name| {

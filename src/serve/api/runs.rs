@@ -57,7 +57,7 @@ fn between_commas<'de, D: Deserializer<'de>>(text: D) -> Result<Vec<String>, D::
 }
 
 impl DecisionOptions {
-    fn ruling<'a>(&'a self, by: Option<&'a str>) -> DecisionParams<'a> {
+    fn params<'a>(&'a self, by: Option<&'a str>) -> DecisionParams<'a> {
         DecisionParams {
             via: VIA,
             is_for_all: self.all,
@@ -171,11 +171,11 @@ pub async fn approve(
         options.wait,
         move |session, stop, frontend| {
             let decider = bearer.decider();
-            let ruling = DecisionParams {
+            let params = DecisionParams {
                 why_no_writing: bearer.why_no_writing(&session.store, &run)?,
-                ..options.ruling(decider.as_deref())
+                ..options.params(decider.as_deref())
             };
-            pipeline::approve(session, &run, ruling, stop, frontend)
+            pipeline::approve(session, &run, params, stop, frontend)
         },
     )
     .await
@@ -194,8 +194,8 @@ pub async fn deny(
         options.wait,
         move |session, stop, frontend| {
             let decider = bearer.decider();
-            let ruling = options.ruling(decider.as_deref());
-            pipeline::deny(session, &run, ruling, stop, frontend)
+            let params = options.params(decider.as_deref());
+            pipeline::deny(session, &run, params, stop, frontend)
         },
     )
     .await

@@ -102,7 +102,7 @@ pub fn decide(
     };
     let root = parked::started_by(session, client, id)?;
     let by = format!("the user of {}", client.caller);
-    let ruling = DecisionParams {
+    let params = DecisionParams {
         via: "elicitation",
         digests: &[digest.to_owned()],
         by: Some(&by),
@@ -113,8 +113,8 @@ pub fn decide(
         return Ok(root);
     }
     match verdict {
-        Some(true) => pipeline::approve(session, &root, ruling, stop, Some(frontend)),
-        Some(false) => pipeline::deny(session, &root, ruling, stop, Some(frontend)),
+        Some(true) => pipeline::approve(session, &root, params, stop, Some(frontend)),
+        Some(false) => pipeline::deny(session, &root, params, stop, Some(frontend)),
         None => Ok(root),
     }
 }

@@ -1,4 +1,4 @@
-//! A run's result with its asides, at a size that a model can take in.
+//! A run's result with its diagnostics, at a size that a model can take in.
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::Value;
@@ -32,25 +32,25 @@ pub fn result(
         .iter()
         .filter_map(|block| Some(block.as_text()?.text.as_str()))
         .collect::<String>();
-    let mut asides = pipeline::diagnostics_of(&session.store, &Mask::of(session)?, &run)?;
+    let mut diagnostics = pipeline::diagnostics_of(&session.store, &Mask::of(session)?, &run)?;
     // Many clients show only the first block of an error.
     if run.status() != Status::Completed {
-        asides.insert(0, text);
-        text = std::mem::take(&mut asides).join("\n");
+        diagnostics.insert(0, text);
+        text = std::mem::take(&mut diagnostics).join("\n");
     }
 
     if text.len() > client.max_result {
-        asides.insert(0, notice(session, &run, text.len(), client.max_result)?);
+        diagnostics.insert(0, notice(session, &run, text.len(), client.max_result)?);
         text = pipeline::cut(&text, client.max_result);
         result.structured_content = None;
         // Clients throw away a success that lacks the output which its schema promises.
         if output_schema.is_some() {
             result.is_error = Some(true);
-            text = format!("{}\n{text}", asides.remove(0));
+            text = format!("{}\n{text}", diagnostics.remove(0));
         }
     }
     result.content = std::iter::once(text)
-        .chain(asides)
+        .chain(diagnostics)
         .map(ContentBlock::text)
         .collect();
     Ok(result)
