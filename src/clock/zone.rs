@@ -33,7 +33,7 @@ impl Zone {
     }
 
     /// The zone for the path of a zone file, or for a POSIX description. Definitions and settings take only IANA names,
-    /// since the sign of `UTC+2` means the opposite of what they would expect.
+    /// since the sign of `UTC+2` means the opposite of what people expect.
     pub fn described(text: &str) -> Option<Self> {
         rules::describe(text).map(Self)
     }

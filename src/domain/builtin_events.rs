@@ -15,7 +15,7 @@ pub const BUDGET_EXCEEDED: &str = "budget.exceeded";
 pub const FILE_CREATED: &str = "file.created";
 pub const FILE_CHANGED: &str = "file.changed";
 
-/// An event as `tools` lists it: its name, when it fires, and the keys of its payload.
+/// An event that this program fires: its name, when it fires, and the keys of its payload.
 pub struct BuiltIn {
     pub name: &'static str,
     pub when: &'static str,

@@ -1,6 +1,6 @@
 //! Digests of definitions, which are stored and compared across releases.
 //!
-//! They cover only the fields that are set, in the order of their names, so a new field changes none of them.
+//! A digest covers only the fields that are set, in the order of their names, so a new field changes no digest.
 
 use serde_json::{Value, json};
 

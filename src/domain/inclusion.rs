@@ -28,7 +28,7 @@ pub struct Inclusion {
     pub dotenv: Vec<String>,
     #[serde(skip_serializing_if = "EnvEntries::is_empty")]
     pub env: EnvEntries,
-    /// These can make the workspace's `approval_defaults` stricter, but never laxer.
+    /// The folder's own defaults. They can make the workspace's stricter, but never laxer.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub approval_defaults: BTreeMap<Risk, Approval>,
 }

@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use super::edit;
 use super::read::{DefinitionReading, file_stem, read_definitions};
-
 use crate::domain::{Definition, Kind, Name, suggest};
 use crate::error::{Error, Result};
 use crate::text;

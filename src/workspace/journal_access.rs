@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 use crate::domain::{Causes, RunId, Span};
 use crate::error::{Error, Result};
 use crate::llm::Encoder;
-
 use crate::stop::Stop;
 
 /// The tree of runs that a query is part of.

@@ -54,7 +54,7 @@ impl LazyValues {
 /// The values may be secrets, so they are left out.
 impl std::fmt::Debug for LazyValues {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Supplies").finish_non_exhaustive()
+        f.debug_struct("LazyValues").finish_non_exhaustive()
     }
 }
 
@@ -152,7 +152,7 @@ impl Workspace {
             ..self.clone()
         };
         let run_control = self.lazy_values.run_control.get();
-        let inquiry = CapturedCommand {
+        let command = CapturedCommand {
             argv,
             cwd: self.root.clone(),
             surroundings: &self.surroundings,
@@ -160,7 +160,7 @@ impl Workspace {
             may_prompt: run_control.is_some_and(|control| control.is_by_hand),
             most_bytes: limits::ENVIRONMENT_VALUE_BYTES,
         };
-        let printed = inquiry.run(stop)?;
+        let printed = command.run(stop)?;
         let value = without_line_ends(&printed.stdout);
         let Some(mut failure) = printed.failure else {
             return Ok(value);

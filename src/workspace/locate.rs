@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::include::{Layout, task_files_in};
 use super::{SETTINGS_FILE, is_workspace};
-
 use crate::error::{Context, Error, Result};
 use crate::surroundings::Surroundings;
 

@@ -153,7 +153,7 @@ impl Session {
 
     /// The error for a name that nothing defines, with the best hint that can be found.
     pub fn unknown(&self, kind: Kind, name: &Name) -> Result<Error> {
-        let homes = self.store.definition_files(kind)?;
+        let files = self.store.definition_files(kind)?;
         let error = Error::not_found(format!("there is no {kind} named {name}"));
         let owner = match kind {
             Kind::Tool => self.store.aliased(name)?.pop(),
@@ -162,7 +162,7 @@ impl Session {
         let suggestion = match owner {
             Some(owner) => Some(format!("it is an alias: use the name {owner} here")),
             None => {
-                suggest::did_you_mean(name.as_str(), homes.iter().map(|(name, _)| name.as_str()))
+                suggest::did_you_mean(name.as_str(), files.iter().map(|(name, _)| name.as_str()))
                     .or_else(|| builtin::find(kind, name).map(Builtin::how_to_add))
             }
         };

@@ -42,7 +42,6 @@ mod variables;
 pub mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 

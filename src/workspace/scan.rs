@@ -36,13 +36,13 @@ pub struct DefinitionFile {
 /// How a file comes to be part of the workspace.
 #[derive(Debug)]
 enum Provenance {
-    /// It is in the workspace's own folder.
+    /// The file is in the workspace's own folder.
     Own,
-    /// It is in an included folder. The text is a digest of whatever else its reading depends on.
+    /// The file is in an included folder. The string is a digest of whatever else its reading depends on.
     Folder(Arc<WorkspaceMember>, String),
-    /// It is a task file that its runner has listed. The path is the workspace's root.
+    /// A task file that its runner has listed. The path is the workspace's root.
     Tasks(PathBuf, TaskFile, TaskListing),
-    /// It is named in `include`, and cannot be included.
+    /// The path is named in `include`, and cannot be included.
     Unusable,
 }
 

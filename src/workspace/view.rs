@@ -18,9 +18,9 @@ pub struct ToolView {
     /// The highest risk of the tool and all that it can reach. `None` while one of those is missing or broken.
     pub highest_risk: Option<Risk>,
     pub standing: BuiltinStatus,
-    /// What keeps it from running here, as `Workspace::unmet_needs` names it.
+    /// What keeps the tool from running here, as `Workspace::unmet_needs` names it.
     pub missing: Vec<String>,
-    /// Errors in its file. The fields are then those of the last good version.
+    /// Errors in the tool's file. The fields are then those of the last good version.
     pub problems: Vec<Problem>,
 }
 

@@ -89,7 +89,7 @@ impl CronExpression {
             (self.weekdays, &WEEKDAY),
         ]
         .into_iter()
-        .find_map(|(field, unit)| field.overlong_step(unit))
+        .find_map(|(field, spec)| field.overlong_step(spec))
     }
 
     fn has_a_date(&self) -> bool {
@@ -181,18 +181,18 @@ pub fn calendar_cycle() -> impl Iterator<Item = NaiveDate> {
 /// One of the two day fields: its plain values, and the items that `read` knows.
 fn day_field(
     text: &str,
-    unit: &FieldSpec,
+    spec: &FieldSpec,
     read: fn(&str) -> Result<Option<MonthDay>>,
 ) -> Result<(CronField, Vec<MonthDay>)> {
     let mut plain = Vec::new();
     let mut placed = Vec::new();
     for item in text.split(',') {
-        match read(item).map_err(|error| unit.explain(error))? {
+        match read(item).map_err(|error| spec.explain(error))? {
             Some(day) => placed.push(day),
             None => plain.push(item),
         }
     }
-    let field = CronField::of_items(&plain, text.starts_with('*'), unit)?;
+    let field = CronField::of_items(&plain, text.starts_with('*'), spec)?;
     Ok((field, placed))
 }
 

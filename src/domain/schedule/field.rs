@@ -61,19 +61,19 @@ pub struct CronField {
 }
 
 impl CronField {
-    pub fn parse(text: &str, unit: &FieldSpec) -> Result<Self> {
+    pub fn parse(text: &str, spec: &FieldSpec) -> Result<Self> {
         let items: Vec<&str> = text.split(',').collect();
-        Self::of_items(&items, text.starts_with('*'), unit)
+        Self::of_items(&items, text.starts_with('*'), spec)
     }
 
-    pub fn of_items(items: &[&str], starts_with_star: bool, unit: &FieldSpec) -> Result<Self> {
+    pub fn of_items(items: &[&str], starts_with_star: bool, spec: &FieldSpec) -> Result<Self> {
         let mut field = Self {
             bits: 0,
             starts_with_star,
             longest_step: 1,
         };
         for item in items {
-            let (bits, step) = unit.item(item).map_err(|error| unit.explain(error))?;
+            let (bits, step) = spec.item(item).map_err(|error| spec.explain(error))?;
             field.bits |= bits;
             field.longest_step = field.longest_step.max(step);
         }
@@ -81,14 +81,14 @@ impl CronField {
     }
 
     /// A warning for a step that is longer than its field. Cron accepts `*/90` silently, and fires each hour.
-    pub fn overlong_step(self, unit: &FieldSpec) -> Option<Error> {
+    pub fn overlong_step(self, spec: &FieldSpec) -> Option<Error> {
         let step = self.longest_step;
-        if step <= unit.highest - unit.lowest + 1 {
+        if step <= spec.highest - spec.lowest + 1 {
             return None;
         }
         let message = format!(
             "the step {step} is longer than the {} field, so only its first value counts",
-            unit.label
+            spec.label
         );
         Some(Error::broken(message).hint("for a fixed interval, write it like `every: 90m`"))
     }

@@ -126,7 +126,7 @@ pub fn check(state: &mut State, value: &Value) -> Result<ValueSize, Error> {
     Ok(size)
 }
 
-/// Checks the values that can change again, since a namespace may have grown since it was made.
+/// Checks again the values that can change, since a namespace may have grown since it was made.
 fn check_changing(state: &mut State, values: &[Value]) -> Result<(), Error> {
     for value in values {
         if size::can_change(value) {

@@ -58,7 +58,7 @@ pub fn of_tasks(
 fn short_names(tasks: &[ListedTask]) -> BTreeMap<&str, Name> {
     let mut claims: BTreeMap<Name, Vec<&str>> = BTreeMap::new();
     for task in tasks {
-        // Its runner would take such a name for an option.
+        // The task's runner would take such a name for an option.
         if !task.name.starts_with('-')
             && let Some(name) = short_name(&task.name)
         {
@@ -154,6 +154,7 @@ fn wildcard(task: &ListedTask, index: usize, all: &[ListedTask]) -> Value {
     }
     schema
 }
+
 /// The names of the tasks whose place a document with `extends` takes.
 pub fn extended<'a>(readings: impl Iterator<Item = &'a DefinitionReading>) -> BTreeSet<Name> {
     readings

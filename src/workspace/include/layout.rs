@@ -9,7 +9,6 @@ use crate::domain::{Include, Inclusion, Kind, Name, Problem, Settings, Severity,
 use crate::error::{Error, Result};
 use crate::sandbox;
 use crate::workspace::environment::FOLDER_VARIABLE;
-
 use crate::workspace::read::WorkspaceMember;
 use crate::workspace::{SETTINGS_FILE, broken, file_problem, is_workspace, joined, read_settings};
 

@@ -179,7 +179,7 @@ impl Lister<'_> {
         for name in [LISTING_VARIABLE, "NO_COLOR"] {
             environment.push((name.to_owned(), Some("1".to_owned())));
         }
-        let inquiry = CapturedCommand {
+        let list_command = CapturedCommand {
             argv,
             cwd: folder.to_owned(),
             surroundings: self.surroundings,
@@ -188,7 +188,7 @@ impl Lister<'_> {
             most_bytes: limits::VALUE_BYTES,
         };
         let read = || {
-            let printed = inquiry.run(&Stop::on_next_signal())?;
+            let printed = list_command.run(&Stop::on_next_signal())?;
             // Task fails after it has printed an empty list.
             let list = file.runner.read_list(&printed.stdout, folder, &file.path);
             list.map_err(|error| printed.failure.unwrap_or(error))

@@ -23,11 +23,11 @@ pub struct ListedTask {
     pub name: String,
     pub description: String,
     pub aliases: Vec<String>,
-    /// The names of the words that it takes, where the runner tells.
+    /// The names of the words that the task takes, where the runner tells.
     pub parameters: Vec<String>,
-    /// The words of its command line before its name.
+    /// The words of the command line before the task's name.
     pub before: Vec<String>,
-    /// The words between its name and its arguments.
+    /// The words between the task's name and its arguments.
     pub after: Vec<String>,
 }
 
@@ -257,7 +257,7 @@ struct TaskOutput {
 
 #[derive(Deserialize)]
 struct TaskTask {
-    /// Its `label`, if it has one. Releases that have no `task` give its name here.
+    /// The task's `label`, if it has one. Releases that have no `task` give its name here.
     name: String,
     task: Option<String>,
     desc: String,

@@ -5,7 +5,6 @@ use serde_json::Value;
 
 use crate::domain::Object;
 use crate::error::Result;
-
 use crate::{text, yaml};
 
 const HEADING: &str =

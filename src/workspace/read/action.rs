@@ -33,15 +33,15 @@ pub fn read_mode(tool: &Field) -> Option<Mode> {
     let Node::Map(entries) = tool.node else {
         return None;
     };
-    let is_misspelt = |signs: &[&str]| {
+    let is_misspelt = |keys: &[&str]| {
         entries
             .iter()
-            .any(|(key, _)| suggest::closest(key, signs.iter().copied()).is_some())
+            .any(|(key, _)| suggest::closest(key, keys.iter().copied()).is_some())
     };
     let implied = MODE_FIELDS
         .iter()
-        .find(|(_, signs)| signs.iter().any(|sign| tool.has(sign)))
-        .or_else(|| MODE_FIELDS.iter().find(|(_, signs)| is_misspelt(signs)));
+        .find(|(_, keys)| keys.iter().any(|key| tool.has(key)))
+        .or_else(|| MODE_FIELDS.iter().find(|(_, keys)| is_misspelt(keys)));
     if let Some((mode, _)) = implied {
         return Some(*mode);
     }

@@ -36,7 +36,7 @@ pub struct TaskFields {
     /// The tool's fields, as a document would have them.
     pub fields: Value,
     pub aliases: Vec<Name>,
-    /// The files that define it, from its folder.
+    /// The files that define the task, relative to its folder.
     pub sources: Vec<String>,
     pub inclusion: Inclusion,
 }

@@ -1,7 +1,6 @@
 //! Reads when a trigger with a schedule fires, and warns of what its schedule cannot keep.
 
 use super::field::Field;
-
 use crate::domain::{Crons, Schedule, Span, Timing, Trigger, cron_for_time_of_day};
 use crate::error::Error;
 use crate::yaml::Node;
@@ -50,7 +49,7 @@ fn read_crons(field: &Field) -> Option<Crons> {
         field.fail(Error::broken(message).hint("write it like [\"0 6 * * *\", \"30 18 * * *\"]"));
         return None;
     }
-    // Each is read, so that every mistake is reported.
+    // Every expression is read, so that every mistake is reported.
     let crons: Vec<Option<String>> = field.items().iter().map(read_cron).collect();
     Some(Crons::Several(crons.into_iter().collect::<Option<_>>()?))
 }

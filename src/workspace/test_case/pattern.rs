@@ -81,7 +81,8 @@ fn without_newline(text: &str) -> &str {
     text.strip_suffix('\n').unwrap_or(text)
 }
 
-/// A text that is the same for a literal and every value that fits it. A value with a test in it, such as `contains`, has none.
+/// A text that is the same for a literal and every value that fits it. A value with a test in it, such as
+/// `contains`, has none.
 pub fn lookup_key(value: &Value) -> Option<String> {
     let mut parts = Vec::new();
     match value {

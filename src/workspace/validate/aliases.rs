@@ -12,7 +12,7 @@ pub fn check(readings: &[&DefinitionReading]) -> Vec<Problem> {
     let tools = || {
         readings().filter_map(|reading| Some((reading, reading.definition.as_ref()?.as_tool()?)))
     };
-    let homes: BTreeMap<&Name, &str> = readings()
+    let file_of: BTreeMap<&Name, &str> = readings()
         .filter_map(|reading| Some((reading.name.as_ref()?, reading.document.file.as_str())))
         .collect();
     let mut owners: BTreeMap<&Name, Vec<&Tool>> = BTreeMap::new();
@@ -25,10 +25,13 @@ pub fn check(readings: &[&DefinitionReading]) -> Vec<Problem> {
     for (reading, tool) in tools() {
         for (index, alias) in tool.aliases.iter().enumerate() {
             let other_owner = owners[alias].iter().find(|other| other.name != tool.name);
-            let clash = if let Some(file) = homes.get(alias) {
+            let clash = if let Some(file) = file_of.get(alias) {
                 format!("the name of a tool, in {file}")
             } else if let Some(other) = other_owner {
-                format!("an alias of {} too, in {}", other.name, homes[&other.name])
+                format!(
+                    "an alias of {} too, in {}",
+                    other.name, file_of[&other.name]
+                )
             } else {
                 continue;
             };

@@ -149,7 +149,7 @@ impl<'a> LinkChecker<'a> {
         {
             let severity = match caller {
                 Definition::Tool(tool) if tool.scope_keys.contains(&parameter.name) => continue,
-                // It is passed on only when this tool is itself given it as a scope key.
+                // The parameter is passed on only when this tool is itself given it as a scope key.
                 Definition::Tool(tool)
                     if tool
                         .parameters()

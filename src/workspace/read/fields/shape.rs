@@ -21,7 +21,7 @@ pub enum FieldShape {
     Record(&'static [FieldInfo]),
     Records(&'static [FieldInfo]),
     NamedRecords(&'static [FieldInfo]),
-    /// By name: a record, several, or nothing.
+    /// A map from each name to a record, a list of records, or nothing.
     NamedLists(&'static [FieldInfo]),
 }
 

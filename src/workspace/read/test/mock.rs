@@ -11,7 +11,7 @@ use crate::workspace::test_case::{Mock, MockAction, MockReply, ToolMention};
 use crate::yaml::Node;
 
 /// The fields that say what a mock does. Fields of different groups cannot stand together.
-const ACTS: [&[&str]; 5] = [
+const ACTION_FIELDS: [&[&str]; 5] = [
     &["output", "error", "exit_code"],
     &["timeout"],
     &["skipped"],
@@ -58,7 +58,7 @@ fn read(field: &Field, tool: ToolMention) -> Option<Mock> {
             ));
         }
     }
-    let mut given = ACTS
+    let mut given = ACTION_FIELDS
         .iter()
         .filter_map(|keys| keys.iter().find(|key| field.has(key)));
     if let (Some(first), Some(second)) = (given.next(), given.next()) {
