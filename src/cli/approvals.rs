@@ -110,7 +110,7 @@ impl ApproveArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
         let mut console = Console::new(context, self.events);
-        let ruling = DecisionParams {
+        let params = DecisionParams {
             via: "tools approve",
             is_for_all: self.all,
             digests: &self.digest,
@@ -120,7 +120,7 @@ impl ApproveArgs {
             pipeline::approve(
                 session,
                 &self.id.find(session)?,
-                ruling,
+                params,
                 context.stop()?,
                 Some(frontend),
             )
@@ -138,7 +138,7 @@ impl DenyArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
         let mut console = Console::new(context, false);
-        let ruling = DecisionParams {
+        let params = DecisionParams {
             via: "tools deny",
             is_for_all: self.all,
             reason: self.reason.as_deref(),
@@ -149,7 +149,7 @@ impl DenyArgs {
             pipeline::deny(
                 session,
                 &self.id.find(session)?,
-                ruling,
+                params,
                 context.stop()?,
                 Some(frontend),
             )

@@ -206,7 +206,7 @@ impl Console {
                 is_output_dropped,
             } => self.retrying(run, error, delay, is_output_dropped),
             Update::Output { stream, bytes } => self.output(stream, bytes),
-            // With both flags, standard error holds the events and nothing else.
+            // With `--events` and `--json`, standard error holds the events and nothing else.
             Update::Echo {
                 stream: Stream::Stdout,
                 ..

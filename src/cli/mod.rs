@@ -22,7 +22,6 @@ mod ui;
 mod upkeep;
 
 use std::ffi::OsString;
-
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};

@@ -1,6 +1,6 @@
 //! The one loop that runs jobs, for `tick`, the daemon, a server, a backfill and a command with events of its own.
 //!
-//! It trusts no timer: each pass reads the calendar and the files afresh, so a sleep, a change of the clock or
+//! A worker trusts no timer: each pass reads the calendar and the files afresh, so a sleep, a change of the clock or
 //! an early wake-up is only a pass with more or less to do.
 
 use std::collections::HashMap;
@@ -374,11 +374,11 @@ impl Dispatcher<'_, '_> {
     /// queued or ends.
     fn wait(&mut self, longest: Duration) -> bool {
         let is_rung = self.session.store.bell().wait(longest);
-        for (id, taken) in self.ended.1.try_iter() {
+        for (id, outcome) in self.ended.1.try_iter() {
             // The id of a job that has ended can be given to the next, so only the first is meant.
             if let Some(index) = self.running.iter().position(|running| running.job.id == id) {
                 let job = self.running.remove(index).job;
-                if let JobOutcome::Declined = taken {
+                if let JobOutcome::Declined = outcome {
                     self.declined.insert(job.name, Instant::now());
                 }
             }

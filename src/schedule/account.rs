@@ -1,6 +1,7 @@
 //! The one account of a trigger: what is wrong with it, and when it will really run next.
 //!
-//! It is a pure function of the `Facts`, so it is true although no scheduler runs, and the same wherever it is shown.
+//! An account is a pure function of the `Facts`, so it is true although no scheduler runs, and the same wherever it is
+//! shown.
 
 use super::concern::{Concern, ConcernKind};
 use super::facts::{Facts, ToolState};

@@ -20,7 +20,7 @@ pub struct FileScanner<'a> {
     observer: Observer<'a>,
     going: Option<(Instant, Receiver<(watch::Scan, Duration)>)>,
     next: Instant,
-    told: ReportedFaults,
+    reported: ReportedFaults,
     journal: Option<Arc<Pool>>,
 }
 
@@ -36,7 +36,7 @@ impl<'a> FileScanner<'a> {
             observer,
             going: None,
             next: Instant::now(),
-            told: ReportedFaults::default(),
+            reported: ReportedFaults::default(),
             journal: None,
         }
     }
@@ -95,7 +95,7 @@ impl<'a> FileScanner<'a> {
         for file in &scan.passed_over {
             (self.observer)(Notice::PassedOver(file));
         }
-        self.told.report_new(scan.faults, self.observer);
+        self.reported.report_new(scan.faults, self.observer);
         Some(FinishedScan {
             began,
             has_unsettled: scan.has_unsettled,

@@ -88,7 +88,7 @@ impl TriggerReport {
             Some(going) if !going.status().is_final() => Some(going),
             own => made_up_by.or(own),
         };
-        let mut when = occasion(&trigger);
+        let mut when = event_cause_in_words(&trigger);
         let mut next_slot = None;
         if let Some(rules) = &facts.rules
             && let Cause::Schedule(timing) = &mut trigger.cause
@@ -122,7 +122,7 @@ impl TriggerReport {
 }
 
 /// When a trigger for events fires, in words. It is empty for any other trigger.
-fn occasion(trigger: &Trigger) -> String {
+fn event_cause_in_words(trigger: &Trigger) -> String {
     let Cause::Event {
         event,
         event_filter,

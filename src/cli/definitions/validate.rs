@@ -194,10 +194,10 @@ fn privacy_warnings(context: &CliContext, root: &Path) -> Result<Vec<Problem>> {
         .position(|line| line.starts_with("notes_exclude"))
         .unwrap_or(0)
         + 1;
-    let problem = |doubt| Problem {
+    let problem = |warning| Problem {
         line,
-        ..workspace::file_problem(SETTINGS_FILE, Severity::Warning, doubt)
+        ..workspace::file_problem(SETTINGS_FILE, Severity::Warning, warning)
     };
-    let doubts = journal.privacy_warnings(&Setup::of(&workspace)?, AuditScope::Everything)?;
-    Ok(doubts.into_iter().map(problem).collect())
+    let warnings = journal.privacy_warnings(&Setup::of(&workspace)?, AuditScope::Everything)?;
+    Ok(warnings.into_iter().map(problem).collect())
 }

@@ -29,7 +29,7 @@ impl ForgetArgs {
         let journal = context.journal()?;
         journal.refresh(session)?;
         let source = find(journal, &self.id)?;
-        let (reach, left) = journal.impact_of_forgetting(session, &source)?;
+        let (impact, left) = journal.impact_of_forgetting(session, &source)?;
         let name = source.to_string().replacen(':', " ", 1);
 
         let say = |line: String| {
@@ -40,7 +40,7 @@ impl ForgetArgs {
             }
         };
         for (heading, lines) in [
-            ("This erases:", erased(&name, &source, &reach)),
+            ("This erases:", erased(&name, &source, &impact)),
             (
                 "It makes these private, and leaves them for you to read or forget:",
                 made_private(&left),
@@ -61,7 +61,7 @@ impl ForgetArgs {
             return Err(Error::denied("nothing was erased").hint("give --yes to erase it"));
         }
         journal.forget(session, &source)?;
-        for run in &reach.runs {
+        for run in &impact.runs {
             if session.store.awaits_erasure(run.cid)? {
                 let message = format!(
                     "the {name} is gone, but run {}, which holds its text, is still going",
@@ -74,11 +74,11 @@ impl ForgetArgs {
         }
 
         let report = json!({
-            "cards": reach.derived.cards,
-            "notes": reach.derived.notes,
-            "runs": reach.runs.iter().map(|run| run.run_id).collect::<Vec<_>>(),
-            "files": reach.files,
-            "card_files": reach.card_files,
+            "cards": impact.derived.cards,
+            "notes": impact.derived.notes,
+            "runs": impact.runs.iter().map(|run| run.run_id).collect::<Vec<_>>(),
+            "files": impact.files,
+            "card_files": impact.card_files,
             "left": left,
             "forgotten": source.to_string(),
         });
@@ -86,28 +86,28 @@ impl ForgetArgs {
     }
 }
 
-fn erased(name: &str, source: &JournalSource, reach: &WithdrawalImpact) -> Vec<String> {
+fn erased(name: &str, source: &JournalSource, impact: &WithdrawalImpact) -> Vec<String> {
     let mut lines = vec![format!(
         "the {name}, with its earlier texts and its index entries"
     )];
-    let cards: BTreeSet<&String> = reach.derived.cards.iter().map(|(id, _)| id).collect();
+    let cards: BTreeSet<&String> = impact.derived.cards.iter().map(|(id, _)| id).collect();
     for id in cards {
         if *source != JournalSource::Card(id.clone()) {
             lines.push(format!("the card {id}, as far as it was made from it"));
         }
     }
-    for id in &reach.derived.notes {
+    for id in &impact.derived.notes {
         lines.push(format!(
             "the note {id}, which a tool wrote and which quotes it"
         ));
     }
-    if !reach.runs.is_empty() {
-        let runs = text::count(reach.runs.len(), "run");
+    if !impact.runs.is_empty() {
+        let runs = text::count(impact.runs.len(), "run");
         lines.push(format!(
             "the inputs, outputs, logs and transcripts of {runs}:"
         ));
     }
-    for run in &reach.runs {
+    for run in &impact.runs {
         let when = if run.status().is_final() {
             ""
         } else {
@@ -120,11 +120,11 @@ fn erased(name: &str, source: &JournalSource, reach: &WithdrawalImpact) -> Vec<S
             run.status()
         ));
     }
-    if !reach.quoting_events.is_empty() {
-        let events = text::count(reach.quoting_events.len(), "waiting event");
+    if !impact.quoting_events.is_empty() {
+        let events = text::count(impact.quoting_events.len(), "waiting event");
         lines.push(format!("{events} with a quotation of it, once handled"));
     }
-    lines.extend(reach.files.iter().map(|file| file.display().to_string()));
+    lines.extend(impact.files.iter().map(|file| file.display().to_string()));
     lines
 }
 

@@ -9,7 +9,6 @@ use crate::cli::{CliContext, CliExit};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Status, trigger_label};
 use crate::error::Result;
-
 use crate::schedule::metrics;
 use crate::schedule::status::{Overview, Scheduler};
 use crate::text;

@@ -48,12 +48,12 @@ impl GraphArgs {
         }
         let session = context.synced()?;
         let edges = session.store.edges()?;
-        let homes = Kind::ALL
+        let files = Kind::ALL
             .iter()
             .map(|kind| Ok((*kind, session.store.definition_files(*kind)?)))
             .collect::<Result<Vec<_>>>()?;
-        let nodes = homes.iter().flat_map(|(kind, homes)| {
-            homes.iter().map(|(name, _)| GraphNode {
+        let nodes = files.iter().flat_map(|(kind, files)| {
+            files.iter().map(|(name, _)| GraphNode {
                 kind: *kind,
                 name: name.as_str(),
             })

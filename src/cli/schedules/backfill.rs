@@ -191,12 +191,12 @@ fn in_words(moment: DayOrSlot, zone: Zone) -> String {
     }
 }
 
-fn summary(backfill: &Backfill, news: String) -> String {
+fn summary(backfill: &Backfill, outcome: String) -> String {
     match backfill.completed_before {
-        0 => news,
+        0 => outcome,
         count => {
             format!(
-                "{news}; {} left out as already completed (--force runs them)",
+                "{outcome}; {} left out as already completed (--force runs them)",
                 text::count(count, backfill.unit)
             )
         }

@@ -114,9 +114,9 @@ impl EmitArgs {
         }
 
         context.stop()?;
-        let addressed = events::accept(session, &event)?;
+        let queued = events::accept(session, &event)?;
         let mut held = events::listeners(session, &event)?;
-        held.retain(|trigger| addressed.iter().all(|job| job.trigger_name != trigger.name));
+        held.retain(|trigger| queued.iter().all(|job| job.trigger_name != trigger.name));
         for trigger in &held {
             out::stderr_line(format_args!("{}: held back by its throttle", trigger.name));
         }

@@ -5,7 +5,6 @@ use serde_json::json;
 use crate::cli::ui::out;
 use crate::cli::ui::schedule::pause_in_words;
 use crate::cli::{CliContext, CliExit};
-
 use crate::domain::Span;
 use crate::error::Result;
 use crate::schedule::pause;

@@ -40,7 +40,7 @@ impl TickArgs {
             is_well.store(false, Ordering::Relaxed);
             out::error(message, hint);
         };
-        let told_of_loop = AtomicBool::new(false);
+        let has_reported_loop = AtomicBool::new(false);
         let lists_runs = self.verbose || context.json();
         tick::run(
             session,
@@ -87,7 +87,7 @@ impl TickArgs {
                 }
                 Notice::Handled(handled)
                     if matches!(handled.handling, Handling::Cut(_))
-                        && !told_of_loop.swap(true, Ordering::Relaxed) =>
+                        && !has_reported_loop.swap(true, Ordering::Relaxed) =>
                 {
                     if let Some((message, hint)) = handlers::failure_of(handled) {
                         fail(&message, hint.as_deref());

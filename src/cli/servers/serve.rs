@@ -57,7 +57,7 @@ impl ServeArgs {
         let session = serve::open_session(context.workspace()?)?;
         let clock = context.surroundings.clock;
         session.sync()?;
-        let terms = self.mcp.terms(&session)?;
+        let mcp_options = self.mcp.options(&session)?;
         let token = Token::of(&session.workspace)?;
         let listener = serve::listen(SocketAddr::new(self.host, self.port))?;
         let zone = session.workspace.zone;
@@ -88,15 +88,15 @@ impl ServeArgs {
             .iter()
             .map(|name| name.host().to_owned())
             .collect();
-        let site = HttpServer {
+        let server = HttpServer {
             host: Arc::clone(&host),
             access: Access {
                 token,
                 host_names,
-                offer: terms.offer.clone(),
+                offer: mcp_options.offer.clone(),
                 allows_edits: self.allow_edit,
             },
-            mcp_options: terms,
+            mcp_options,
         };
         host.work_beside(
             if self.daemon {
@@ -104,7 +104,7 @@ impl ServeArgs {
             } else {
                 Duty::Server
             },
-            || site.serve(listener),
+            || server.serve(listener),
         )?;
         // Flushing here keeps an unread end of the log from changing the exit code.
         out::flush();

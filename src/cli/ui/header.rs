@@ -22,8 +22,8 @@ pub struct StepHeader {
     cursor: HeaderCursor,
 }
 
-#[derive(Clone, Copy)]
 /// Where the cursor is, relative to the header.
+#[derive(Clone, Copy)]
 enum HeaderCursor {
     /// Nothing has been shown yet, so the line has not been ended.
     OnIt,

@@ -1,6 +1,6 @@
 //! The one matcher for `sources`, `generates` and `watch`.
 //!
-//! It takes a path one name at a time, so it knows at each folder whether anything below can match.
+//! The matcher takes a path one name at a time, so it knows at each folder whether anything below can match.
 
 mod file;
 mod scan;
@@ -161,7 +161,6 @@ impl Glob {
         rule.is_some_and(|rule| !rule.is_exclusion)
     }
 
-    /// Whether a folder is worth entering.
     fn is_worth_entering(&self, progress: &MatchState) -> bool {
         let could_win =
             |rule: usize| !self.rules[rule].is_exclusion && Some(rule) > progress.deciding;

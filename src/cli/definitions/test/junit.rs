@@ -1,4 +1,4 @@
-//! Verdicts as JUnit XML, with a suite for each file.
+//! Test results as JUnit XML, with a suite for each file.
 
 use super::report;
 use crate::cli::ui::safe;

@@ -1,4 +1,4 @@
-//! Verdicts for people, with what was expected beside what came.
+//! Test results for people, with what was expected beside what came.
 
 use console::{Alignment, measure_text_width, pad_str, strip_ansi_codes, style};
 use serde_json::Value;

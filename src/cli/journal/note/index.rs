@@ -13,7 +13,7 @@ pub fn execute(context: &CliContext) -> Result<CliExit> {
     let session = context.session()?;
     let stop = context.stop()?;
     let journal = context.mirrored_journal()?;
-    super::privacy::warn_of_doubts(context, journal)?;
+    super::privacy::print_warnings(context, journal)?;
     let send: Embed = &|encoder, texts, patience, stop| {
         pipeline::embed_outside_a_run(session, encoder, texts, patience, stop)
     };

@@ -10,7 +10,7 @@ pub fn execute(context: &CliContext) -> Result<CliExit> {
     let journal = context.mirrored_journal()?;
     let session = context.session()?;
     journal.refresh(session)?;
-    warn_of_doubts(context, journal)?;
+    print_warnings(context, journal)?;
     context.present(
         &journal.audit(&Setup::of(&session.workspace)?)?,
         |reports| {
@@ -29,11 +29,11 @@ pub fn execute(context: &CliContext) -> Result<CliExit> {
 }
 
 /// Warns of privacy rules that may not work as meant. The journal must have just been mirrored.
-pub fn warn_of_doubts(context: &CliContext, journal: &Journal) -> Result<()> {
+pub fn print_warnings(context: &CliContext, journal: &Journal) -> Result<()> {
     let setup = Setup::of(&context.session()?.workspace)?;
-    for doubt in journal.privacy_warnings(&setup, AuditScope::KnownPrivate)? {
-        out::warning(&doubt.message);
-        out::hint(&doubt.hint.unwrap_or_default());
+    for warning in journal.privacy_warnings(&setup, AuditScope::KnownPrivate)? {
+        out::warning(&warning.message);
+        out::hint(&warning.hint.unwrap_or_default());
     }
     Ok(())
 }

@@ -11,7 +11,6 @@ use crate::cli::{CliContext, CliExit, detach};
 use crate::domain::Run;
 use crate::error::Result;
 use crate::pipeline;
-
 use crate::workspace::Session;
 
 #[derive(clap::Subcommand)]

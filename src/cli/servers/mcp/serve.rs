@@ -30,7 +30,7 @@ pub struct McpServeArgs {
 }
 
 impl McpServeArgs {
-    pub fn terms(&self, session: &Session) -> Result<McpOptions> {
+    pub fn options(&self, session: &Session) -> Result<McpOptions> {
         Ok(McpOptions {
             offer: OfferedTools::checked(session, &self.only, self.max_risk)?,
             elicits: self.elicit,
@@ -43,7 +43,7 @@ impl McpServeArgs {
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = open_session(context.workspace()?)?;
         session.sync()?;
-        let terms = self.terms(&session)?;
+        let options = self.options(&session)?;
         if std::io::stdin().is_terminal() {
             out::hint(
                 "this speaks MCP on standard input and output, for a client to start; Ctrl-C ends it",
@@ -54,7 +54,7 @@ impl McpServeArgs {
             Shutdown::at_once(context.stop()?),
             Box::new(handlers::lossy_log(Stream::Stderr, handlers::log_failures)),
         )?;
-        host.work_beside(Duty::Own, || mcp::serve_stdio(&host, terms))?;
+        host.work_beside(Duty::Own, || mcp::serve_stdio(&host, options))?;
         // Flushing here keeps an unread end of the log from changing the exit code.
         out::flush();
         Ok(CliExit::SUCCESS)

@@ -233,8 +233,8 @@ impl<'a> SourceWatcher<'a> {
             next_anchor.is_some_and(|anchor| anchor.starts_with(path))
                 || globs.any(|glob| glob.concerns(path))
         };
-        let news = notifier.take_changes();
-        news.is_incomplete || news.paths.iter().any(matters)
+        let changes = notifier.take_changes();
+        changes.is_incomplete || changes.paths.iter().any(matters)
     }
 
     /// Returns the files that have changed since the last scan.
