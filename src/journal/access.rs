@@ -79,8 +79,8 @@ impl JournalAccess for Pool {
                 journal.connection().waiting_until(script.stop, mirror)?;
                 journal.settle(session)?;
                 if !reader.was_warned.swap(true, Ordering::Relaxed) {
-                    for doubt in journal.privacy_warnings(&setup, AuditScope::KnownPrivate)? {
-                        (reader.tell)(QueryRemark::PrivacyWarning(doubt));
+                    for warning in journal.privacy_warnings(&setup, AuditScope::KnownPrivate)? {
+                        (reader.tell)(QueryRemark::PrivacyWarning(warning));
                     }
                 }
                 *reader.mirrored_at.lock() = Some(Instant::now());

@@ -49,7 +49,7 @@ impl Journal {
     }
 
     /// A warning for each rule that seems not to do what its writer meant.
-    pub fn privacy_warnings(&self, setup: &Setup, among: AuditScope) -> Result<Vec<Error>> {
+    pub fn privacy_warnings(&self, setup: &Setup, scope: AuditScope) -> Result<Vec<Error>> {
         let mut idle = setup.privacy.entries();
         if let Some(notes_dir) = &setup.notes_dir {
             // A glob may be meant for an empty folder, or for files that are no notes.
@@ -71,24 +71,24 @@ impl Journal {
         let has_tags =
             |idle: &[PrivacyRule]| idle.iter().any(|rule| matches!(rule, PrivacyRule::Tag(_)));
         if has_tags(&idle) {
-            self.each_with_rules(setup, among, &mut |_, rules| {
+            self.each_with_rules(setup, scope, &mut |_, rules| {
                 idle.retain(|rule| !rules.contains(rule));
                 has_tags(&idle)
             })?;
         }
 
-        let mut doubts: Vec<Error> = idle.iter().map(idle_entry).collect();
+        let mut warnings: Vec<Error> = idle.iter().map(idle_entry).collect();
         if setup
             .vault
             .as_ref()
             .is_some_and(|vault| vault.hides_daily_notes())
         {
             let hint = "take their folder out of Obsidian's excluded files, or Logseq's :hidden";
-            let doubt =
+            let warning =
                 Error::broken("the vault's own settings hide its daily notes, so none is read");
-            doubts.push(doubt.hint(hint));
+            warnings.push(warning.hint(hint));
         }
-        Ok(doubts)
+        Ok(warnings)
     }
 
     /// Calls `visit` with each note and chat and the rules that apply to it, until `visit` returns
@@ -96,18 +96,18 @@ impl Journal {
     fn each_with_rules(
         &self,
         setup: &Setup,
-        among: AuditScope,
+        scope: AuditScope,
         visit: &mut dyn FnMut(JournalSource, Vec<PrivacyRule>) -> bool,
     ) -> Result<()> {
         let connection = &self.database;
-        let prefix = if among == AuditScope::Everything {
+        let prefix = if scope == AuditScope::Everything {
             "private_and_other"
         } else {
             "private"
         };
 
         if let Some(notes_dir) = &setup.notes_dir {
-            let names = match among {
+            let names = match scope {
                 AuditScope::Everything => folder::list(notes_dir)?
                     .files
                     .into_iter()

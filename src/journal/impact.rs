@@ -63,6 +63,7 @@ impl WithdrawalImpact {
             causes.clear();
             dependents.clear();
         }
+
         // Whatever holds the text is withheld, whether the records or its words show that.
         let quoting_trees = trees_that_quote(store, traces)?;
         holders.extend(&quoting_trees);

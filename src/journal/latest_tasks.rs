@@ -64,7 +64,7 @@ struct TaskMention<'a> {
     changed_on: NaiveDate,
     date: NaiveDate,
     entry_id: &'a str,
-    /// Its place among all mentions, in the order in which they were written.
+    /// This mention's place among all mentions, in the order in which they were written.
     #[serde(skip)]
     position: usize,
 }

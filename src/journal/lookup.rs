@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::Journal;
 use crate::error::{Error, Result};
+
 /// Which notes, cards or chats to list. The newest come first.
 #[derive(Debug, Default)]
 pub struct ListRange {

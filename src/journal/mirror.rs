@@ -149,8 +149,8 @@ fn list(setup: &Setup) -> Result<NoteListing> {
 /// transaction.
 fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Result<()> {
     let listing = list(setup)?;
-    let sight = FolderSnapshot::of(setup, vault, &listing);
-    let is_same_folder = FolderSnapshot::stored(connection)?.folder == sight.folder;
+    let snapshot = FolderSnapshot::of(setup, vault, &listing);
+    let is_same_folder = FolderSnapshot::stored(connection)?.folder == snapshot.folder;
     let mut known: HashMap<String, Option<i64>> = connection
         .prepare("SELECT path, stamp FROM mirror_files")?
         .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
@@ -237,7 +237,7 @@ fn update(connection: &Connection, setup: &Setup, vault: Option<&Vault>) -> Resu
 
     intake.finish(&listing.files)?;
     let finish = "UPDATE mirror SET is_writing = 0, folder = ?, fingerprint = ?";
-    connection.execute(finish, (sight.folder, sight.fingerprint))?;
+    connection.execute(finish, (snapshot.folder, snapshot.fingerprint))?;
     provenance::date_older_cards(connection)
 }
 

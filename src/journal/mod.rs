@@ -122,7 +122,7 @@ static TABLES: Tables = Tables {
 /// One connection to the journal.
 pub struct Journal {
     database: Guarded,
-    caused: outbox::OwnEventIds,
+    own_ids: outbox::OwnEventIds,
     searches: Arc<Mutex<functions::Searches>>,
 }
 
@@ -155,7 +155,7 @@ impl Journal {
         functions::register(&connection, Arc::clone(&searches))?;
         Ok(Self {
             searches,
-            caused: outbox::OwnEventIds::track(&mut connection)?,
+            own_ids: outbox::OwnEventIds::track(&mut connection)?,
             database: Guarded::new(connection, Some(&TABLES), clock)?,
         })
     }

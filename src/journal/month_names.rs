@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 pub struct CalendarNames {
-    /// From January. A language that has one form within a date, and another that stands alone, is
-    /// listed twice.
+    /// The months, from January. A language that has one form within a date, and another that
+    /// stands alone, is listed twice.
     pub months: &'static [&'static str],
     /// The weekdays, from Sunday.
     pub weekdays: &'static [&'static str],

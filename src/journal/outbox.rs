@@ -43,23 +43,23 @@ impl Journal {
 
     /// Those of the pending events that this connection wrote.
     pub fn own_events(&self) -> Result<Vec<JournalEvent>> {
-        let caused = self
-            .caused
+        let own_ids = self
+            .own_ids
             .0
             .lock()
             .map(|ids| ids.clone())
             .unwrap_or_default();
-        if caused.is_empty() {
+        if own_ids.is_empty() {
             return Ok(Vec::new());
         }
         let mut events = self.pending_events()?;
-        events.retain(|event| caused.contains(&event.id));
+        events.retain(|event| own_ids.contains(&event.id));
         Ok(events)
     }
 
     /// Whether this connection may have written pending events. It does not ask the database.
     pub fn has_own_events(&self) -> bool {
-        self.caused.0.lock().is_ok_and(|ids| !ids.is_empty())
+        self.own_ids.0.lock().is_ok_and(|ids| !ids.is_empty())
     }
 
     /// Removes events from the outbox once they are in the queue. `events` must be all of
@@ -72,7 +72,7 @@ impl Journal {
                 [ids],
             )?;
         }
-        if let Ok(mut ids) = self.caused.0.lock() {
+        if let Ok(mut ids) = self.own_ids.0.lock() {
             ids.clear();
         }
         Ok(())
@@ -85,8 +85,8 @@ pub struct OwnEventIds(Arc<Mutex<HashSet<i64>>>);
 
 impl OwnEventIds {
     pub fn track(connection: &mut Connection) -> Result<Self> {
-        let caused = Self::default();
-        let ids = Arc::clone(&caused.0);
+        let own_ids = Self::default();
+        let ids = Arc::clone(&own_ids.0);
         connection.update_hook(Some(move |action, _: &str, table: &str, id| {
             if action == Action::SQLITE_INSERT
                 && table == "outbox"
@@ -95,7 +95,7 @@ impl OwnEventIds {
                 ids.insert(id);
             }
         }))?;
-        Ok(caused)
+        Ok(own_ids)
     }
 }
 

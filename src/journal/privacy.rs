@@ -132,6 +132,7 @@ impl Privacy {
                 .collect(),
         )
     }
+
     pub(super) fn has_path_rules(&self) -> bool {
         !self.globs.is_empty()
     }

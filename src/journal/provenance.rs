@@ -22,6 +22,7 @@ const ALL_DAYS: (NaiveDate, NaiveDate) = (
     NaiveDate::from_ymd_opt(0, 1, 1).unwrap(),
     NaiveDate::from_ymd_opt(9999, 12, 31).unwrap(),
 );
+
 /// A query for the notes that a tool began, as opposed to those that it only changed.
 pub const BEGUN_BY_TOOLS: &str = "SELECT entry_id FROM note_sources WHERE source GLOB 'first:*'";
 
@@ -74,6 +75,7 @@ impl ToSql for JournalSource {
         self.to_string().into_sql(target)
     }
 }
+
 /// How `run_sources` and `card_sources` say that a source is only quoted.
 pub fn as_quoted(source: &str) -> String {
     format!("quoted:{source}")

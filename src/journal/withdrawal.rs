@@ -26,9 +26,9 @@ pub struct Withdrawal {
 /// What becomes of all that was made from a withdrawn source.
 #[derive(Clone, Copy, PartialEq)]
 pub enum WithdrawalEffect {
-    /// It is kept from models and remote clients.
+    /// What was made is kept from models and remote clients.
     Withhold,
-    /// It is withheld, and the runs that read the source are stopped.
+    /// What was made is withheld, and the runs that read the source are stopped.
     Bar,
     Erase,
 }

@@ -27,7 +27,7 @@ impl Journal {
     /// Finds what a tool that reads files must keep back. That includes the whole trash and all
     /// backups, since nobody can tell what those are copies of.
     pub fn withheld_files(&self, setup: &Setup, cards_dir: Option<&Path>) -> Result<WithheldFiles> {
-        let mut judge = WithheldFileFinder {
+        let mut finder = WithheldFileFinder {
             setup,
             forgotten: Forgotten::load(&self.database)?,
             template: vault::stored_template(&self.database)?,
@@ -54,10 +54,10 @@ impl Journal {
             "SELECT path FROM card_files WHERE is_withheld",
             [],
         )? {
-            judge.found.private.extend(identity(Path::new(&path)));
+            finder.found.private.extend(identity(Path::new(&path)));
         }
         if let Some(notes_dir) = &setup.notes_dir {
-            judge.walk_notes(notes_dir)?;
+            finder.walk_notes(notes_dir)?;
         }
         for entry in cards_dir
             .into_iter()
@@ -66,12 +66,12 @@ impl Journal {
         {
             if folder::is_markdown(&entry.file_name().to_string_lossy())
                 && let Ok(whole) = text::read_prose(entry.path(), limits::NOTE_BYTES)
-                && judge.is_taken_card(&whole)
+                && finder.is_taken_card(&whole)
             {
-                judge.found.private.extend(identity(entry.path()));
+                finder.found.private.extend(identity(entry.path()));
             }
         }
-        Ok(judge.found)
+        Ok(finder.found)
     }
 }
 

@@ -54,7 +54,7 @@ impl Transaction<'_> {
     pub fn put_pending_cleanup(&self, run: &Run, cleanup: &impl Serialize) -> Result<()> {
         self.execute(
             "INSERT INTO owed_cleanups VALUES (?1, ?2, ?3) ON CONFLICT (run_id) DO UPDATE SET debt = ?3",
-params![run.run_id, run.cid, Json(cleanup)],
+            params![run.run_id, run.cid, Json(cleanup)],
         )
     }
 

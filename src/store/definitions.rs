@@ -350,7 +350,7 @@ impl Transaction<'_> {
             "INSERT INTO tools VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)
              ON CONFLICT DO UPDATE SET file = ?2, updated_at = ?3, secrets = ?4, definition = ?5, aliases = ?6",
             params![tool.name, file, SqlTime(self.now()), secrets, Json(tool), aliases],
-)?;
+        )?;
 
         self.execute("DELETE FROM can_call WHERE caller = ?", [&tool.name])?;
         let callees = tool.callees().into_iter().map(Name::as_str);

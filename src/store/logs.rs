@@ -142,7 +142,8 @@ impl Store {
         })
     }
 
-    /// The trees with a log in the graph that `is_wanted`. One query reads them all, since most logs are there.
+    /// The trees with a log in the graph whose text `is_wanted`. One query reads them all, since
+    /// most logs are there.
     pub fn trees_with_short_log(&self, is_wanted: impl Fn(&str) -> bool) -> Result<HashSet<RunId>> {
         let sql = "SELECT run_id, cid, content FROM run_logs CROSS JOIN runs USING (seq) WHERE content IS NOT NULL";
         let mut trees = HashSet::new();
@@ -151,6 +152,7 @@ impl Store {
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
             let (run_id, cid, content) = row.try_into()?;
+            // A short log lies within one block, so one call returns all of it.
             let chunks = LogFile::in_memory(content)
                 .chunks_after(0)
                 .context(|| unreadable(run_id))?;

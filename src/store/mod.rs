@@ -249,6 +249,7 @@ impl Store {
             .query_row(parameters, read)
             .optional()?)
     }
+
     fn has_row(&self, sql: &str, parameters: impl Params) -> Result<bool> {
         let found = self.first(sql, parameters, |_| Ok(()))?;
         Ok(found.is_some())

@@ -224,14 +224,14 @@ impl Store {
              UNION ALL SELECT keeper FROM jobs INDEXED BY jobs_first WHERE is_first AND (keeper <> 0 OR kind = 'cleanup')
              UNION ALL SELECT NULL FROM approvals WHERE decision IS NULL AND expires_at <= ?"
         );
-        let signs = self.all(&sql, [SqlTime(now)], |row| {
+        let candidates = self.all(&sql, [SqlTime(now)], |row| {
             Ok(match row.get(0)? {
                 Some(Owner::NOBODY) => RecoveryCandidate::UnkeptCleanup,
                 Some(owner) => RecoveryCandidate::Owner(owner),
                 None => RecoveryCandidate::ExpiredRequest,
             })
         })?;
-        Ok(signs.into_iter().collect())
+        Ok(candidates.into_iter().collect())
     }
 
     /// The roots that an owner is driving.

@@ -183,8 +183,8 @@ impl Transaction<'_> {
         self.forget_triggers_away(Some(trigger))?;
         self.execute(
             "UPDATE known_triggers SET removed_at = NULL, returned_at = ? WHERE name = ? AND removed_at IS NOT NULL",
-                params![now, name],
-)?;
+            params![now, name],
+        )?;
 
         let mut schedule = None;
         let mut event = None;

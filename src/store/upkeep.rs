@@ -19,8 +19,8 @@ use crate::sql::{self, Durability};
 /// How long one transaction goes on, so that other processes are not kept waiting.
 const TURN: Duration = Duration::from_millis(50);
 
-/// The same before a rewrite, which keeps them waiting longer anyway. Ids are random, so each turn
-/// writes much of their index.
+/// The length of a turn before a rewrite, which keeps other processes waiting longer anyway. Ids
+/// are random, so each turn writes much of their index.
 const LONG_TURN: Duration = Duration::from_millis(300);
 
 /// How long to go on trying to empty the write-ahead log after a prune.

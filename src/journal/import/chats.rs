@@ -76,7 +76,7 @@ impl Journal {
                 faulty_chats: faults.chats,
                 ..ChatImport::default()
             },
-            twins: DuplicateCounter::default(),
+            duplicates: DuplicateCounter::default(),
         };
         let mut batch = Vec::new();
         let mut bytes = 0;
@@ -148,7 +148,7 @@ struct Faults {
 struct ChatWriter {
     zone: Zone,
     counts: ChatImport,
-    twins: DuplicateCounter,
+    duplicates: DuplicateCounter,
 }
 
 impl ChatWriter {
@@ -214,7 +214,7 @@ impl ChatWriter {
         let date = created_at.with_timezone(&self.zone).date_naive();
         let created_at = clock::format_timestamp(created_at);
         let digest = || text::digest(&[session_id, &created_at, &role, &content].join("\0"));
-        let key = id.unwrap_or_else(|| self.twins.key(&created_at, digest()));
+        let key = id.unwrap_or_else(|| self.duplicates.key(&created_at, digest()));
         json!([session_id, role, content, date, created_at, key])
     }
 }

@@ -57,12 +57,12 @@ impl Journal {
     ) -> Result<Vec<Hit>> {
         let connection = &self.database.unchecked_transaction()?;
         let corpus = Corpus::load(connection, question)?;
-        let sought = terms::read(connection, &corpus, &question.text)?;
+        let parsed = terms::read(connection, &corpus, &question.text)?;
         stop.check()?;
-        let by_words = rank::by_words(&corpus, &sought);
+        let by_words = rank::by_words(&corpus, &parsed);
         // A question that only names days has no meaning to look for.
         let scores = match meaning {
-            Some(vector) if !sought.terms.is_empty() => {
+            Some(vector) if !parsed.terms.is_empty() => {
                 meaning::fuse(connection, &corpus, &by_words, vector)?
             }
             _ => matching(&by_words.scores),

@@ -25,43 +25,43 @@ pub struct ByWords {
     pub found: f32,
 }
 
-pub fn by_words(corpus: &Corpus, sought: &ParsedQuery) -> ByWords {
-    let ParsedQuery { terms, timeliness } = sought;
-    let mut tally = Bm25Scores::new(corpus);
+pub fn by_words(corpus: &Corpus, query: &ParsedQuery) -> ByWords {
+    let ParsedQuery { terms, timeliness } = query;
+    let mut bm25 = Bm25Scores::new(corpus);
     for term in terms {
-        tally.add(term);
+        bm25.add(term);
     }
 
     let highest = |scores: &[f32]| scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-    let best_document = highest(&tally.documents);
-    let best_passage = highest(&tally.passages);
+    let best_document = highest(&bm25.documents);
+    let best_passage = highest(&bm25.passages);
     let score = |document: usize| {
         let mut best = Score {
             value: 0.0,
             passage: corpus.spans[document].start,
         };
-        if tally.documents[document] == 0.0 && timeliness.is_none() {
+        if bm25.documents[document] == 0.0 && timeliness.is_none() {
             return best;
         }
         for passage in corpus.spans[document].clone() {
             let fit = timeliness.as_ref().map_or(0.0, |fits| fits[passage]);
-            let value = tally.passages[passage] / best_passage / 2.0 + TIME_WEIGHT * fit;
+            let value = bm25.passages[passage] / best_passage / 2.0 + TIME_WEIGHT * fit;
             if value > best.value {
                 best = Score { value, passage };
             }
         }
         Score {
-            value: best.value + tally.documents[document] / best_document / 2.0,
+            value: best.value + bm25.documents[document] / best_document / 2.0,
             ..best
         }
     };
-    let most_phrases = tally.phrases.iter().copied().max().unwrap_or(0);
+    let most_phrases = bm25.phrases.iter().copied().max().unwrap_or(0);
     let scores = (0..corpus.ids.len())
-        .map(|document| (tally.phrases[document] == most_phrases).then(|| score(document)))
+        .map(|document| (bm25.phrases[document] == most_phrases).then(|| score(document)))
         .collect();
     ByWords {
         scores,
-        found: highest(&tally.covered) / tally.asked.max(f32::MIN_POSITIVE),
+        found: highest(&bm25.covered) / bm25.asked.max(f32::MIN_POSITIVE),
     }
 }
 
