@@ -17,8 +17,7 @@ SENDERS = 4
 def queue(bench: Bench) -> Iterator[Result]:
     yield webhooks(bench)
     few, many = (seconds_to_drain(bench, count) for count in (1_000, 10_000))
-    yield Result("Draining 1,000 queued events", f"one `tick`, {1_000 / few:,.0f} a second", few, None, " s")
-    yield Result("Draining 10,000, against 1,000", f"{many:.1f} s; 1,000 events {few:.1f} s", many / few, 12, " ×")
+    yield Result("One `tick` drains 10,000 queued events, against 1,000", f"{many:.1f} s; 1,000 events {few:.1f} s", many / few, 12, " ×")
 
 
 def webhooks(bench: Bench) -> Result:

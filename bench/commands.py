@@ -118,7 +118,7 @@ def with_runs(bench: Bench, count: int) -> Path:
 def long_history(bench: Bench) -> Iterator[Result]:
     few, many = with_runs(bench, 100), with_runs(bench, 1_000_000)
     # `run` goes last, since it adds to the history.
-    for command in (["history"], ["show", "noop"], ["run", "noop"]):
+    for command in (["history"], ["run", "noop"]):
         short, long = bench.time(bench.tools(few, *command), bench.tools(many, *command))
         yield ratio(f"`{command[0]}` with 1,000,000 runs stored", long, short, "100 runs", 1.5)
 

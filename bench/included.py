@@ -1,6 +1,6 @@
 """What including a task file adds to the time of its own program."""
 
-import json
+import copy
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,12 +14,15 @@ RUNNERS = [
 
 
 def included(bench: Bench) -> Iterator[Result]:
+    # The runners are found on PATH, as they are in daily use.
+    folders = [str(Path(bench.program(program)[0]).parent) for program, *_ in RUNNERS]
+    bench = copy.copy(bench)
+    bench.environment = bench.environment | {"PATH": ":".join([bench.environment["PATH"], *folders])}
     noop = bench.tools(bench.workspace("includes-nothing", {}), "run", "noop")
     for program, file, option, text in RUNNERS:
-        folder = Path(bench.program(program)[0]).parent
-        settings = {"include": [file], "env": {"PATH": f"{folder}:{bench.environment['PATH']}"}}
-        root = bench.workspace(f"includes-{program}", {"tools.yaml": json.dumps(settings), file: text})
+        root = bench.workspace(f"includes-{program}", {"tools.yaml": f"include: [{file}]\n", file: text})
         own_program = bench.program(program, option, root / file, "nothing")
-        ours, own, plain = bench.time(bench.tools(root, "run", "nothing"), own_program, noop, runs=20)
+        # The result is a small difference between two times, so the commands take turns often.
+        ours, own, plain = bench.time(bench.tools(root, "run", "nothing"), own_program, noop, runs=5, rounds=101)
         measured = f"{ours:.1f} ms; {program} {own:.1f} ms, a no-op run {plain:.1f} ms"
         yield Result(f"Added to an included task of {program}", measured, (ours - own) / plain, 1, " ×")

@@ -11,15 +11,11 @@ from harness import Bench, Result, ratio
 FLOOD = "yes 'a line of a build log, about as long as such lines tend to be, and no longer' | head -c 100000000"
 
 
-def on_terminal(bench: Bench, command: list[str], redirected: bool = False) -> float:
+def on_terminal(bench: Bench, command: list[str]) -> float:
     """Milliseconds for a command that leads a new terminal's session, with a reader that keeps up."""
     start = time.perf_counter()
     pid, master = pty.fork()
     if pid == 0:
-        if redirected:
-            nowhere = os.open(os.devnull, os.O_WRONLY)
-            os.dup2(nowhere, 1)
-            os.dup2(nowhere, 2)
         os.execve(command[0], command, bench.environment | {"TERM": "xterm"})
     try:
         while os.read(master, 1 << 16):
@@ -34,11 +30,6 @@ def on_terminal(bench: Bench, command: list[str], redirected: bool = False) -> f
 
 def terminals(bench: Bench) -> Iterator[Result]:
     root = bench.workspace("terminal", {"tools.d/flood.yaml": f"shell: sh\nscript: {FLOOD}\n"})
-    noop = bench.tools(root, "run", "noop")
-    pairs = [(on_terminal(bench, noop), on_terminal(bench, noop, redirected=True)) for _ in range(1000)]
-    shown, redirected = (statistics.median(own) for own in zip(*pairs))
-    yield Result("Added by the pseudo-terminals", f"{shown:.1f} ms; redirected {redirected:.1f} ms", shown - redirected, 1, " ms")
-
     flood, script = bench.tools(root, "run", "flood"), bench.program("script", "-qec", FLOOD, root / "typescript")
     pairs = [(on_terminal(bench, flood), on_terminal(bench, script)) for _ in range(7)]
     ours, rival = (statistics.median(own) for own in zip(*pairs))

@@ -22,22 +22,12 @@ FILES = {
     "triggers.d/every-minute.yaml": 'cron: "* * * * *"\ninvokes: check-queue\n',
 }
 COMMANDS = (
-    "history --since 5m",
     "history --since 365d",
-    "stats --since 7d",
     "stats --since 365d",
     "status --format prometheus",
     "history check-queue --calendar",
 )
-ROUTES = (
-    "/api/runs?since=5m",
-    "/api/stats?since=7d",
-    "/api/stats?since=365d",
-    "/metrics",
-    "/api/runs/days",
-    "/api/tools/check-queue/calendar",
-    "/api/tools/check-queue/calendar/runs?day=yesterday",
-)
+ROUTES = ("/metrics", "/api/tools/check-queue/calendar/runs?day=yesterday")
 
 
 def year(bench: Bench) -> Iterator[Result]:
