@@ -12,6 +12,10 @@ use serde_json::{Value, json};
 use super::lookup::text_argument;
 use crate::domain::markdown::{self, MarkdownTask};
 
+/// How much text may wait for the parse that the cache can save. Beyond it, notes are parsed as they come, so that a
+/// runaway query neither fills the memory nor saves up work that cannot be interrupted.
+const MOST_UNPARSED_BYTES: usize = 16 << 20;
+
 #[derive(Default)]
 pub struct LatestTasks {
     /// The last result, with the hash of the arguments that gave it. Parsing years of notes takes
@@ -20,10 +24,35 @@ pub struct LatestTasks {
 }
 
 /// The arguments of one use of the aggregate.
-#[derive(Hash)]
 pub struct TaskArguments {
     period: TaskPeriod,
-    notes: Vec<TaskNote>,
+    hasher: DefaultHasher,
+    unparsed: Vec<TaskNote>,
+    unparsed_bytes: usize,
+    /// The notes that have tasks, without their content.
+    parsed: Vec<(TaskNote, Vec<MarkdownTask>)>,
+}
+
+impl TaskArguments {
+    fn add(&mut self, note: TaskNote) {
+        note.hash(&mut self.hasher);
+        self.unparsed_bytes += size_of::<TaskNote>() + note.entry_id.len() + note.content.len();
+        self.unparsed_bytes += note.created_at.as_ref().map_or(0, String::len);
+        self.unparsed.push(note);
+        if self.unparsed_bytes > MOST_UNPARSED_BYTES {
+            self.parse();
+        }
+    }
+
+    fn parse(&mut self) {
+        for mut note in self.unparsed.drain(..) {
+            let tasks = markdown::tasks(&std::mem::take(&mut note.content));
+            if !tasks.is_empty() {
+                self.parsed.push((note, tasks));
+            }
+        }
+        self.unparsed_bytes = 0;
+    }
 }
 
 #[derive(Hash)]
@@ -76,15 +105,20 @@ impl Aggregate<TaskArguments, Value> for LatestTasks {
             done_since: call.get(5)?,
             last_day: call.get(6)?,
         };
+        let mut hasher = DefaultHasher::new();
+        period.hash(&mut hasher);
         Ok(TaskArguments {
             period,
-            notes: Vec::new(),
+            hasher,
+            unparsed: Vec::new(),
+            unparsed_bytes: 0,
+            parsed: Vec::new(),
         })
     }
 
     fn step(&self, call: &mut Context, gathered: &mut TaskArguments) -> rusqlite::Result<()> {
         match TaskNote::from_arguments(call) {
-            Ok(note) => gathered.notes.push(note),
+            Ok(note) => gathered.add(note),
             // A note without tasks needs no id and no day.
             Err(_) if markdown::tasks(&text_argument(call, 3)).is_empty() => {}
             Err(error) => return Err(error),
@@ -97,25 +131,20 @@ impl Aggregate<TaskArguments, Value> for LatestTasks {
         _: &mut Context,
         gathered: Option<TaskArguments>,
     ) -> rusqlite::Result<Value> {
-        let Some(gathered) = gathered else {
+        let Some(mut gathered) = gathered else {
             return Ok(json!([]));
         };
-        let mut hasher = DefaultHasher::new();
-        gathered.hash(&mut hasher);
-        let hash = hasher.finish();
+        let hash = gathered.hasher.finish();
         if let Some((last_hash, result)) = &*self.last.lock()
             && *last_hash == hash
         {
             return Ok(result.clone());
         }
 
-        let TaskArguments { period, mut notes } = gathered;
-        notes.sort_by(|a, b| (a.date, &a.created_at).cmp(&(b.date, &b.created_at)));
-        let mut parsed = Vec::new();
-        for note in &notes {
-            parsed.push((note, markdown::tasks(&note.content)));
-        }
-        let result = json!(latest_mentions(&parsed, &period));
+        gathered.parse();
+        let mut notes = gathered.parsed;
+        notes.sort_by(|(a, _), (b, _)| (a.date, &a.created_at).cmp(&(b.date, &b.created_at)));
+        let result = json!(latest_mentions(&notes, &gathered.period));
         *self.last.lock() = Some((hash, result.clone()));
         Ok(result)
     }
@@ -123,7 +152,7 @@ impl Aggregate<TaskArguments, Value> for LatestTasks {
 
 /// The latest mention of each task that is open at the end of the period, or was done in it.
 fn latest_mentions<'a>(
-    notes: &'a [(&TaskNote, Vec<MarkdownTask>)],
+    notes: &'a [(TaskNote, Vec<MarkdownTask>)],
     period: &TaskPeriod,
 ) -> Vec<TaskMention<'a>> {
     let mut open_since: HashMap<&str, NaiveDate> = HashMap::new();
@@ -176,6 +205,7 @@ fn latest_mentions<'a>(
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::clock::Clock;
     use crate::journal::Journal;
 
@@ -194,5 +224,35 @@ mod tests {
                 .unwrap();
             assert_eq!(state.as_deref(), wanted, "{content} on {day}");
         }
+    }
+
+    #[test]
+    fn text_beyond_the_limit_is_not_held_and_its_tasks_are() {
+        let day = NaiveDate::from_ymd_opt(2026, 3, 20).unwrap();
+        let mut gathered = TaskArguments {
+            period: TaskPeriod {
+                first_day: None,
+                done_since: day,
+                last_day: day,
+            },
+            hasher: DefaultHasher::new(),
+            unparsed: Vec::new(),
+            unparsed_bytes: MOST_UNPARSED_BYTES - 200,
+            parsed: Vec::new(),
+        };
+        for content in [
+            "- [ ] Prune the plum tree".to_owned(),
+            "No task. ".repeat(30),
+        ] {
+            gathered.add(TaskNote {
+                entry_id: "a".into(),
+                date: day,
+                created_at: None,
+                content,
+            });
+        }
+        assert!(gathered.unparsed.is_empty());
+        assert_eq!(gathered.parsed.len(), 1);
+        assert_eq!(gathered.parsed[0].1[0].task, "Prune the plum tree");
     }
 }

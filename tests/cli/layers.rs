@@ -95,17 +95,23 @@ fn named_paths(modules: &BTreeMap<Path, String>) -> BTreeMap<Path, Vec<Path>> {
 
 /// The module that defines what `path` names, wherever that is re-exported.
 fn home(path: &[String], named: &BTreeMap<Path, Vec<Path>>) -> Path {
-    let mut length = path.len();
-    while !named.contains_key(&path[..length]) {
-        length -= 1;
-    }
-    let module = &path[..length];
-    for imported in &named[module] {
-        if imported.last() == path.get(length) && imported != path {
-            return home(imported, named);
+    let mut path = path;
+    // A module may import one thing and define another of the same name, which would lead round for ever.
+    let mut followed = BTreeSet::new();
+    loop {
+        let mut length = path.len();
+        while !named.contains_key(&path[..length]) {
+            length -= 1;
+        }
+        let (module, item) = path.split_at(length);
+        let import = named[module]
+            .iter()
+            .find(|import| import.last() == item.first());
+        match import {
+            Some(import) if followed.insert(import) => path = import,
+            _ => return module.to_vec(),
         }
     }
-    module.to_vec()
 }
 
 /// For each module, the siblings that it uses. What its children use counts as its own.
