@@ -107,3 +107,45 @@ fn lookup_keys(names: &[&String], values: &Object) -> LookupKeys {
     }
     keys
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::domain::Name;
+    use crate::workspace::read::read_tests;
+
+    #[test]
+    fn the_most_specific_mocks_take_turns_and_the_last_repeats() {
+        let text = "tool: all
+mocks:
+  send:
+    - {output: 0}
+    - {with: {to: ada, n: 1}, output: 1}
+    - {with: {n: 1, to: ada}, output: 2}
+    - {with: {to: ada, n: 1}, output: 3}
+    - {with: {to: {contains: b}}, output: 4}
+";
+        let reading = read_tests("", text, &Default::default()).remove(0);
+        let test = reading.test.unwrap();
+        let index = MockIndex::new(&test.mocks);
+        let callee = Callee {
+            name: Name::parse("send").unwrap(),
+            step_of: None,
+        };
+        let mut used = HashMap::new();
+        for (input, expected) in [
+            (json!({"to": "ada", "n": 1}), 1),
+            (json!({"to": "ada", "n": "1"}), 2),
+            (json!({"to": "bob", "n": 1}), 4),
+            (json!({"to": "ada", "n": 1.0}), 3),
+            (json!({"to": "ada", "n": 1}), 3),
+            (json!({"to": "ada", "n": 2}), 0),
+        ] {
+            let chosen = index.choose(&callee, input.as_object().unwrap(), &used);
+            assert_eq!(chosen, Some(expected), "{input}");
+            used.insert(expected, 0);
+        }
+    }
+}
