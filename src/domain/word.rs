@@ -17,17 +17,22 @@ pub trait Word: Copy + 'static {
         if let Some(word) = Self::ALL.iter().find(|word| word.as_str() == text) {
             return Ok(*word);
         }
-        let plain = |text: &str| text.trim().to_lowercase().replace('_', "-");
-        if let Some(word) = Self::ALL
-            .iter()
-            .find(|word| plain(word.as_str()) == plain(text))
-        {
-            return Ok(*word);
-        }
-        let choices = Self::spellings().collect::<Vec<_>>().join(", ");
-        Err(Error::usage(format!("`{text}` is not one of {choices}"))
-            .maybe_hint(suggest::did_you_mean(text, Self::spellings())))
+        let spellings: Vec<&str> = Self::spellings().collect();
+        Ok(Self::ALL[position_of(text, &spellings)?])
     }
+}
+
+fn position_of(text: &str, spellings: &[&str]) -> Result<usize> {
+    let plain = |text: &str| text.trim().to_lowercase().replace('_', "-");
+    if let Some(position) = spellings
+        .iter()
+        .position(|spelling| plain(spelling) == plain(text))
+    {
+        return Ok(position);
+    }
+    let choices = spellings.join(", ");
+    Err(Error::usage(format!("`{text}` is not one of {choices}"))
+        .maybe_hint(suggest::did_you_mean(text, spellings.iter().copied())))
 }
 
 /// Declares a `Word` enum with its `Display`, `FromStr` and serde forms.

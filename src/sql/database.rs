@@ -228,11 +228,27 @@ pub fn write<T>(
     durability: Durability,
     work: impl FnOnce(&Connection) -> Result<T>,
 ) -> Result<T> {
+    let mut value = None;
+    write_boxed(
+        connection,
+        durability,
+        Box::new(|connection| {
+            value = Some(work(connection)?);
+            Ok(())
+        }),
+    )?;
+    value.ok_or_else(Error::own_fault)
+}
+
+type BoxedWrite<'a> = Box<dyn FnOnce(&Connection) -> Result<()> + 'a>;
+
+/// With a box, this body is compiled once, and not for each of a hundred callers.
+fn write_boxed(connection: &Connection, durability: Durability, work: BoxedWrite) -> Result<()> {
     let commit = || {
         let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
-        let value = work(&transaction)?;
+        work(&transaction)?;
         transaction.commit()?;
-        Ok(value)
+        Ok(())
     };
     if durability == Durability::Normal || !SYNCS.load(Ordering::Relaxed) {
         return commit();

@@ -147,10 +147,7 @@ impl Store {
     pub fn trees_with_short_log(&self, is_wanted: impl Fn(&str) -> bool) -> Result<HashSet<RunId>> {
         let sql = "SELECT run_id, cid, content FROM run_logs CROSS JOIN runs USING (seq) WHERE content IS NOT NULL";
         let mut trees = HashSet::new();
-        let connection = self.connection.lock();
-        let mut statement = connection.prepare_cached(sql)?;
-        let mut rows = statement.query([])?;
-        while let Some(row) = rows.next()? {
+        self.visit_rows(sql, [], &mut |row| {
             let (run_id, cid, content) = row.try_into()?;
             // A short log lies within one block, so one call returns all of it.
             let chunks = LogFile::in_memory(content)
@@ -160,7 +157,8 @@ impl Store {
             if is_wanted(&String::from_utf8_lossy(&bytes)) {
                 trees.insert(cid);
             }
-        }
+            Ok(true)
+        })?;
         Ok(trees)
     }
 

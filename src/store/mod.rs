@@ -50,7 +50,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::ReentrantMutex;
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, Params, Row};
 
 pub use approvals::{ApprovalRecord, ApprovalVerdict, Decision};
 pub use calls::CallOutline;
@@ -236,18 +236,36 @@ impl Store {
         state_dir.join(FILE_NAME)
     }
 
+    /// Gives the rows to `visit` until that returns false. With `dyn`, this body is not compiled again for each query.
+    fn visit_rows(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        visit: &mut dyn FnMut(&Row) -> Result<bool>,
+    ) -> Result<()> {
+        let connection = self.connection.lock();
+        let mut statement = connection.prepare_cached(sql)?;
+        let mut rows = statement.query(parameters)?;
+        while let Some(row) = rows.next()? {
+            if !visit(row)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     fn first<T>(
         &self,
         sql: &str,
         parameters: impl Params,
-        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+        mut read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self
-            .connection
-            .lock()
-            .prepare_cached(sql)?
-            .query_row(parameters, read)
-            .optional()?)
+        let mut first = None;
+        self.visit_rows(sql, parameters, &mut |row| {
+            first = Some(read(row)?);
+            Ok(false)
+        })?;
+        Ok(first)
     }
 
     fn has_row(&self, sql: &str, parameters: impl Params) -> Result<bool> {
@@ -259,13 +277,14 @@ impl Store {
         &self,
         sql: &str,
         parameters: impl Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+        mut read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let connection = self.connection.lock();
-        Ok(connection
-            .prepare_cached(sql)?
-            .query_map(parameters, read)?
-            .collect::<Result<_, _>>()?)
+        let mut all = Vec::new();
+        self.visit_rows(sql, parameters, &mut |row| {
+            all.push(read(row)?);
+            Ok(true)
+        })?;
+        Ok(all)
     }
 
     /// The first row that `is_wanted`. No later one is read.
@@ -273,19 +292,17 @@ impl Store {
         &self,
         sql: &str,
         parameters: impl Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+        mut read: impl FnMut(&Row) -> rusqlite::Result<T>,
         mut is_wanted: impl FnMut(&T) -> Result<bool>,
     ) -> Result<Option<T>> {
-        let connection = self.connection.lock();
-        for row in connection
-            .prepare_cached(sql)?
-            .query_map(parameters, read)?
-        {
-            let row = row?;
-            if is_wanted(&row)? {
-                return Ok(Some(row));
+        let mut found = None;
+        self.visit_rows(sql, parameters, &mut |row| {
+            let value = read(row)?;
+            if is_wanted(&value)? {
+                found = Some(value);
             }
-        }
-        Ok(None)
+            Ok(found.is_none())
+        })?;
+        Ok(found)
     }
 }
