@@ -305,6 +305,10 @@ pub fn backup(connection: &Connection, target: PathBuf) -> Result<PathBuf> {
         Duration::from_millis(10),
         None,
     )?;
+    // A copy has the mode of its source, and a database in memory has no log. Without one, each commit would sync four times.
+    if connection.path().is_none_or(str::is_empty) {
+        use_write_ahead_log(&copy)?;
+    }
     Ok(target)
 }
 
