@@ -24,7 +24,8 @@ ROUNDS = 3
 AWAITING_APPROVAL = 4
 SECRET = "0123456789abcdef0123456789abcdef"
 
-# `$n` is the round. `$wide` is a run with many items, `$loud` one with a long log, and `$parked` and `$queued` are made afresh for each use.
+# `$n` is the round. `$wide` is a run with many items, `$silent` the same without output, and `$loud` one with a long log.
+# `$parked` and `$queued` are made afresh for each use.
 COMMANDS = """
 -C $empty init
 exec --name job -- true
@@ -45,8 +46,8 @@ schema tool
 sync
 export
 export --runs
-test record $wide --name wide-$n
-test wide-$n
+test record $silent --name silent-$n
+test silent-$n
 test --builtin
 status
 history --all -n 1000
@@ -191,6 +192,7 @@ def files(bench: Bench, size: int, model_port: int) -> dict[str, str]:
         "chats.jsonl": "\n".join(map(json.dumps, messages)),
         "crontab": "".join(f"{n % 60} 3 * * * /usr/local/bin/job-{n}\n" for n in range(30 * size)),
         "tools.d/wide.yaml": json.dumps({"steps": [items], "result": ""}),
+        "tools.d/silent.yaml": json.dumps({"steps": [items | {"id": "n", "command": ["true"]}], "result": ""}),
         "tools.d/loud.yaml": json.dumps({"command": ["seq", str(20_000 * size)]}),
         "tools.d/risky.yaml": 'command: ["true"]\napproval: confirm\n',
         "tools.d/dated.yaml": 'command: ["true"]\nscope_keys: [date]\n',
@@ -231,7 +233,7 @@ class Subject:
             "note": self.notes.pop(),
             "card": self.cards.pop(),
             "chat": self.chats.pop(),
-            **{word: self.start(word.removeprefix("other_")) for word in ("other_wide", "wide", "other_loud", "loud")},
+            **{word: self.start(word.removeprefix("other_")) for word in ("other_wide", "wide", "other_loud", "loud", "silent")},
         }
 
     def tools(self, line: str, codes: tuple[int, ...] = (0,)) -> str:
