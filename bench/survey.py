@@ -24,7 +24,7 @@ ROUNDS = 3
 AWAITING_APPROVAL = 4
 SECRET = "0123456789abcdef0123456789abcdef"
 
-# `$n` is the round. `$wide` is a run with many items, `$silent` the same without output, and `$loud` one with a long log.
+# `$n` is the round. `$wide` is a run with many items, `$silent` one whose items print nothing, and `$loud` one with a long log.
 # `$parked` and `$queued` are made afresh for each use.
 COMMANDS = """
 -C $empty init
@@ -180,6 +180,8 @@ def files(bench: Bench, size: int, model_port: int) -> dict[str, str]:
         for n in range(2_000 * size)
     )
     items = {"command": ["echo", "{{ item }}"], "for_each": f"{{{{ range({1_000 * size}) | list }}}}", "parallel": 2}
+    # The test of 10,000 items would be over the limit for a file.
+    silent_items = {"id": "n", "command": ["true"], "for_each": f"{{{{ range({750 * size}) | list }}}}", "parallel": 2}
     cards = f"""WITH RECURSIVE back(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM back WHERE n + 1 < {365 * size})
         INSERT INTO cards (content, date, card_type) SELECT 'Card ' || n, date('2026-03-25', -n || ' days'), 'reflection' FROM back"""
     return {
@@ -192,7 +194,7 @@ def files(bench: Bench, size: int, model_port: int) -> dict[str, str]:
         "chats.jsonl": "\n".join(map(json.dumps, messages)),
         "crontab": "".join(f"{n % 60} 3 * * * /usr/local/bin/job-{n}\n" for n in range(30 * size)),
         "tools.d/wide.yaml": json.dumps({"steps": [items], "result": ""}),
-        "tools.d/silent.yaml": json.dumps({"steps": [items | {"id": "n", "command": ["true"]}], "result": ""}),
+        "tools.d/silent.yaml": json.dumps({"steps": [silent_items], "result": ""}),
         "tools.d/loud.yaml": json.dumps({"command": ["seq", str(20_000 * size)]}),
         "tools.d/risky.yaml": 'command: ["true"]\napproval: confirm\n',
         "tools.d/dated.yaml": 'command: ["true"]\nscope_keys: [date]\n',
