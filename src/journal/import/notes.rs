@@ -299,10 +299,11 @@ fn revise(
     note: &NewNote,
     is_known: bool,
 ) -> Result<bool> {
+    // With the id, SQLite looks the note up. With the digest alone, it would read every note of the view.
     let select = "SELECT content, tags, metadata, supplied FROM private_and_other_notes JOIN imported_files USING (entry_id)
-                  WHERE digest = ?";
+                  WHERE digest = ? AND entry_id = ?";
     let found: Option<(String, Value, Value, Value)> = connection
-        .query_row(select, [file], |row| row.try_into())
+        .query_row(select, [file, id], |row| row.try_into())
         .optional()?;
     let Some((content, old_tags, old_metadata, supplied)) = found else {
         return Ok(false);
