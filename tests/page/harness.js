@@ -81,11 +81,14 @@ class Workspace {
 
   /** What a command gives under `--json`. A run's record comes however it ended. @param {string[]} words */
   tools(...words) {
-    const { stdout, stderr } = spawnSync(BINARY, ['--json', ...words], {
+    const { stdout, stderr, error } = spawnSync(BINARY, ['--json', ...words], {
       cwd: this.root,
       env: this.env,
       encoding: 'utf8',
+      // The record of a run with 1,000 steps is larger than Node's default of 1 MiB.
+      maxBuffer: Infinity,
     });
+    assert.ifError(error);
     const answer = JSON.parse(stdout || 'null');
     assert(answer && (answer.run_id || !answer.error), `tools ${words.join(' ')}: ${stdout}${stderr}`);
     return answer;
