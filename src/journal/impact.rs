@@ -43,6 +43,19 @@ impl WithdrawalImpact {
         traces: &Traces,
         effect: WithdrawalEffect,
     ) -> Result<Self> {
+        let quoting_trees = trees_that_quote(&session.store, traces)?;
+        Self::given_quoting_trees(session, journal, traces, effect, quoting_trees)
+    }
+
+    /// Like `find`, with the `quoting_trees` of an earlier one. They are the same for every effect,
+    /// and finding them reads all of history.
+    pub(super) fn given_quoting_trees(
+        session: &Session,
+        journal: &Journal,
+        traces: &Traces,
+        effect: WithdrawalEffect,
+        quoting_trees: HashSet<RunId>,
+    ) -> Result<Self> {
         let store = &session.store;
         let sources = Vec::from_iter(traces.sources.clone());
         let readers = store.trees_that_read(&sources)?;
@@ -65,7 +78,6 @@ impl WithdrawalImpact {
         }
 
         // Whatever holds the text is withheld, whether the records or its words show that.
-        let quoting_trees = trees_that_quote(store, traces)?;
         holders.extend(&quoting_trees);
         holders.extend(store.trees_that_read(&traces.former_names)?);
         add_successors(store, &mut holders)?;
@@ -187,6 +199,9 @@ fn to_erase(
 
 /// Adds the later trees that went on from one of these, without reading the journal themselves.
 fn add_successors(store: &Store, trees: &mut HashSet<RunId>) -> Result<()> {
+    if trees.is_empty() {
+        return Ok(());
+    }
     for (later, earlier) in store.trees_with_predecessors()? {
         if trees.contains(&earlier) {
             trees.insert(later);

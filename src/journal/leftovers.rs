@@ -47,12 +47,13 @@ impl Journal {
         erased: &Derived,
     ) -> Result<Leftovers> {
         let card_ids: BTreeSet<&String> = all.cards.iter().map(|(id, _)| id).collect();
+        let is_their_file = |text: &str| {
+            let note = DailyNote::parse(text, "");
+            let card_id = note.metadata.get("card_id").map(plain_text);
+            card_id.is_some_and(|id| card_ids.contains(&id))
+        };
         let holds_it = |text: &str| {
-            let card_id = DailyNote::parse(text, "")
-                .metadata
-                .get("card_id")
-                .map(plain_text);
-            traces.phrases.are_in(text) || card_id.is_some_and(|id| card_ids.contains(&id))
+            traces.phrases.are_in(text) || (!card_ids.is_empty() && is_their_file(text))
         };
         let mut files: Vec<PathBuf> = self
             .files_of(&all.cards)?

@@ -40,10 +40,16 @@ impl Journal {
     ) -> Result<(WithdrawalImpact, Leftovers)> {
         let look = |withdrawals: &[Withdrawal]| {
             let traces = self.traces(withdrawals)?;
-            let all =
-                WithdrawalImpact::find(session, self, &traces, WithdrawalEffect::Bar)?.derived;
-            let erased = WithdrawalImpact::find(session, self, &traces, WithdrawalEffect::Erase)?;
-            let left = self.leftovers(&session.workspace, &traces, &all, &erased.derived)?;
+            let all = WithdrawalImpact::find(session, self, &traces, WithdrawalEffect::Bar)?;
+            let erased = WithdrawalImpact::given_quoting_trees(
+                session,
+                self,
+                &traces,
+                WithdrawalEffect::Erase,
+                all.quoting_trees,
+            )?;
+            let left =
+                self.leftovers(&session.workspace, &traces, &all.derived, &erased.derived)?;
             Ok((erased, left))
         };
         let notes_dir = session.workspace.notes_dir();

@@ -134,9 +134,11 @@ impl Store {
 
     /// The runs whose log is in a file or may yet get one, each with its tree.
     pub fn runs_with_long_logs(&self) -> Result<Vec<(RunId, RunId)>> {
-        let sql = "SELECT run_id, cid FROM runs WHERE seq IN (SELECT seq FROM run_logs WHERE content IS NULL)
-                   UNION SELECT run_id, cid FROM runs WHERE completed_at IS NULL
-                   UNION SELECT run_id, cid FROM runs WHERE run_id IN (SELECT value FROM json_each(?))";
+        // `status <> 'completed'` lets SQLite use the partial index.
+        let sql = "SELECT run_id, cid FROM runs WHERE seq IN (
+                       SELECT seq FROM run_logs WHERE content IS NULL
+                       UNION ALL SELECT seq FROM runs WHERE status <> 'completed' AND completed_at IS NULL
+                       UNION ALL SELECT seq FROM runs WHERE run_id IN (SELECT value FROM json_each(?)))";
         self.all(sql, [json!(self.runs_with_log_files())], |row| {
             row.try_into()
         })

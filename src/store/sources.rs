@@ -92,9 +92,12 @@ impl Store {
 
     /// The later trees in which an agent went on with a conversation of one of these.
     pub fn trees_that_remember(&self, trees: &HashSet<RunId>) -> Result<Vec<RunId>> {
-        let sql = "SELECT DISTINCT cid FROM runs JOIN (
+        // Roots and calls are looked up apart, as no index has the `cid` of both.
+        let sql = "WITH trees AS (SELECT value FROM json_each(?))
+                   SELECT DISTINCT cid FROM runs JOIN (
                        SELECT session_id, min(seq) AS first FROM runs
-                       WHERE session_id IS NOT NULL AND cid IN (SELECT value FROM json_each(?)) GROUP BY session_id
+                       WHERE session_id IS NOT NULL AND (run_id IN trees OR (cid IN trees AND parent_run_id IS NOT NULL))
+                       GROUP BY session_id
                    ) USING (session_id) WHERE seq > first";
         self.all(sql, [json!(trees)], |row| row.get(0))
     }
