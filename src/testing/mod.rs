@@ -144,7 +144,7 @@ pub fn load(fixture: &Fixture, are_built_in: bool) -> TestFiles {
     let mut files = if are_built_in {
         TestFiles::built_in(&known)
     } else {
-        fixture.definitions.tests()
+        fixture.definitions.tests(&|_| true)
     };
     files.check_names(&known);
     files

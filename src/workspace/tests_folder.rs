@@ -31,13 +31,21 @@ pub struct KnownNames<'a> {
 }
 
 impl TestFiles {
-    pub(super) fn add(&mut self, root: &Path, context: &ReadingContext) {
+    pub(super) fn add(
+        &mut self,
+        root: &Path,
+        context: &ReadingContext,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) {
         let folder = root.join(
             context
                 .inclusion()
                 .map_or("", |inclusion| &inclusion.folder),
         );
         for file in scan(root, &folder.join(FOLDER)) {
+            if !is_wanted(&file.name) {
+                continue;
+            }
             match file
                 .text()
                 .map(|text| read_tests(&file.name, &text, context))

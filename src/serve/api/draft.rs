@@ -75,14 +75,15 @@ impl FileDraft {
         })
     }
 
+    /// Tests play no part, as their problems are only warnings about other files.
     pub fn review(&self, mut files: Files, surroundings: &Surroundings) -> Result<Review> {
         let before = files
-            .check(surroundings, Journal::schema, |_| true)?
+            .check_definitions(surroundings, Journal::schema, &|_| true)?
             .problems;
         files.replace_file_text(self.kind, &self.file, &self.text);
         let lines = self.own_lines();
         let after = files
-            .check(surroundings, Journal::schema, |_| true)?
+            .check_definitions(surroundings, Journal::schema, &|_| true)?
             .problems;
 
         let (own, mut caused): (Vec<_>, Vec<_>) = after

@@ -176,20 +176,20 @@ impl Files {
         }
     }
 
-    /// Reads the tests of the workspace and of its included folders.
-    pub fn tests(&self) -> TestFiles {
+    /// Reads the test files that `is_wanted` picks, in the workspace and in its included folders.
+    pub fn tests(&self, is_wanted: &dyn Fn(&str) -> bool) -> TestFiles {
         let mut tests = TestFiles::default();
         let members = self.included.layout.folders.iter().cloned().map(Some);
         for member in std::iter::once(None).chain(members) {
             let tools = Arc::clone(&self.included_tools);
-            tests.add(&self.root, &ReadingContext { member, tools });
+            tests.add(&self.root, &ReadingContext { member, tools }, is_wanted);
         }
         tests
     }
 
     /// The problems of the tests. They are warnings, since a broken test keeps no tool from running.
-    fn test_problems(&self) -> Vec<Problem> {
-        let mut tests = self.tests();
+    fn test_problems(&self, is_wanted: &dyn Fn(&str) -> bool) -> Vec<Problem> {
+        let mut tests = self.tests(is_wanted);
         if !tests.readings.is_empty() {
             tests.check_names(&self.known());
         }
@@ -269,6 +269,20 @@ impl Files {
         empty_journal: fn(Clock) -> Result<Guarded>,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<ValidationReport> {
+        let mut report = self.check_definitions(surroundings, empty_journal, &is_wanted)?;
+        report.problems.extend(self.test_problems(&is_wanted));
+        report.problems.sort();
+        report.problems.dedup();
+        Ok(report)
+    }
+
+    /// Like `check`, but reads no tests. A recorded one can be larger than all the definitions together.
+    pub fn check_definitions(
+        &self,
+        surroundings: &Surroundings,
+        empty_journal: fn(Clock) -> Result<Guarded>,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<ValidationReport> {
         let readings = self.in_force();
         let wanted: Vec<&DefinitionReading> = readings
             .iter()
@@ -295,7 +309,6 @@ impl Files {
             problems.extend(filters::check(&readings));
             problems.extend(links::check(&readings, &self.settings));
             problems.extend(variables::check(&wanted, &self.settings));
-            problems.extend(self.test_problems());
             problems.extend(match parsing {
                 Ok(thread) => join_thread(thread),
                 Err(_) => scripts::check(&wanted, surroundings),
