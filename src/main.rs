@@ -7,6 +7,7 @@ mod doctor;
 mod domain;
 mod error;
 mod events;
+mod heap;
 mod http_client;
 mod journal;
 mod limits;

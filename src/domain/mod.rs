@@ -18,7 +18,6 @@ pub mod exclusion;
 mod flow;
 mod freshness;
 pub mod glob;
-mod heap;
 mod inclusion;
 mod inline_tool;
 pub mod input;

@@ -8,8 +8,8 @@ use super::scanner::FileScanner;
 use super::{ledger, tick};
 use crate::domain::{Kind, Name, Problem, Span, SyncChange};
 use crate::error::Result;
+use crate::heap::return_free_memory;
 use crate::pipeline;
-use crate::process::return_free_memory;
 use crate::queue::{Duty, Notice, Observer, Producer, Shutdown, Worker};
 use crate::workspace::Session;
 

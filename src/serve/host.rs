@@ -17,7 +17,7 @@ use crate::stop::Stop;
 use crate::store::Store;
 use crate::surroundings::Surroundings;
 use crate::workspace::{FileIdentity, Session};
-use crate::{limits, pipeline, process, runtime};
+use crate::{heap, limits, pipeline, process, runtime};
 
 /// Requests that read at once, each on a connection of its own.
 const READERS: usize = 4;
@@ -110,7 +110,7 @@ impl WorkspaceHost {
                 last_forgotten = Instant::now();
                 let _ = self.act(|session| session.store.expire_tallies()).await;
             }
-            process::return_free_memory();
+            heap::return_free_memory();
             tokio::time::sleep(UPKEEP_INTERVAL).await;
 
             let read_version = |session: &Session| {

@@ -10,16 +10,20 @@ use std::sync::OnceLock;
 
 use rusqlite::ffi;
 
-use crate::limits;
 use crate::stop::Stop;
+use crate::{heap, limits};
 
 /// From this size on, an allocation checks the `Stop`. Filling such a block takes far longer than
 /// the check.
 const LARGE_BLOCK_BYTES: isize = 1024 * 1024;
+/// How many bytes of large blocks a statement may free before they are returned to the system.
+const FREED_BYTES: isize = 32 * 1024 * 1024;
 
 thread_local! {
     /// The bytes that the user's statement may still take. It is `None` for our own statements.
     static ROOM: Cell<Option<isize>> = const { Cell::new(None) };
+        /// The bytes of the large blocks that users' statements have freed since memory was last returned.
+    static FREED: Cell<isize> = const { Cell::new(0) };
     static STOP: RefCell<Option<Stop>> = const { RefCell::new(None) };
 }
 
@@ -97,6 +101,19 @@ fn may_grow(bytes: isize) -> bool {
     true
 }
 
+/// Counts a block that has been freed. An allocator keeps such blocks for a while, so a statement whose texts keep
+/// growing would otherwise take twice its limit.
+fn count_freed(bytes: isize) {
+    if bytes < LARGE_BLOCK_BYTES || ROOM.get().is_none() {
+        return;
+    }
+    FREED.set(FREED.get() + bytes);
+    if FREED.get() >= FREED_BYTES {
+        FREED.set(0);
+        heap::return_free_memory();
+    }
+}
+
 fn default() -> &'static Allocator {
     DEFAULT.get().expect("it is set before SQLite can call us")
 }
@@ -112,17 +129,24 @@ unsafe extern "C" fn allocate(bytes: c_int) -> *mut c_void {
 unsafe extern "C" fn resize(block: *mut c_void, bytes: c_int) -> *mut c_void {
     // SAFETY: SQLite passes a live block, which the default allocator made.
     unsafe {
-        if !may_grow((bytes - (default().size_of)(block)) as isize) {
+        let old_bytes = (default().size_of)(block) as isize;
+        if !may_grow(bytes as isize - old_bytes) {
             return null_mut();
         }
-        (default().resize)(block, bytes)
+        let resized = (default().resize)(block, bytes);
+        if resized != block {
+            count_freed(old_bytes);
+        }
+        resized
     }
 }
 
 unsafe extern "C" fn free(block: *mut c_void) {
     // SAFETY: SQLite passes a live block, which the default allocator made.
     unsafe {
-        may_grow(-(default().size_of)(block) as isize);
+        let bytes = (default().size_of)(block) as isize;
+        may_grow(-bytes);
         (default().free)(block);
+        count_freed(bytes);
     }
 }

@@ -312,6 +312,17 @@ fn a_query_has_a_limit_of_memory() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_query_that_is_refused_has_taken_little_more_than_its_limit() {
+    let scratch = Scratch::new();
+    let peak = "awk '/^VmHWM/ { print $2 }' /proc/$PPID/status > peak";
+    let tool = json!({"query": query_that_holds(30), "finally": [{"script": peak}]});
+    capped(define(&scratch, tool), "run t").fails(1, "the limit of 384 MiB");
+    let kilobytes: u64 = scratch.read("peak").trim().parse().unwrap();
+    assert!(kilobytes < 512 * 1024, "the peak was {kilobytes} kB");
+}
+
+#[test]
 fn a_greedy_query_takes_nothing_from_a_servers_other_work() {
     let scratch = Scratch::new();
     let add = "INSERT INTO notes (content) VALUES ('kept')";

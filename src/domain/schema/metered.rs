@@ -13,7 +13,7 @@ use jsonschema::{JsonType, ValidationError, Validator};
 use serde_json::Value;
 
 use crate::domain::Object;
-use crate::domain::heap::HeapMark;
+use crate::heap::HeapMark;
 use crate::limits;
 
 #[derive(Clone, Copy)]

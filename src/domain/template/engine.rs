@@ -6,9 +6,9 @@ use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior};
 
 use super::{guard, source, time};
-use crate::domain::heap::HeapMark;
 use crate::domain::markdown;
 use crate::error::{Error, Result};
+use crate::heap::HeapMark;
 use crate::limits;
 
 pub static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);

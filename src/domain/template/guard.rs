@@ -8,7 +8,7 @@ use minijinja::{Environment, Error, ErrorKind, State, Value};
 
 use super::size::{self, ValueSize};
 use super::{forecast, source};
-use crate::domain::heap::HeapMark;
+use crate::heap::HeapMark;
 use crate::limits;
 
 // The names of the checks that run as minijinja tests, each of which looks at one value.

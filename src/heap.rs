@@ -1,4 +1,4 @@
-//! How much memory a piece of work has taken, for the libraries that have no limit of their own.
+//! The allocator. It counts what a piece of work takes, for the libraries that have no limit of their own.
 
 #[cfg(not(target_env = "musl"))]
 use std::alloc::System as Heap;
@@ -61,4 +61,16 @@ unsafe impl GlobalAlloc for Counting {
         count(0, layout.size());
         unsafe { Heap.dealloc(block, layout) }
     }
+}
+
+/// Returns free memory to the system. Without this, a long-lived process would keep as much as its largest listing or
+/// run ever needed.
+pub fn return_free_memory() {
+    // SAFETY: it takes no pointer, and releases only pages that are free.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+    #[cfg(target_env = "musl")]
+    mimalloc::collect(true);
 }
