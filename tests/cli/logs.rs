@@ -45,6 +45,11 @@ fn a_long_log_is_whole_and_can_be_searched_from_either_end() {
     scratch
         .run(&["runs", "logs", "new"])
         .fails(2, "new has no runs");
+    let shown = scratch.json(&["runs", "show", "t"]);
+    assert_eq!(
+        shown["run_id"],
+        scratch.json(&["history", "t"])[0]["run_id"]
+    );
 }
 
 #[test]

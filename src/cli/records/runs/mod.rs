@@ -16,7 +16,11 @@ use crate::workspace::Session;
 #[derive(clap::Subcommand)]
 pub enum RunsCommand {
     /// Show a run with its input, calls and output
-    Show(RunIdArg),
+    Show {
+        /// The run's id or enough of its start, or a tool's name for its latest run
+        #[arg(value_name = "ID")]
+        run_id: String,
+    },
     /// Print what a run's commands wrote
     Logs(logs::LogsArgs),
     /// Show what changed between a run and its tool's last success, or another run
@@ -57,14 +61,16 @@ impl RunsCommand {
     pub fn only_reads(&self) -> bool {
         matches!(
             self,
-            Self::Show(_) | Self::Logs(_) | Self::Diff(_) | Self::Wait(_)
+            Self::Show { .. } | Self::Logs(_) | Self::Diff(_) | Self::Wait(_)
         )
     }
 
     pub fn execute(self, context: &CliContext) -> Result<CliExit> {
         let session = context.session()?;
         match self {
-            Self::Show(id) => show::execute(context, session, id.find(session)?),
+            Self::Show { run_id } => {
+                show::execute(context, session, session.store.find_run_or_latest(&run_id)?)
+            }
             Self::Logs(args) => args.execute(context, session),
             Self::Diff(args) => args.execute(context, session),
             Self::Wait(args) => args.execute(context, session),
