@@ -165,7 +165,7 @@ fn locate(settings: &Settings, name: &str) -> Result<Model> {
     })
 }
 
-fn none_chosen() -> Error {
+pub fn none_chosen() -> Error {
     Error::failed("no model has been chosen").hint(HOW_TO_CHOOSE)
 }
 

@@ -16,7 +16,7 @@ mod thoughts;
 mod transport;
 mod wire;
 
-pub use choice::{HOW_TO_CHOOSE, Model, choose, key_variables, resolve};
+pub use choice::{HOW_TO_CHOOSE, Model, choose, key_variables, none_chosen, resolve};
 pub use client::{Client, first_body};
 pub use embeddings::Encoder;
 pub use explain::check_finish;

@@ -12,6 +12,7 @@ use crate::cli::ui::{message, out, prompt};
 use crate::cli::{CliContext, CliExit, exit};
 use crate::domain::{Action, Name, Object, Status, Tool, ValueKind};
 use crate::error::{Error, Result};
+use crate::llm;
 use crate::mask::Mask;
 use crate::pipeline::{self, Grants, Origin, Request, Turn};
 use crate::workspace::WhenBroken;
@@ -85,6 +86,10 @@ impl TalkArgs {
             self.options.merge(trailing.options);
         }
         let model = resolve_model(&session.workspace, self.options.model.as_deref())?;
+        if model.is_none() && session.workspace.settings.model.is_none() && tool.fallback.is_none()
+        {
+            return Err(llm::none_chosen());
+        }
         let grants = Grants {
             yes: false,
             allow: self.options.allow,

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::workspace;
-use crate::support::column;
 use crate::support::fake_model::{Api, Say};
+use crate::support::{Scratch, column};
 
 const END_OF_INPUT: &str = "\x04";
 
@@ -99,6 +99,16 @@ fn it_needs_an_agent_and_a_terminal() {
         .run(&["talk", "touch"])
         .fails(2, "touch is not an agent");
     scratch.run(&["talk", "ask"]).fails(2, "needs a terminal");
+}
+
+#[test]
+fn no_conversation_begins_without_a_model() {
+    let scratch = Scratch::new();
+    scratch.tool("ask", "system_prompt: Be brief.");
+    scratch
+        .in_terminal(&["talk", "ask"])
+        .expect("no model has been chosen")
+        .exits(1);
 }
 
 #[test]
