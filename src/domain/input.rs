@@ -269,10 +269,16 @@ fn violations(tool: &Tool, input: &Object) -> Result<Vec<schema::Violation>> {
         .map_err(|fault| Error::broken(format!("input_schema: {}", fault.message)))
 }
 
-/// `key=value` pairs on one line.
+/// `key=value` pairs on one line. An empty list of forwarded words is left out, since most runs of a task have one.
 pub fn in_brief(input: &Object, width: usize) -> String {
-    let pair = |(key, value)| format!("{key}={}", text::shorten(&plain_text(value), 40));
-    text::shorten(&input.iter().map(pair).collect::<Vec<_>>().join(" "), width)
+    let mut pairs = Vec::new();
+    for (key, value) in input {
+        if key == Tool::FORWARDED_ARGS && value.as_array().is_some_and(Vec::is_empty) {
+            continue;
+        }
+        pairs.push(format!("{key}={}", text::shorten(&plain_text(value), 40)));
+    }
+    text::shorten(&pairs.join(" "), width)
 }
 
 pub fn check_size(given: &Object) -> Result<()> {
@@ -314,5 +320,20 @@ fn is_deeper_than(value: &Value, levels: usize) -> bool {
                     .any(|entry| is_deeper_than(entry, levels - 1))
         }
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_brief_leaves_out_only_an_empty_list_of_forwarded_words() {
+        let brief = |input: Value| in_brief(input.as_object().unwrap(), 80);
+        assert_eq!(brief(json!({"args": []})), "");
+        assert_eq!(brief(json!({"args": ["a"]})), r#"args=["a"]"#);
+        assert_eq!(brief(json!({"tags": [], "args": ""})), "tags=[] args=");
     }
 }

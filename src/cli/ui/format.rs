@@ -75,13 +75,11 @@ pub fn status_mark(status: Status) -> char {
 
 /// A call's tool and input, styled for standard error.
 pub fn call_title(run: &Run) -> String {
-    if run.scope.is_empty() {
+    let input = input(&run.scope, 48);
+    if input.is_empty() {
         return run.tool_name.to_string();
     }
-    let input = Style::new()
-        .dim()
-        .for_stderr()
-        .apply_to(safe(&input(&run.scope, 48)));
+    let input = Style::new().dim().for_stderr().apply_to(safe(&input));
     format!("{} {input}", run.tool_name)
 }
 
@@ -110,9 +108,10 @@ pub fn call_tree(run: &Run) -> String {
         } else {
             run.duration_seconds.map(duration).unwrap_or_default()
         };
+        let short_input = input(&run.scope, 40);
         let detail = match run.error() {
-            Some(error) if run.parent_run_id.is_some() && !run.scope.is_empty() => {
-                format!("{}: {}", input(&run.scope, 40), text::shorten(error, 100))
+            Some(error) if run.parent_run_id.is_some() && !short_input.is_empty() => {
+                format!("{short_input}: {}", text::shorten(error, 100))
             }
             Some(error) => text::shorten(error, 100),
             None => input(&run.scope, 60),
