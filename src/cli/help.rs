@@ -63,8 +63,12 @@ pub fn with_help_for(line: &[OsString], top: clap::Command) -> clap::Command {
     top.help_template(template)
 }
 
-/// clap has one template for `-h` and `--help`, and acts on whichever of them comes first.
+/// clap has one template for `-h` and `--help`, and acts on whichever of them comes first. A line with no words gets the
+/// short help too.
 fn asks_for_short_help(line: &[OsString]) -> bool {
+    if line.len() <= 1 {
+        return true;
+    }
     line.iter()
         .skip(1)
         .take_while(|word| *word != "--help")

@@ -129,9 +129,9 @@ enum Command {
     Reset(target::DefinitionArgs),
     /// Print the JSON Schema of a kind of file, for editors
     Schema(schema::SchemaArgs),
-    /// Apply the files to the graph, update unchanged built-ins, and show the difference
+    /// Read the definition files, update unedited built-ins, and show what has changed
     Sync(sync::SyncArgs),
-    /// Write the whole graph as JSON or YAML
+    /// Write the tools, the triggers and their links as JSON or YAML
     Export(export::ExportArgs),
     /// Show what is running, failing, overdue and next, and whether a scheduler is alive
     Status(status::StatusArgs),

@@ -45,7 +45,6 @@ fn the_help_has_every_command_once_under_a_heading() {
     assert_eq!(names, ["approvals", "approve", "deny"]);
     assert!(!help.contains("Commands:"), "{help}");
     assert_eq!(scratch.run(&["help"]).success().stdout, help);
-    assert_eq!(scratch.run(&[]).exits(2).stderr, help);
 }
 
 #[test]
@@ -71,6 +70,7 @@ fn the_short_help_has_the_everyday_commands_and_points_to_the_rest() {
         "{short}"
     );
 
+    assert_eq!(scratch.run(&[]).exits(2).stderr, short);
     assert_eq!(scratch.run(&["-C", ".", "-h"]).success().stdout, short);
     assert_eq!(scratch.run(&["-h", "--help"]).success().stdout, short);
     scratch
