@@ -86,7 +86,7 @@ fn a_listing_neither_holds_the_history_in_memory_nor_the_database_while_its_read
         "export --runs",
         "export --runs --format yaml",
     ] {
-        let mut process = scratch.start(&listing.split(' ').collect::<Vec<_>>());
+        let mut process = scratch.start_unread(&listing.split(' ').collect::<Vec<_>>());
         let mut reader = process.child().stdout.take().unwrap();
         reader.read_exact(&mut [0; 10]).unwrap();
         let status = std::fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap();

@@ -140,7 +140,7 @@ fn logs_follow_a_run_until_it_ends() {
     );
     let running = scratch.start(&["run", "t"]);
     let run = scratch.wait_for_run("t", "running");
-    let mut follower = scratch.start(&["runs", "logs", "--follow", id_of(&run)]);
+    let mut follower = scratch.start_unread(&["runs", "logs", "--follow", id_of(&run)]);
     let mut lines = std::io::BufReader::new(follower.child().stdout.take().unwrap())
         .lines()
         .map(Result::unwrap);

@@ -238,7 +238,7 @@ fn a_gigabyte_passes_through_in_flat_memory() {
         "flood",
         &format!("script: {peak}; head -c {GIGABYTE} /dev/zero; {peak}"),
     );
-    let mut running = scratch.start(&["run", "flood"]);
+    let mut running = scratch.start_unread(&["run", "flood"]);
     let mut stdout = running.child().stdout.take().unwrap().take(u64::MAX);
     assert_eq!(
         std::io::copy(&mut stdout, &mut std::io::sink()).unwrap(),

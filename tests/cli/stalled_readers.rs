@@ -1,4 +1,4 @@
-//! Whoever reads our output may stop reading. `Scratch::start` gives pipes that nobody reads until `wait`.
+//! Whoever reads our output may stop reading. `Scratch::start_unread` gives pipes that nobody reads until `wait`.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::fd::AsFd;
@@ -92,7 +92,7 @@ fn a_command_waits_for_a_slow_reader_who_gets_every_byte() {
             "count",
             "script: touch began; seq -f %.0f 2000000; touch ended",
         )
-        .start(&["run", "count"]);
+        .start_unread(&["run", "count"]);
     await_file(&scratch, "began");
     std::thread::sleep(std::time::Duration::from_secs(2));
     assert!(!scratch.exists("ended"));
@@ -107,7 +107,7 @@ fn events_wait_for_their_reader_while_the_steps_go_on() {
         "all",
         "steps: [{tool: item, for_each: '{{ range(40) | list }}', with: {text: \"{{ 'x' * 50000 }}\"}}]",
     );
-    let running = scratch.start(&["run", "all", "--events"]);
+    let running = scratch.start_unread(&["run", "all", "--events"]);
     scratch.wait_for_run("all", "completed");
     let events = running.wait().success().json_lines();
     let completed = events.iter().filter(|event| event["status"] == "completed");
@@ -119,7 +119,7 @@ fn output_that_term_cut_short_is_no_success() {
     let scratch = Scratch::new();
     let mut running = scratch
         .tool("count", "script: seq 100000")
-        .start(&["run", "count"]);
+        .start_unread(&["run", "count"]);
     scratch.wait_for_run("count", "completed");
     assert_eq!(terminate(&mut running), Some(130));
 }

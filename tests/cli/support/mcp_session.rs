@@ -46,12 +46,13 @@ impl McpSession {
     }
 
     fn spawn(scratch: &Scratch, flags: &[&str], meta: Value) -> Self {
-        let mut server = Running::start(
+        let mut server = Running::start_unread(
             scratch
                 .command(&[&["mcp", "serve"], flags].concat())
                 .stdin(Stdio::piped()),
         );
         let stdout = server.child().stdout.take().unwrap();
+        server.drain();
         let (sender, messages) = channel();
         std::thread::spawn(move || {
             BufReader::new(stdout)

@@ -13,10 +13,11 @@ pub mod served;
 pub mod system;
 pub mod web;
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -193,6 +194,11 @@ impl Scratch {
         Running::start(&mut self.command(arguments))
     }
 
+    /// Like `start`, for a test that reads the output itself, or needs a reader that has stalled.
+    pub fn start_unread(&self, arguments: &[&str]) -> Running {
+        Running::start_unread(&mut self.command(arguments))
+    }
+
     /// Every run, calls included, newest first.
     pub fn runs(&self) -> Vec<Value> {
         self.json(&["history", "--all", "--limit", "0"])
@@ -218,29 +224,58 @@ impl Scratch {
     }
 }
 
-pub struct Running(Option<Child>);
+pub struct Running {
+    child: Option<Child>,
+    stdout: Option<JoinHandle<Vec<u8>>>,
+    stderr: Option<JoinHandle<Vec<u8>>>,
+}
+
+fn read_in_background(mut pipe: impl Read + Send + 'static) -> JoinHandle<Vec<u8>> {
+    std::thread::spawn(move || {
+        let mut bytes = Vec::new();
+        pipe.read_to_end(&mut bytes).unwrap();
+        bytes
+    })
+}
 
 impl Running {
+    /// Starts a process and reads its output as it comes, so that it never waits for room in a pipe.
     pub fn start(command: &mut Command) -> Self {
-        Self(Some(
-            command
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped())
-                .spawn()
-                .unwrap(),
-        ))
+        let mut running = Self::start_unread(command);
+        running.drain();
+        running
+    }
+
+    /// Starts a process whose output goes to pipes that nobody reads until `drain` or `wait`.
+    pub fn start_unread(command: &mut Command) -> Self {
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self::of(command.spawn().unwrap())
     }
 
     pub fn of(child: Child) -> Self {
-        Self(Some(child))
+        Self {
+            child: Some(child),
+            stdout: None,
+            stderr: None,
+        }
+    }
+
+    /// Starts to read each pipe that the test has not taken.
+    pub fn drain(&mut self) {
+        if let Some(pipe) = self.child().stdout.take() {
+            self.stdout = Some(read_in_background(pipe));
+        }
+        if let Some(pipe) = self.child().stderr.take() {
+            self.stderr = Some(read_in_background(pipe));
+        }
     }
 
     pub fn child(&mut self) -> &mut Child {
-        self.0.as_mut().unwrap()
+        self.child.as_mut().unwrap()
     }
 
     pub fn pid(&self) -> i32 {
-        self.0.as_ref().unwrap().id().cast_signed()
+        self.child.as_ref().unwrap().id().cast_signed()
     }
 
     pub fn signal(&self, signal: nix::sys::signal::Signal) {
@@ -248,16 +283,23 @@ impl Running {
     }
 
     pub fn wait(mut self) -> Output {
-        Output::new(
-            "a background command".into(),
-            self.0.take().unwrap().wait_with_output().unwrap(),
-        )
+        self.drain();
+        let bytes_of = |reader: Option<JoinHandle<Vec<u8>>>| match reader {
+            Some(reader) => reader.join().unwrap(),
+            None => Vec::new(),
+        };
+        let output = std::process::Output {
+            status: self.child.take().unwrap().wait().unwrap(),
+            stdout: bytes_of(self.stdout.take()),
+            stderr: bytes_of(self.stderr.take()),
+        };
+        Output::new("a background command".into(), output)
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if let Some(mut child) = self.0.take() {
+        if let Some(mut child) = self.child.take() {
             let _ = child.kill();
             let _ = child.wait();
         }

@@ -34,7 +34,7 @@ impl Served {
 
     /// `command` must end in `tools --json serve`.
     pub fn start_by(command: &mut std::process::Command) -> Self {
-        let mut server = Running::start(command);
+        let mut server = Running::start_unread(command);
         let stdout = server.child().stdout.as_mut().unwrap();
         let Some(Ok(announced)) = serde_json::Deserializer::from_reader(stdout)
             .into_iter::<Value>()
@@ -42,6 +42,7 @@ impl Served {
         else {
             panic!("{:#?}", server.wait());
         };
+        server.drain();
         let address = announced["url"]
             .as_str()
             .unwrap_or_else(|| panic!("{announced}"))
