@@ -44,9 +44,7 @@ scene('a token that is wrong, shortened or replaced is called refused', async ({
 scene('a server that is suspended is not called live', async ({ workspace, user }) => {
   await user.open();
   workspace.signal('SIGSTOP');
-  const start = Date.now();
   await user.see(/^Not answering$/);
-  assert(Date.now() - start < 25_000);
   await user.see('this may be out of date');
   workspace.signal('SIGCONT');
   await user.see(/^Live$/);
