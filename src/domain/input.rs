@@ -328,6 +328,52 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::error::Code;
+
+    impl Tool {
+        /// A tool that does nothing, and has these properties in its input schema.
+        pub fn taking(properties: Value) -> Self {
+            let definition = json!({
+                "name": "t", "display_name": "t", "description": "", "tags": [], "enabled": true, "mode": "steps",
+                "steps": [], "scope_keys": [], "risk": "pure", "trust_level": "direct",
+                "sandbox": {"read": [], "write": [], "network": false}, "secrets": [], "requires": [], "context": [],
+                "input_schema": {"type": "object", "properties": properties},
+            });
+            serde_json::from_value(definition).unwrap()
+        }
+    }
+
+    #[test]
+    fn a_bad_value_is_refused_with_its_parameters_name() {
+        let tool = Tool::taking(json!({
+            "date": {"type": "string", "format": "date"},
+            "count": {"type": "integer", "maximum": 9},
+            "colour": {"enum": ["red", "green"]},
+            "mail": {"type": "string", "format": "email"},
+        }));
+        let today = NaiveDate::from_ymd_opt(2026, 3, 25).unwrap();
+        for (name, value, words) in [
+            (
+                "date",
+                json!("2026-02-31"),
+                "`date`: `2026-02-31` is not a day",
+            ),
+            ("date", json!(""), "`date`: the date is empty"),
+            ("date", json!("03/04/2026"), "ambiguous"),
+            (
+                "count",
+                json!(10),
+                "`count`: 10 is greater than the maximum of 9",
+            ),
+            ("colour", json!("blue"), "`colour`"),
+            ("mail", json!("nobody"), "`mail`"),
+        ] {
+            let given = Object::from_iter([(name.to_owned(), value)]);
+            let error = resolve(&tool, given, today).unwrap_err();
+            assert_eq!(error.code, Code::InvalidInput, "{error}");
+            assert!(error.message.contains(words), "{words}: {error}");
+        }
+    }
 
     #[test]
     fn a_brief_leaves_out_only_an_empty_list_of_forwarded_words() {

@@ -285,6 +285,24 @@ mod tests {
     }
 
     #[test]
+    fn known_providers_have_an_api_and_a_key() {
+        for (name, api, key) in [
+            ("anthropic", Api::Anthropic, Some("ANTHROPIC_API_KEY")),
+            ("openai", Api::Responses, Some("OPENAI_API_KEY")),
+            ("ollama", Api::Ollama, None),
+            ("gemini", Api::OpenAi, Some("GEMINI_API_KEY")),
+            ("openrouter", Api::OpenAi, Some("OPENROUTER_API_KEY")),
+            ("mistral", Api::OpenAi, Some("MISTRAL_API_KEY")),
+            ("deepseek", Api::OpenAi, Some("DEEPSEEK_API_KEY")),
+            ("groq", Api::OpenAi, Some("GROQ_API_KEY")),
+        ] {
+            let model = resolve(&Settings::default(), name).unwrap();
+            assert_eq!(model.api, api, "{name}");
+            assert_eq!(model.key_variable.as_deref(), key, "{name}");
+        }
+    }
+
+    #[test]
     fn only_a_model_that_runs_here_is_free() {
         let mut settings = settings(None, &[]);
         settings

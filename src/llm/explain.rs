@@ -296,3 +296,103 @@ fn excerpt(text: &str) -> String {
         words.join(" ")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::ModelFailureKind::{ContextFull, Declined, Other};
+    use super::*;
+    use crate::domain::Object;
+
+    #[test]
+    fn each_refusal_says_what_to_do_and_whether_it_lasts() {
+        let model = Model {
+            provider: "fake".into(),
+            id: "tiny".into(),
+            api: Api::OpenAi,
+            base_url: "http://127.0.0.1:1/v1".parse().unwrap(),
+            key_variable: None,
+            key_is_optional: false,
+            options: Object::new(),
+            price: None,
+        };
+        let is_full = "context of fake/tiny is full";
+        for (status, body, cause, message, hint) in [
+            (
+                404,
+                "model 'tiny' not found",
+                Other,
+                "has no model `tiny`",
+                "tools model use fake/ID",
+            ),
+            (
+                404,
+                "404 page not found",
+                Other,
+                "no model API at",
+                "base_url",
+            ),
+            (
+                401,
+                "no key",
+                Other,
+                "wants a key",
+                "providers.fake.api_key_env",
+            ),
+            (
+                400,
+                "prompt is too long: 9 tokens > 8 maximum",
+                ContextFull,
+                is_full,
+                "larger context",
+            ),
+            (
+                400,
+                "This model's maximum context length is 8",
+                ContextFull,
+                is_full,
+                "larger context",
+            ),
+            (
+                429,
+                r#"{"error": {"code": "insufficient_quota"}}"#,
+                Declined,
+                "out of credit",
+                "billing",
+            ),
+            (
+                400,
+                "Your credit balance is too low",
+                Declined,
+                "out of credit",
+                "billing",
+            ),
+            (
+                429,
+                "Your prepayment credits are depleted.",
+                Declined,
+                "out of credit",
+                "billing",
+            ),
+            (
+                400,
+                r#"{"error": {"code": "blocked_api_access"}}"#,
+                Declined,
+                "at its spending limit",
+                "billing",
+            ),
+            (
+                400,
+                r#"[{"error": {"code": "content_filter", "message": "No."}}]"#,
+                Declined,
+                "refused to answer (HTTP 400: No.)",
+                "tools transcript",
+            ),
+        ] {
+            let status = StatusCode::from_u16(status).unwrap();
+            let failure = explain_response(&model, model.api, status, body, &HeaderMap::new());
+            assert_eq!(failure.cause, cause, "{body}");
+            assert!(failure.error.message.contains(message), "{failure:?}");
+            assert!(failure.error.hint.unwrap().contains(hint), "{body}");
+        }
+    }
+}

@@ -41,31 +41,15 @@ fn scope(scratch: &Scratch, line: &str) -> Value {
 #[test]
 fn words_fill_the_positional_parameters_and_a_last_list_takes_the_rest() {
     let scratch = workspace();
-    for (line, expected) in [
-        ("deploy prod", json!({"target": "prod", "count": 1})),
-        (
-            "deploy --target prod",
-            json!({"target": "prod", "count": 1}),
-        ),
-        (
-            "deploy prod --loud 1 a=b",
-            json!({"target": "prod", "count": 1, "rest": ["a=b"], "loud": true}),
-        ),
-        (
-            "deploy prod -2 [1] 7 -",
-            json!({"target": "prod", "count": -2, "rest": ["[1]", "7", "-"]}),
-        ),
-        (
-            "deploy prod -- 5 --loud -C .. -- --help",
-            json!({"target": "prod", "count": 1, "rest": ["5", "--loud", "-C", "..", "--", "--help"]}),
-        ),
-        (
-            "deploy --input {target:\tprod} -- -x",
-            json!({"target": "prod", "count": 1, "rest": ["-x"]}),
-        ),
-    ] {
-        assert_eq!(scope(&scratch, line), expected, "{line}");
-    }
+    // The words after `--` pass clap and the search for global flags on their way to the parser.
+    assert_eq!(
+        scope(&scratch, "deploy prod -- 5 --loud -C .. -- --help"),
+        json!({"target": "prod", "count": 1, "rest": ["5", "--loud", "-C", "..", "--", "--help"]})
+    );
+    assert_eq!(
+        scope(&scratch, "deploy --input {target:\tprod} -- -x"),
+        json!({"target": "prod", "count": 1, "rest": ["-x"]})
+    );
     scratch.tool(
         "one",
         "scope_keys: [word]\npositional: word\nscript: echo \"$ARG_WORD\"",
@@ -77,15 +61,6 @@ fn words_fill_the_positional_parameters_and_a_last_list_takes_the_rest() {
         .run(&["run", "one", "a", "b"])
         .fails(2, "`b` is one argument too many")
         .stderr_has("<word>");
-    scratch
-        .run(&["run", "one", "a", "--word", "b"])
-        .fails(2, "more than once");
-    scratch
-        .run(&["run", "deploy", "prod", "many"])
-        .fails(2, "<count>: `many` is not a whole number");
-    scratch
-        .run(&["run", "deploy", "prod", "-v"])
-        .fails(2, "goes after `--`");
 }
 
 #[test]

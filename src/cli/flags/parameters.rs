@@ -192,3 +192,69 @@ fn unknown_word(tool: &Tool, parameters: &[Parameter], own_flags: &OwnFlags, wor
     };
     Error::usage(message).hint(hint)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::error::Code;
+
+    fn parse_line(positional: &[&str], line: &str) -> Result<Value> {
+        let properties = json!({
+            "target": {"type": "string"}, "count": {"type": "integer"},
+            "rest": {"type": "array"}, "loud": {"type": "boolean"},
+        });
+        let mut tool = Tool::taking(properties);
+        tool.positional = positional.iter().map(|name| name.to_string()).collect();
+        let words: Vec<String> = line.split(' ').map(String::from).collect();
+        let mut parser = TrailingParser::new(&words, OwnFlags::new(|| clap::Command::new("run")));
+        Ok(parse(&tool, &mut parser)?.values.into())
+    }
+
+    #[test]
+    fn words_fill_the_positional_parameters_and_a_last_list_takes_the_rest() {
+        for (line, expected) in [
+            ("prod", json!({"target": "prod"})),
+            ("--target prod", json!({"target": "prod"})),
+            (
+                "prod --loud 1 a=b",
+                json!({"target": "prod", "count": 1, "rest": ["a=b"], "loud": true}),
+            ),
+            (
+                "prod -2 [1] 7 -",
+                json!({"target": "prod", "count": -2, "rest": ["[1]", "7", "-"]}),
+            ),
+            (
+                "prod -- 5 --loud --",
+                json!({"target": "prod", "rest": ["5", "--loud", "--"]}),
+            ),
+        ] {
+            let values = parse_line(&["target", "count", "rest"], line).unwrap();
+            assert_eq!(values, expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_bad_word_is_named() {
+        for (positional, line, words) in [
+            (&[][..], "--cuont 1", "did you mean `--count`?"),
+            (&[], "--count x", "--count: `x` is not a whole number"),
+            (&[], "--count 1 --count 2", "more than once"),
+            (&[], "--count", "--count: it needs a value"),
+            (&[], "stray", "`stray` follows no flag"),
+            (&["target"], "a b", "`b` is one argument too many"),
+            (&["target"], "a --target b", "more than once"),
+            (&["count"], "many", "<count>: `many` is not a whole number"),
+            (&["target"], "prod -v", "goes after `--`"),
+        ] {
+            let error = parse_line(positional, line).unwrap_err();
+            assert!(
+                matches!(error.code, Code::Usage | Code::InvalidInput),
+                "{line}: {error:?}"
+            );
+            let said = format!("{} {}", error.message, error.hint.unwrap_or_default());
+            assert!(said.contains(words), "{line}: {said}");
+        }
+    }
+}

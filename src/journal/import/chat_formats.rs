@@ -323,6 +323,19 @@ mod tests {
     }
 
     #[test]
+    fn a_record_that_is_no_message_names_its_fault() {
+        let ambiguous =
+            json!({"session_id": "s", "role": "user", "content": "x", "created_at": "03/04/2026"});
+        for (record, words) in [
+            (ambiguous, "not a time"),
+            (json!({"name": "something else"}), "`session_id` is missing"),
+        ] {
+            let error = read(record.as_object().unwrap(), Zone::UTC).err().unwrap();
+            assert!(error.message.contains(words), "{error}");
+        }
+    }
+
+    #[test]
     fn only_the_branch_last_shown_is_taken() {
         let message = |id: &str, parent: &str| json!({"uuid": id, "parent_message_uuid": parent, "sender": "human", "text": id});
         let messages = [

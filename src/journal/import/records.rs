@@ -125,3 +125,30 @@ impl<R: Read> Read for LineCounter<'_, R> {
         Ok(length)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_is_named_with_its_place() {
+        let require_id = |record: Object| {
+            if record.contains_key("id") {
+                Ok(())
+            } else {
+                Err(Error::invalid_input("no id"))
+            }
+        };
+        for (text, words) in [
+            ("{\"id\": 1}\n\n{}\n", "line 3: no id"),
+            ("[{\"id\": 1}, {}]", "item 2: no id"),
+            ("[1]", "item 1: it is not a JSON object"),
+            ("[{\"id\": 1}", "cut short"),
+        ] {
+            let error = for_each(text.as_bytes(), require_id).unwrap_err();
+            assert_eq!(error.code, Code::InvalidInput, "{text}");
+            let said = format!("{} {}", error.message, error.hint.unwrap_or_default());
+            assert!(said.contains(words), "{text}: {said}");
+        }
+    }
+}

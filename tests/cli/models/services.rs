@@ -16,23 +16,10 @@ fn stop() -> Value {
 }
 
 #[test]
-fn known_providers_have_an_address_an_api_and_a_key() {
-    let scratch = Scratch::new();
-    for (name, api, key) in [
-        ("openai", "openai-responses", json!("OPENAI_API_KEY")),
-        ("ollama", "ollama", json!(null)),
-        ("gemini", "openai", json!("GEMINI_API_KEY")),
-        ("openrouter", "openai", json!("OPENROUTER_API_KEY")),
-        ("mistral", "openai", json!("MISTRAL_API_KEY")),
-        ("deepseek", "openai", json!("DEEPSEEK_API_KEY")),
-        ("groq", "openai", json!("GROQ_API_KEY")),
-    ] {
-        let chosen = scratch.json(&["model", "use", name]);
-        assert_eq!(
-            (&chosen["api"], &chosen["api_key_env"]),
-            (&json!(api), &key)
-        );
-    }
+fn a_known_provider_has_an_api_and_a_key_unless_the_settings_define_it() {
+    let chosen = Scratch::new().json(&["model", "use", "openai"]);
+    assert_eq!(chosen["api"], "openai-responses");
+    assert_eq!(chosen["api_key_env"], "OPENAI_API_KEY");
     // These settings were written before the provider's name was a known one.
     let (scratch, model) = workspace(Api::OpenAi, [Say::text("Hello.")]);
     scratch

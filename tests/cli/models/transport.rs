@@ -78,31 +78,6 @@ fn each_refusal_says_what_to_do() {
                 "tools model use fake/ID",
             ),
             (
-                Say::error(400, "prompt is too long: 9 tokens > 8 maximum"),
-                "context of fake/tiny is full",
-                "larger context",
-            ),
-            (
-                Say::error(400, "This model's maximum context length is 8"),
-                "context of fake/tiny is full",
-                "larger context",
-            ),
-            (
-                Say::error(401, "no key"),
-                "wants a key",
-                "providers.fake.api_key_env",
-            ),
-            (
-                Say::raw(429, r#"{"error": {"code": "insufficient_quota"}}"#),
-                "out of credit",
-                "billing",
-            ),
-            (
-                Say::raw(404, "404 page not found"),
-                "no model API at",
-                "base_url",
-            ),
-            (
                 Say::raw(307, "").header("location", "/v1/elsewhere"),
                 "no model API at",
                 "base_url",
@@ -227,30 +202,11 @@ fn a_refusal_or_a_billing_error_is_named_and_never_tried_again() {
             "at its spending limit (HTTP 429: No more.)",
         ),
         (
-            Say::error(400, "Your credit balance is too low"),
-            "out of credit",
-        ),
-        (
-            Say::error(429, "Your prepayment credits are depleted."),
-            "out of credit",
-        ),
-        (
-            Say::raw(400, r#"{"error": {"code": "blocked_api_access"}}"#),
-            "at its spending limit",
-        ),
-        (
             Say::raw(
                 200,
                 r#"{"error": {"code": 402, "message": "Insufficient credits"}}"#,
             ),
             "out of credit",
-        ),
-        (
-            Say::raw(
-                400,
-                r#"[{"error": {"code": "content_filter", "message": "No."}}]"#,
-            ),
-            "refused to answer (HTTP 400: No.)",
         ),
     ] {
         model.then([say]);
