@@ -237,15 +237,15 @@ fn a_problem_names_the_definition_whose_source_has_it() {
 fn a_patch_changes_only_the_lines_of_its_fields() {
     let scratch = Scratch::new();
     let served = Served::start(&scratch, &["--allow-edit"]);
-    let text = "# Opening.\nparams:\n    times: 1  # whole\nscript: echo hi\n";
+    let text = "# Opening.\ntags: [a]\nparams:\n    times: 1  # whole\nscript: echo hi\n";
     scratch.write("tools.d/t.yaml", text);
-    let patch = json!({"params": {"times": 2}});
+    let patch = json!({"params": {"times": 2}, "tags": null});
     served
         .send("PATCH /api/tools/t", &[], patch.to_string())
         .is(200);
     assert_eq!(
         scratch.read("tools.d/t.yaml"),
-        text.replace("times: 1", "times: 2")
+        "# Opening.\nparams:\n    times: 2  # whole\nscript: echo hi\n"
     );
 }
 
