@@ -62,11 +62,16 @@ fn as_lines(text: String) -> Result<String> {
                 .hint(SAVE_AS_UTF8),
         );
     }
-    Ok(if text.contains('\r') {
+    Ok(with_lf(text))
+}
+
+/// Makes every line end in `\n`.
+pub fn with_lf(text: String) -> String {
+    if text.contains('\r') {
         text.replace("\r\n", "\n").replace('\r', "\n")
     } else {
         text
-    })
+    }
 }
 
 /// Reads and decodes at most `limit` bytes. The error does not name the source: add that with `within`.
@@ -143,6 +148,10 @@ fn unreadable(cause: std::io::Error) -> Error {
 
 /// Replaces a file in one step, through a symlink and keeping its mode, so a crash leaves the old or the new.
 pub fn write_atomically(path: &Path, text: &str) -> Result<()> {
+    write_bytes_atomically(path, text.as_bytes())
+}
+
+pub fn write_bytes_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().unwrap_or(Path::new("/"));
@@ -153,7 +162,7 @@ pub fn write_atomically(path: &Path, text: &str) -> Result<()> {
         if let Ok(existing) = target.metadata() {
             file.as_file().set_permissions(existing.permissions())?;
         }
-        file.write_all(text.as_bytes())?;
+        file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(&target).map_err(|error| error.error)?;
         Ok(())

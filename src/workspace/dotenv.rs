@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::DOTENV_FILE;
-use super::line_ends::write_keeping_line_ends;
+use super::file_format::write_keeping_format;
 use crate::error::{Error, Result};
 use crate::{limits, text};
 
@@ -84,7 +84,7 @@ pub fn append(path: &Path, variables: &BTreeMap<String, String>) -> Result<()> {
             .replace('\n', "\\n");
         content += &format!("{name}=\"{escaped}\"\n");
     }
-    write_keeping_line_ends(path, &content)
+    write_keeping_format(path, &content)
 }
 
 /// Errors give a line's number and never its text, which may be a secret.

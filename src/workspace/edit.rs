@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
+use super::file_format::write_keeping_format;
 use super::include::Layout;
-use super::line_ends::write_keeping_line_ends;
 use super::read::{DefinitionReading, ReadingContext};
 use crate::domain::{Kind, Name, input};
 use crate::error::{Context, Error, Result};
@@ -55,7 +55,7 @@ impl LocatedDefinition {
 
     /// Writes the file with `text` in place of the definition.
     pub fn replace(&self, text: &str) -> Result<()> {
-        write_keeping_line_ends(&self.path, &self.file_with(text))
+        write_keeping_format(&self.path, &self.file_with(text))
     }
 
     /// The whole file as it would be after `replace`.
@@ -66,7 +66,9 @@ impl LocatedDefinition {
         } else {
             ""
         };
-        let end = if text.is_empty() || text.ends_with('\n') {
+        let ends_unterminated_file =
+            range.end == self.file_text.len() && !self.file_text.ends_with('\n');
+        let end = if text.is_empty() || text.ends_with('\n') || ends_unterminated_file {
             ""
         } else {
             "\n"

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::line_ends::write_keeping_line_ends;
+use super::file_format::write_keeping_format;
 use super::{SETTINGS_FILE, Workspace, broken, read, settings_file};
 use crate::domain::{Provider, Settings};
 use crate::error::{Error, Result};
@@ -47,7 +47,7 @@ pub fn write(
         ))
         .hint(by_hand));
     }
-    write_keeping_line_ends(&path, &after)?;
+    write_keeping_format(&path, &after)?;
     Ok(settings)
 }
 

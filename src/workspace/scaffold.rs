@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::builtin::{self, Builtin};
-use super::line_ends::write_keeping_line_ends;
+use super::file_format::write_keeping_format;
 use super::validate::Files;
 use super::{DOTENV_FILE, SETTINGS_FILE, Workspace, edit, include, read_settings};
 use crate::domain::{Include, Kind, Problem, Word};
@@ -84,7 +84,7 @@ fn include_task_files(root: &Path, surroundings: &Surroundings) -> Result<Vec<In
             "include",
             &format!("[{}]", items.join(", ")),
         )?;
-        write_keeping_line_ends(&path, &edited)?;
+        write_keeping_format(&path, &edited)?;
     }
     Ok(includes)
 }

@@ -16,6 +16,7 @@ mod detaching;
 mod diff;
 mod digests;
 mod doctor;
+mod edited_files;
 mod exec;
 mod faults;
 mod first_steps;

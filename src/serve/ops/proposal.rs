@@ -51,6 +51,9 @@ impl Proposal {
         let current = located
             .as_ref()
             .map(|located| located.reading.document.text.clone());
+        let had_final_newline = current
+            .as_ref()
+            .is_none_or(|text| text.is_empty() || text.ends_with('\n'));
         let mut text = text::decode(about.text.or(current).unwrap_or_default().as_bytes())?;
         if text.len() > limits::FILE_BYTES {
             let limit = limits::in_words(limits::FILE_BYTES);
@@ -58,7 +61,7 @@ impl Proposal {
                 "`text` is larger than the limit of {limit}"
             )));
         }
-        if !text.ends_with('\n') {
+        if had_final_newline && !text.ends_with('\n') {
             text.push('\n');
         }
 

@@ -10,7 +10,7 @@ use super::secrets::SecretExtractor;
 use super::{ImportEffect, McpImportEntry};
 use crate::domain::plain_text;
 use crate::error::{Error, Result};
-use crate::workspace::line_ends::write_keeping_line_ends;
+use crate::workspace::file_format::write_keeping_format;
 use crate::workspace::read::read_settings;
 use crate::workspace::{DOTENV_FILE, SETTINGS_FILE, Workspace, dotenv, scaffold, settings_file};
 use crate::yaml;
@@ -84,7 +84,7 @@ pub fn import_servers(
         dotenv::append(&workspace.root.join(DOTENV_FILE), &moved)?;
     }
     if !dry_run && settings != before {
-        write_keeping_line_ends(&path, &settings)?;
+        write_keeping_format(&path, &settings)?;
     }
     Ok(report)
 }

@@ -101,11 +101,7 @@ fn restore_comments(old: &Outline, mut text: String) -> String {
         }
         let with_comment_above = |line: usize| {
             let indent = indent_of(new.lines[line]);
-            splice(
-                &new.lines,
-                line..line,
-                &format!("{:indent$}{comment}\n", ""),
-            )
+            splice(new.text, line..line, &format!("{:indent$}{comment}\n", ""))
         };
         let restored = places_for_comment(old, index, &new)
             .into_iter()

@@ -31,10 +31,10 @@ pub fn with_field(text: &str, path: &[&str], value: Option<&Value>) -> Result<St
         let value = path[..depth]
             .iter()
             .try_fold(&expected, |value, key| value.get(key));
-        if let Some(edited) = rewrite_field(&outline, &path[..depth], value)
-            && Outline::parses_to(&edited, &expected)
-        {
-            return Ok(edited);
+        for edited in rewrites(&outline, &path[..depth], value) {
+            if Outline::parses_to(&edited, &expected) {
+                return Ok(edited);
+            }
         }
     }
     let message = format!(
@@ -45,21 +45,36 @@ pub fn with_field(text: &str, path: &[&str], value: Option<&Value>) -> Result<St
         .hint("write the file with one top-level field a line, and no anchors"))
 }
 
-/// Returns the text with the lines of one field rewritten, or `None` if the field cannot have lines of its own. A
-/// comment on the field's first line stays there.
-fn rewrite_field(outline: &Outline, path: &[&str], value: Option<&Value>) -> Option<String> {
+/// The ways to write the text with the field at `path` changed, best first. There are none if the field cannot have
+/// lines of its own.
+fn rewrites(outline: &Outline, path: &[&str], value: Option<&Value>) -> Vec<String> {
     let Some((key, parent)) = path.split_last() else {
-        return rewrite_document(outline, value?);
+        return Vec::from_iter(value.and_then(|fields| rewrite_document(outline, fields)));
     };
-    let (range, indent) = if outline.node(path).is_some() {
-        let range = outline.lines_of_field(path)?;
+    let places = if outline.node(path).is_none() {
+        places_to_add(outline, parent).unwrap_or_default()
+    } else if let Some(range) = outline.lines_of_field(path) {
         let indent = indent_of(outline.lines[range.start]);
-        (range, indent)
+        vec![(range, indent)]
     } else {
-        place_to_add(outline, parent)?
+        Vec::new()
     };
+    places
+        .into_iter()
+        .filter_map(|(range, indent)| write_field(outline, range, indent, key, value))
+        .collect()
+}
+
+/// Returns the text with one field in place of the lines in `range`. A comment on the first of them stays there.
+fn write_field(
+    outline: &Outline,
+    range: Range<usize>,
+    indent: usize,
+    key: &str,
+    value: Option<&Value>,
+) -> Option<String> {
     let written = match value {
-        Some(value) => yaml::to_string(&json!({*key: value})).ok()?,
+        Some(value) => yaml::to_string(&json!({key: value})).ok()?,
         None => String::new(),
     };
 
@@ -76,7 +91,7 @@ fn rewrite_field(outline: &Outline, path: &[&str], value: Option<&Value>) -> Opt
         }
         block.push('\n');
     }
-    Some(splice(&outline.lines, range, &block))
+    Some(splice(outline.text, range, &block))
 }
 
 /// Rewrites a whole document, but only one in braces, and only if that loses no comment.
@@ -90,18 +105,28 @@ fn rewrite_document(outline: &Outline, fields: &Value) -> Option<String> {
     if has_comments || !lines[start].trim_start().starts_with('{') {
         return None;
     }
-    Some(splice(lines, start..end, &yaml::to_string(fields).ok()?))
+    Some(splice(
+        outline.text,
+        start..end,
+        &yaml::to_string(fields).ok()?,
+    ))
 }
 
-/// The empty range of lines after the last field of the map at `parent`, and the indent of that map's fields.
-fn place_to_add(outline: &Outline, parent: &[&str]) -> Option<(Range<usize>, usize)> {
+/// The empty ranges of lines where the map at `parent` can take a field, each with the indent of that map's fields. The
+/// first is after the last field. The second is before that field, for one that a following line would change: a `|`
+/// block with no final newline.
+fn places_to_add(outline: &Outline, parent: &[&str]) -> Option<Vec<(Range<usize>, usize)>> {
     match outline.node(parent) {
         Some(Node::Map(entries)) => {
-            let (last_key, _) = entries.last()?;
-            let last = outline.lines_of_field(&[parent, &[last_key.as_str()]].concat())?;
-            Some((last.end..last.end, indent_of(outline.lines[last.start])))
+            let lines_of = |key: &str| outline.lines_of_field(&[parent, &[key]].concat());
+            let ((last_key, _), others) = entries.split_last()?;
+            let last = lines_of(last_key)?;
+            let indent = indent_of(outline.lines[last.start]);
+            let previous = others.last().and_then(|(key, _)| lines_of(key));
+            let before = previous.map_or(last.start, |lines| lines.end);
+            Some(vec![(last.end..last.end, indent), (before..before, indent)])
         }
-        _ if parent.is_empty() => Some((outline.end..outline.end, 0)),
+        _ if parent.is_empty() => Some(vec![(outline.end..outline.end, 0)]),
         _ => None,
     }
 }

@@ -56,18 +56,18 @@ fn set_line(outline: &Outline, key: &str, value: &str) -> Option<String> {
 
     if let Some(field) = outline.lines_of_field(&[key]) {
         let line = format!("{:indent$}{entry}{}\n", "", outline.comment_on(field.start));
-        return Some(splice(lines, field.start..field.start + 1, &line));
+        return Some(splice(outline.text, field.start..field.start + 1, &line));
     }
     let first_line = lines[first].trim_start();
     if first_line.starts_with('{') {
-        return Some(insert_in_braces(lines, first, &entry));
+        return Some(insert_in_braces(outline.text, first, &entry));
     }
     let index = if first_line.starts_with("name: ") {
         first + 1
     } else {
         first
     };
-    Some(insert_line(lines, index, indent, &entry))
+    Some(insert_line(outline.text, index, indent, &entry))
 }
 
 /// Replaces the value of `key` in a document written as `{a: 1, key: old}`.
@@ -98,25 +98,26 @@ pub fn with_inline_entry(text: &str, map_key: &str, entry: &str, after_key: &str
 
     let Some(start) = line_of(map_key) else {
         let index = line_of(after_key).map_or(lines.len(), |index| index + 1);
-        return insert_line(&lines, index, 0, &format!("{map_key}:\n  {entry}"));
+        return insert_line(text, index, 0, &format!("{map_key}:\n  {entry}"));
     };
     let after_colon = &lines[start][map_key.len() + 1..];
     if after_colon.trim_start().starts_with('{') {
-        return insert_in_braces(&lines, start, entry);
+        return insert_in_braces(text, start, entry);
     }
     let indent = match lines[start + 1..].iter().find(|line| has_content(line)) {
         Some(next) if indent_of(next) > 0 => indent_of(next),
         _ => 2,
     };
-    insert_line(&lines, start + 1, indent, entry)
+    insert_line(text, start + 1, indent, entry)
 }
 
-fn insert_line(lines: &[&str], index: usize, indent: usize, entry: &str) -> String {
-    splice(lines, index..index, &format!("{:indent$}{entry}\n", ""))
+fn insert_line(text: &str, index: usize, indent: usize, entry: &str) -> String {
+    splice(text, index..index, &format!("{:indent$}{entry}\n", ""))
 }
 
 /// Puts `entry` just after the first `{` on line `index`.
-fn insert_in_braces(lines: &[&str], index: usize, entry: &str) -> String {
-    let line = lines[index].replacen('{', &format!("{{{entry}, "), 1);
-    splice(lines, index..index + 1, &format!("{line}\n"))
+fn insert_in_braces(text: &str, index: usize, entry: &str) -> String {
+    let line = text.lines().nth(index).unwrap_or_default();
+    let line = line.replacen('{', &format!("{{{entry}, "), 1);
+    splice(text, index..index + 1, &format!("{line}\n"))
 }

@@ -9,6 +9,7 @@ use crate::yaml::{Document, Node, YamlPlace};
 
 /// The lines of a text, with the tree of its first document. Line indexes count from 0.
 pub struct Outline<'a> {
+    pub text: &'a str,
     pub lines: Vec<&'a str>,
     /// The index of the line after the document, which may be a closing `---`.
     pub end: usize,
@@ -21,6 +22,7 @@ impl<'a> Outline<'a> {
         let lines: Vec<&str> = text.lines().collect();
         let Some(first) = Document::split("", text).into_iter().next() else {
             return Ok(Self {
+                text,
                 end: lines.len(),
                 lines,
                 parsed: None,
@@ -31,6 +33,7 @@ impl<'a> Outline<'a> {
             .parse_strictly()
             .map_err(|problem| Error::broken(problem.message))?;
         Ok(Self {
+            text,
             lines,
             end: document.text.lines().count(),
             parsed: Some((document, root)),
@@ -91,7 +94,7 @@ impl<'a> Outline<'a> {
         let line = self.lines[index];
         for (start, _) in line.match_indices('#') {
             let before = &line[..start];
-            let without_rest = splice(&self.lines, index..index + 1, &format!("{before}\n"));
+            let without_rest = splice(self.text, index..index + 1, &format!("{before}\n"));
             if Self::parses_to(&without_rest, &self.fields()) {
                 return &line[before.trim_end().len()..];
             }
@@ -110,11 +113,26 @@ fn continues_field(first: &str, line: &str) -> bool {
     indent_of(line) > indent_of(first) && !rest.is_empty()
 }
 
-/// Joins `lines` into a text, with `replacement` in place of those in `range`. The replacement ends its own lines.
-pub fn splice(lines: &[&str], range: Range<usize>, replacement: &str) -> String {
-    let joined =
-        |lines: &[&str]| -> String { lines.iter().map(|line| format!("{line}\n")).collect() };
-    joined(&lines[..range.start]) + replacement + &joined(&lines[range.end..])
+/// Returns `text` with `replacement` in place of the lines in `range`. The replacement ends its own lines.
+///
+/// A text that has no final newline is given none, since one would become part of a `|` block that stands last. The
+/// exception is a replacement of several lines at the end, which may be such a block itself.
+pub fn splice(text: &str, range: Range<usize>, replacement: &str) -> String {
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let mut edited = lines[..range.start].concat();
+    if lacks_final_newline(&edited) && !replacement.is_empty() {
+        edited.push('\n');
+    }
+    edited += replacement;
+    edited += &lines[range.end..].concat();
+    if lacks_final_newline(text) && range.end == lines.len() && replacement.lines().count() == 1 {
+        edited.pop();
+    }
+    edited
+}
+
+fn lacks_final_newline(text: &str) -> bool {
+    !text.is_empty() && !text.ends_with('\n')
 }
 
 /// Whether a line is more than blank space and a comment.

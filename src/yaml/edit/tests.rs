@@ -37,6 +37,27 @@ fn a_new_field_goes_last_in_its_map() {
 }
 
 #[test]
+fn a_missing_final_newline_stays_missing_unless_a_value_needs_it() {
+    for (text, patch, expected) in [
+        ("a: 1", json!({"a": 2}), "a: 2"),
+        ("a: 1", json!({"b": 2}), "a: 1\nb: 2"),
+        ("a: 1", json!({"a": "x\n"}), "a: |\n  x\n"),
+        ("a: |\n  x\nb: 1", json!({"b": null}), "a: |\n  x\n"),
+        ("a: 1\nb: |\n  x", json!({"a": 2}), "a: 2\nb: |\n  x"),
+        (
+            "a: 1\n# b\nb: |\n  x",
+            json!({"c": 2}),
+            "a: 1\nc: 2\n# b\nb: |\n  x",
+        ),
+    ] {
+        assert_eq!(
+            with_patch(text, patch.as_object().unwrap()).unwrap(),
+            expected
+        );
+    }
+}
+
+#[test]
 fn an_edit_that_would_change_or_lose_anything_else_is_refused() {
     for text in ["a: &one 1\nb: *one\n", "{a: 1} # why\n", "- a\n", "a: [\n"] {
         assert!(with_field(text, &["a"], Some(&json!(2))).is_err(), "{text}");
@@ -75,7 +96,7 @@ fn an_inline_field_keeps_the_style_of_its_document() {
         ("", "k: v\n"),
         ("# note", "# note\nk: v\n"),
         ("# top\na: 1\n", "# top\nk: v\na: 1\n"),
-        ("name: n\na: 1", "name: n\nk: v\na: 1\n"),
+        ("name: n\na: 1", "name: n\nk: v\na: 1"),
         ("---\n  a: 1\n", "---\n  k: v\n  a: 1\n"),
         ("a: 1\nk: old  # why\n", "a: 1\nk: v  # why\n"),
         ("k: 'not # a comment'\n", "k: v\n"),

@@ -34,7 +34,10 @@ fn a_person_sees_the_difference_and_then_it_is_written_as_the_file_was_saved() {
         .stdout_has("+  cat data.txt\n");
     assert!(!is_mended(&scratch));
     scratch.run(&["approve", id_of(&parked)]).success();
-    assert_eq!(scratch.read("tools.d/job.yaml"), JOB.replace('\n', "\r\n"));
+    assert_eq!(
+        scratch.read("tools.d/job.yaml"),
+        format!("\u{feff}{}", JOB.replace('\n', "\r\n"))
+    );
     assert_eq!(
         scratch.path(".tools/replaced").read_dir().unwrap().count(),
         1
