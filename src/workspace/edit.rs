@@ -16,6 +16,8 @@ pub struct LocatedDefinition {
     pub path: PathBuf,
     pub reading: DefinitionReading,
     file_text: String,
+    /// Why the file could not be read, in which case its text is taken to be empty.
+    read_error: Option<Error>,
     is_alone: bool,
 }
 
@@ -32,7 +34,10 @@ impl LocatedDefinition {
             }
         }
         // A file that is empty or unreadable can still be opened in an editor, reset or removed.
-        let file_text = text::read(&path, limits::FILE_BYTES).unwrap_or_default();
+        let (file_text, read_error) = match text::read(&path, limits::FILE_BYTES) {
+            Ok(text) => (text, None),
+            Err(error) => (String::new(), Some(error.within(file))),
+        };
         let mut readings = context.read_file(kind, file, &file_text);
         if readings.is_empty() {
             readings.push(context.read_document(kind, Document::whole(file, &file_text)));
@@ -49,8 +54,17 @@ impl LocatedDefinition {
             path,
             reading: reading.ok_or_else(missing)?,
             file_text,
+            read_error,
             is_alone,
         })
+    }
+
+    /// The definition's text, for an edit that keeps part of it. It fails if the file could not be read.
+    pub fn text_to_edit(&self) -> Result<&str> {
+        match &self.read_error {
+            Some(error) => Err(error.clone()),
+            None => Ok(&self.reading.document.text),
+        }
     }
 
     /// Writes the file with `text` in place of the definition.

@@ -58,3 +58,18 @@ fn a_patch_keeps_the_encoding_and_the_line_ends() {
         assert_eq!(bytes(&scratch, "tools.d/a.yaml"), save(&patched));
     }
 }
+
+#[test]
+fn a_file_that_cannot_be_decoded_is_left_as_it_is() {
+    let scratch = Scratch::new();
+    let served = Served::start(&scratch, &["--allow-edit"]);
+    let windows_1252 = b"# caf\xe9\nscript: ls\n";
+    scratch.write("tools.d/a.yaml", windows_1252);
+    scratch
+        .run(&["disable", "a"])
+        .fails(2, "line 1 is not UTF-8");
+    served
+        .send("PATCH /api/tools/a", &[], r#"{"script": "pwd"}"#)
+        .refuses(422, "line 1 is not UTF-8");
+    assert_eq!(bytes(&scratch, "tools.d/a.yaml"), windows_1252);
+}

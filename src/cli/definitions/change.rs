@@ -19,7 +19,7 @@ pub fn set_enabled(
     let located = target.find(&context.root()?)?;
     let kind = located.reading.kind;
     let document = &located.reading.document;
-    let text = edit::with_enabled(&document.text, enabled)
+    let text = edit::with_enabled(located.text_to_edit()?, enabled)
         .map_err(|error| error.within(&document.file))?;
     let changed = text != document.text;
     if changed {

@@ -178,7 +178,7 @@ fn enable_trigger(workspace: &Workspace, imported: &ImportedJob) -> Result<()> {
         &imported.name,
         &imported.trigger_file,
     )?;
-    trigger.replace(&edit::with_enabled(&trigger.reading.document.text, true)?)?;
+    trigger.replace(&edit::with_enabled(trigger.text_to_edit()?, true)?)?;
     Ok(())
 }
 

@@ -166,7 +166,7 @@ async fn patch(
     exclusively(&host, move |session, files| {
         let located = locate(session, &files, kind, &name)?;
         check_unchanged(&headers, &located)?;
-        let patched = yaml::edit::with_patch(&located.reading.document.text, &changes)?;
+        let patched = yaml::edit::with_patch(located.text_to_edit()?, &changes)?;
         let text = within_limit(patched)?;
         rewrite(session, files, &name, &located, &text, &options)
     })
