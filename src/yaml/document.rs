@@ -153,7 +153,7 @@ impl Document {
 
 /// The rest of a line that starts with a document marker. There, `---` is a marker even inside a block or a quoted
 /// value.
-fn after_marker<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
+pub fn after_marker<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
     line.strip_prefix(marker)
         .filter(|rest| rest.chars().next().is_none_or(char::is_whitespace))
 }

@@ -97,9 +97,7 @@ fn write_field(
 /// Rewrites a whole document, but only one in braces, and only if that loses no comment.
 fn rewrite_document(outline: &Outline, fields: &Value) -> Option<String> {
     let lines = &outline.lines;
-    let start = lines
-        .iter()
-        .position(|line| has_content(line) && line.trim_end() != "---")?;
+    let start = outline.opening_brace()?;
     let end = (start..outline.end).rfind(|index| has_content(lines[*index]))? + 1;
     let has_comments = (start..end).any(|index| !outline.comment_on(index).is_empty());
     if has_comments || !lines[start].trim_start().starts_with('{') {

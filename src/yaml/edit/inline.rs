@@ -5,11 +5,15 @@ use serde_json::Value;
 
 use super::outline::{Outline, has_content, indent_of, splice};
 use crate::error::{Error, Result};
-use crate::yaml::{Document, Node};
+use crate::yaml::Node;
 
-/// Parses the text of one document that is about to be edited.
+/// Parses the text of a document that is about to be edited. As in reading, empty documents round it are ignored.
 pub fn parse_for_edit(text: &str) -> Result<Node> {
-    Document::whole("", text).parse_strictly().map_err(|_| {
+    Ok(outline_of(text)?.node(&[]).cloned().unwrap_or(Node::Null))
+}
+
+fn outline_of(text: &str) -> Result<Outline<'_>> {
+    Outline::of(text).map_err(|_| {
         Error::broken("the file is not valid YAML").hint("`tools validate` shows what is wrong")
     })
 }
@@ -17,52 +21,57 @@ pub fn parse_for_edit(text: &str) -> Result<Node> {
 /// Sets the top-level field `key` of one document to `value`, which is YAML on one line. A new field goes first, or
 /// just after a leading `name`.
 pub fn with_inline_field(text: &str, key: &str, value: &str) -> Result<String> {
-    if Document::split("", text).is_empty() {
-        let line_end = if text.is_empty() || text.ends_with('\n') {
-            ""
-        } else {
-            "\n"
-        };
-        return Ok(format!("{text}{line_end}{key}: {value}\n"));
-    }
+    let outline = outline_of(text)?;
+    let Some(before) = outline.node(&[]) else {
+        return Ok(insert_line(
+            text,
+            outline.end,
+            0,
+            &format!("{key}: {value}"),
+        ));
+    };
     let cannot_set = || {
         let message = format!("cannot set `{key}` in this file without disturbing the rest");
         Error::failed(message).hint("edit the file by hand")
     };
 
-    let before = parse_for_edit(text)?;
-    let mut edited = set_line(&Outline::of(text)?, key, value).ok_or_else(cannot_set)?;
+    let mut edited = set_line(&outline, key, value).ok_or_else(cannot_set)?;
     if parse_for_edit(&edited).is_err() {
         edited = replace_in_braces(text, key, value).ok_or_else(cannot_set)?;
     }
 
     let after = parse_for_edit(&edited).map_err(|_| cannot_set())?;
-    if after.get(key).is_none() || fields_except(&before, key) != fields_except(&after, key) {
+    if after.get(key).is_none() || fields_except(before, key) != fields_except(&after, key) {
         return Err(cannot_set());
     }
     Ok(edited)
 }
 
-/// Replaces the line that starts with `key`, or adds the field. Returns `None` unless the document is a map with fields.
+/// Replaces the lines of the field `key`, or adds the field. Returns `None` unless the document is a map.
 fn set_line(outline: &Outline, key: &str, value: &str) -> Option<String> {
     let Node::Map(entries) = outline.node(&[])? else {
         return None;
     };
-    let (first_key, _) = entries.first()?;
     let lines = &outline.lines;
-    let first = outline.line_of_key(&[first_key.as_str()])?;
-    let indent = indent_of(lines[first]);
     let entry = format!("{key}: {value}");
 
     if let Some(field) = outline.lines_of_field(&[key]) {
-        let line = format!("{:indent$}{entry}{}\n", "", outline.comment_on(field.start));
-        return Some(splice(outline.text, field.start..field.start + 1, &line));
+        let indent = indent_of(lines[field.start]);
+        let mut written = format!("{:indent$}{entry}{}\n", "", outline.comment_on(field.start));
+        for line in &lines[field.clone()] {
+            if !has_content(line) {
+                written += &format!("{line}\n");
+            }
+        }
+        return Some(splice(outline.text, field, &written));
     }
-    let first_line = lines[first].trim_start();
-    if first_line.starts_with('{') {
-        return Some(insert_in_braces(outline.text, first, &entry));
+    if let Some(index) = outline.opening_brace() {
+        return Some(insert_in_braces(outline.text, index, &entry));
     }
-    let index = if first_line.starts_with("name: ") {
+    let (first_key, _) = entries.first()?;
+    let first = outline.line_of_key(&[first_key.as_str()])?;
+    let indent = indent_of(lines[first]);
+    let index = if lines[first].trim_start().starts_with("name: ") {
         first + 1
     } else {
         first
@@ -118,6 +127,12 @@ fn insert_line(text: &str, index: usize, indent: usize, entry: &str) -> String {
 /// Puts `entry` just after the first `{` on line `index`.
 fn insert_in_braces(text: &str, index: usize, entry: &str) -> String {
     let line = text.lines().nth(index).unwrap_or_default();
-    let line = line.replacen('{', &format!("{{{entry}, "), 1);
-    splice(text, index..index + 1, &format!("{line}\n"))
+    let (before, after) = line.split_once('{').unwrap_or((line, ""));
+    let separator = match after.trim_start().chars().next() {
+        Some('}') => "",
+        Some(_) => ", ",
+        None => ",",
+    };
+    let line = format!("{before}{{{entry}{separator}{after}\n");
+    splice(text, index..index + 1, &line)
 }

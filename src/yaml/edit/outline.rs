@@ -5,13 +5,16 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
+use crate::yaml::document::after_marker;
 use crate::yaml::{Document, Node, YamlPlace};
 
 /// The lines of a text, with the tree of its first document. Line indexes count from 0.
 pub struct Outline<'a> {
     pub text: &'a str,
     pub lines: Vec<&'a str>,
-    /// The index of the line after the document, which may be a closing `---`.
+    /// The index of the document's first line. Only comments and empty documents come before it.
+    start: usize,
+    /// The index of the line after the document, which may be a closing `---` or `...`.
     pub end: usize,
     /// `None` when the text holds only comments.
     parsed: Option<(Document, Node)>,
@@ -20,24 +23,35 @@ pub struct Outline<'a> {
 impl<'a> Outline<'a> {
     pub fn of(text: &'a str) -> Result<Self> {
         let lines: Vec<&str> = text.lines().collect();
-        let Some(first) = Document::split("", text).into_iter().next() else {
-            return Ok(Self {
-                text,
-                end: lines.len(),
-                lines,
-                parsed: None,
-            });
-        };
-        let document = Document::whole("", &text[..first.range.end]);
-        let root = document
-            .parse_strictly()
-            .map_err(|problem| Error::broken(problem.message))?;
+        let mut start = 0;
+        let mut end = lines.len();
+        let mut parsed = None;
+        if let Some(document) = Document::split("", text).into_iter().next() {
+            start = text[..document.range.start].lines().count();
+            end = start + document.text.lines().count();
+            let root = document
+                .parse_strictly()
+                .map_err(|problem| Error::broken(problem.message))?;
+            parsed = Some((document, root));
+        }
+        let end_marker = (start..end).find(|index| after_marker(lines[*index], "...").is_some());
         Ok(Self {
             text,
             lines,
-            end: document.text.lines().count(),
-            parsed: Some((document, root)),
+            start,
+            end: end_marker.unwrap_or(end),
+            parsed,
         })
+    }
+
+    /// The line of the `{`, if the whole document is written in braces.
+    pub fn opening_brace(&self) -> Option<usize> {
+        let content = |index: usize| {
+            let line = self.lines[index];
+            after_marker(line, "---").unwrap_or(line).trim_start()
+        };
+        let first = (self.start..self.end).find(|index| has_content(content(*index)))?;
+        content(first).starts_with('{').then_some(first)
     }
 
     /// Whether `text` is valid YAML that means exactly `fields`.
@@ -63,7 +77,7 @@ impl<'a> Outline<'a> {
         let place = path
             .iter()
             .fold(YamlPlace::default(), |place, key| place.key(key));
-        Some(document.line_of(root, &place.at_key()) - 1)
+        Some(self.start + document.line_of(root, &place.at_key()) - 1)
     }
 
     /// The lines of the field at `path`, without the comments that lead to the next field. Returns `None` if there is

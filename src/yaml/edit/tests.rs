@@ -94,18 +94,45 @@ fn replacing_all_fields_puts_back_the_comments_of_a_list() {
 fn an_inline_field_keeps_the_style_of_its_document() {
     for (text, expected) in [
         ("", "k: v\n"),
-        ("# note", "# note\nk: v\n"),
+        ("# note", "# note\nk: v"),
         ("# top\na: 1\n", "# top\nk: v\na: 1\n"),
         ("name: n\na: 1", "name: n\nk: v\na: 1"),
         ("---\n  a: 1\n", "---\n  k: v\n  a: 1\n"),
         ("a: 1\nk: old  # why\n", "a: 1\nk: v  # why\n"),
         ("k: 'not # a comment'\n", "k: v\n"),
+        ("k:\n  old\n  # why\na: 1\n", "k: v\n  # why\na: 1\n"),
         ("{a: 1}\n", "{k: v, a: 1}\n"),
+        ("{}\n", "{k: v}\n"),
+        ("--- {a: 1}\n", "--- {k: v, a: 1}\n"),
+        ("{\n  a: 1\n}\n", "{k: v,\n  a: 1\n}\n"),
+        ("{\n  k: old,\n  a: 1\n}\n", "{\n  k: v,\n  a: 1\n}\n"),
         ("{a: 1, k: old}\n", "{a: 1, k: v}\n"),
         ("{\"k\": 0, \"a\": 1}\n", "{\"k\": v, \"a\": 1}\n"),
     ] {
         assert_eq!(with_inline_field(text, "k", "v").unwrap(), expected);
     }
+}
+
+#[test]
+fn markers_and_empty_documents_stay_round_the_fields() {
+    for before in ["", "---\n", "---\n---\n", "%YAML 1.2\n--- # start\n"] {
+        for after in ["---\n", "...\n", "... # end\n---\n# more\n"] {
+            let text = |fields: &str| format!("{before}{fields}{after}");
+            let inline = with_inline_field(&text("a: 1\n"), "k", "v").unwrap();
+            assert_eq!(inline, text("k: v\na: 1\n"));
+            let block = with_field(&text("a: 1\n"), &["k"], Some(&json!("v"))).unwrap();
+            assert_eq!(block, text("a: 1\nk: v\n"));
+        }
+    }
+    let empty = "---\n...\n";
+    assert_eq!(
+        with_inline_field(empty, "k", "v").unwrap(),
+        "---\nk: v\n...\n"
+    );
+    assert_eq!(
+        with_field(empty, &["k"], Some(&json!("v"))).unwrap(),
+        "---\nk: v\n...\n"
+    );
 }
 
 #[test]

@@ -103,6 +103,8 @@ fn use_adds_a_provider_that_test_then_reaches() {
     let layouts = [
         "",
         "# model: none yet\n",
+        "timezone: UTC\n---\n",
+        "---\n...\n",
         "providers:  # mine\n    other: {base_url: 'http://127.0.0.1:1'}\n",
         "providers: {other: {base_url: 'http://127.0.0.1:1'}}\n",
     ];
