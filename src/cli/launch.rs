@@ -41,7 +41,8 @@ impl LaunchOptions {
     ) -> Result<CliExit> {
         // The `finally` steps of a run that was just found dead must run first, or they could undo this run's work.
         context.dispatch_events();
-        self.check_output_flags(context, &prepared)?;
+        self.check_conflicts(context)?;
+        self.check_format(&prepared)?;
         if self.detach {
             return detach::start(context, prepared);
         }
@@ -73,24 +74,31 @@ impl LaunchOptions {
     }
 
     /// Refuses flags that ask for different things on standard output.
-    fn check_output_flags(&self, context: &CliContext, prepared: &Prepared) -> Result<()> {
+    pub fn check_conflicts(&self, context: &CliContext) -> Result<()> {
         if self.detach && (self.events || self.exit_code || self.format.is_some()) {
             let error = Error::usage(
                 "--detach prints only the run's id, so it takes no --events, --exit-code or --format",
             );
             return Err(error.hint("`tools runs wait` gives how it ended"));
         }
-        let Some(format) = self.format else {
-            return Ok(());
-        };
-        if self.events || context.json() {
+        if let Some(format) = self.format
+            && (self.events || context.json())
+        {
             let error = Error::usage(format!("--format {format} prints the result alone"));
             return Err(
                 error.hint("leave out --json and --events, which print the record of the run")
             );
         }
+        Ok(())
+    }
+
+    /// Refuses a `--format` that the tool's result cannot take.
+    fn check_format(&self, prepared: &Prepared) -> Result<()> {
         let tool = prepared.tool();
-        if matches!(format, ResultFormat::Csv | ResultFormat::Table) && tool.writes_plain_text() {
+        if let Some(format) = self.format
+            && matches!(format, ResultFormat::Csv | ResultFormat::Table)
+            && tool.writes_plain_text()
+        {
             let error = Error::usage(format!(
                 "--format {format} needs rows, and {} gives text",
                 tool.name

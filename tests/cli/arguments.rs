@@ -206,3 +206,24 @@ fn dry_run_shows_what_would_run() {
         .fails(2, "`date` is required");
     assert!(scratch.runs().is_empty());
 }
+
+#[test]
+fn flags_of_run_conflict_on_either_side_of_the_name() {
+    let scratch = Scratch::new();
+    scratch.tool("job", "script: touch ran");
+    for (flags, message) in [
+        ("--dry-run --show-prompt", "cannot be used with"),
+        ("--restart --dry-run", "only with --watch"),
+        ("--at=17:00 --watch", "--at prints only"),
+        ("--watch --detach --dry-run", "takes no --detach"),
+        ("--detach --events --dry-run", "--detach prints only"),
+        ("--format=csv --events --watch", "the result alone"),
+    ] {
+        let flags: Vec<&str> = flags.split(' ').collect();
+        for place in 0..=flags.len() {
+            let line = [&["run"], &flags[..place], &["job"], &flags[place..]].concat();
+            scratch.run(&line).fails(2, message);
+        }
+    }
+    assert!(!scratch.exists("ran"));
+}

@@ -2,6 +2,9 @@
 //!
 //! The help, the man page, completion, and the reading of the flag before and after a tool's name all follow from the
 //! field. The structs have plain comments, because clap would show a doc comment as the command's description.
+//!
+//! A rule between flags goes in `RunOptions::check_conflicts`. clap sees each side of the tool's name alone, so its
+//! `conflicts_with` and `requires` would not hold across the name.
 
 use std::path::PathBuf;
 
@@ -26,7 +29,7 @@ mergeable_flags! {
         #[arg(long)]
         pub dry_run: bool,
         /// Show what a model would be sent first, and send nothing. Only `context` steps that read are run
-        #[arg(long, conflicts_with = "dry_run")]
+        #[arg(long)]
         pub show_prompt: bool,
         /// Start an agent without its earlier conversation
         #[arg(long)]

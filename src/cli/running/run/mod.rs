@@ -141,9 +141,7 @@ impl RunOptions {
         catalog: Catalog,
         parameters: ParsedParameters,
     ) -> Result<CliExit> {
-        if self.restart && !self.watch {
-            return Err(Error::usage("--restart applies only with --watch").hint("add --watch"));
-        }
+        self.check_conflicts(context)?;
         let session = context.session()?;
         let workspace = &session.workspace;
 
@@ -185,12 +183,33 @@ impl RunOptions {
             return at::queue(context, prepared, time);
         }
         match to_repeat {
-            Some(_) if self.launch.detach => Err(Error::usage(
-                "--watch stays in the terminal, so it takes no --detach",
-            )),
             Some(request) => watch::run(context, &self.launch, self.restart, prepared, request),
             None => self.launch.run(context, prepared),
         }
+    }
+
+    /// Refuses flags that do not go together, on whichever side of the tool's name they stood.
+    fn check_conflicts(&self, context: &CliContext) -> Result<()> {
+        let launch = &self.launch;
+        if self.dry_run && self.show_prompt {
+            let error = Error::usage("--dry-run cannot be used with --show-prompt");
+            return Err(error.hint("leave out one of them"));
+        }
+        if self.restart && !self.watch {
+            return Err(Error::usage("--restart applies only with --watch").hint("add --watch"));
+        }
+        if self.at.is_some()
+            && (self.watch || launch.events || launch.exit_code || launch.format.is_some())
+        {
+            let message = "--at prints only the run's id, so it takes no --watch, --events, --exit-code or --format";
+            return Err(Error::usage(message).hint("`tools runs wait` gives how it ended"));
+        }
+        if self.watch && launch.detach {
+            return Err(Error::usage(
+                "--watch stays in the terminal, so it takes no --detach",
+            ));
+        }
+        launch.check_conflicts(context)
     }
 
     /// The time that `--at` gives.
@@ -198,11 +217,7 @@ impl RunOptions {
         let Some(text) = &self.at else {
             return Ok(None);
         };
-        let launch = &self.launch;
-        if self.watch || launch.events || launch.exit_code || launch.format.is_some() {
-            let message = "--at prints only the run's id, so it takes no --watch, --events, --exit-code or --format";
-            return Err(Error::usage(message).hint("`tools runs wait` gives how it ended"));
-        }
+
         let time = when::parse_coming(text, workspace.zone, workspace.now());
         Ok(Some(time.map_err(|error| error.within("--at"))?))
     }
