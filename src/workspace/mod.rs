@@ -69,6 +69,7 @@ use crate::clock::{Timestamp, Zone};
 use crate::domain::{Kind, Object, Problem, Settings, Tool, Word};
 use crate::error::Result;
 use crate::surroundings::Surroundings;
+use crate::when;
 
 pub const SETTINGS_FILE: &str = "tools.yaml";
 pub const DOTENV_FILE: &str = ".env";
@@ -182,6 +183,14 @@ impl Workspace {
 
     pub fn today(&self) -> NaiveDate {
         self.surroundings.clock.today(self.zone)
+    }
+
+    /// Reads the time in the past that was given for an option such as `--since`, in the workspace's zone.
+    pub fn past_time(&self, option: &str, text: Option<&str>) -> Result<Option<Timestamp>> {
+        let Some(text) = text else {
+            return Ok(None);
+        };
+        when::parse(option, text, self.zone, self.surroundings.clock).map(Some)
     }
 
     /// A copy that will read `.env` and fetch its secrets again.

@@ -11,7 +11,6 @@ use crate::clock::Zone;
 use crate::domain::{Name, Run, Status, Word};
 use crate::error::Result;
 use crate::store::HistoryFilter;
-use crate::when;
 use crate::{schedule, text};
 
 #[derive(clap::Args)]
@@ -51,15 +50,9 @@ impl HistoryArgs {
         }
         let session = context.session()?;
         let zone = session.workspace.zone;
-        let since = match &self.since {
-            Some(text) => Some(when::parse(
-                "--since",
-                text,
-                zone,
-                context.surroundings.clock,
-            )?),
-            None => None,
-        };
+        let since = session
+            .workspace
+            .past_time("--since", self.since.as_deref())?;
 
         if self.calendar
             && let Some(name) = &self.name

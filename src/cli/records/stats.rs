@@ -7,7 +7,6 @@ use crate::clock::Zone;
 use crate::domain::{Name, Status, Usage};
 use crate::error::Result;
 use crate::store::{RunTime, ToolStats};
-use crate::when;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -31,15 +30,9 @@ impl StatsArgs {
         if let Some(name) = &self.name {
             session.check_is_known(name)?;
         }
-        let since = match &self.since {
-            Some(text) => Some(when::parse(
-                "--since",
-                text,
-                zone,
-                context.surroundings.clock,
-            )?),
-            None => None,
-        };
+        let since = session
+            .workspace
+            .past_time("--since", self.since.as_deref())?;
         let allowances = session.store.allowances(
             &session.workspace.settings.budget,
             context.surroundings.clock.today(zone),

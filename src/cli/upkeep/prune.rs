@@ -8,7 +8,7 @@ use crate::domain::Name;
 use crate::error::{Error, Result};
 use crate::store::Store;
 use crate::workspace::Session;
-use crate::{pipeline, text, when};
+use crate::{pipeline, text};
 
 #[derive(clap::Args)]
 pub struct PruneArgs {
@@ -46,13 +46,9 @@ impl PruneArgs {
             session.check_is_known(name)?;
         }
         let prunable = |before| store.prunable(before, self.keep.unwrap_or(0), self.name.as_ref());
-        let roots = match (&self.older_than, self.keep, workspace.settings.retention) {
-            (Some(text), ..) => prunable(Some(when::parse(
-                "--older-than",
-                text,
-                workspace.zone,
-                context.surroundings.clock,
-            )?))?,
+        let older_than = workspace.past_time("--older-than", self.older_than.as_deref())?;
+        let roots = match (older_than, self.keep, workspace.settings.retention) {
+            (Some(time), ..) => prunable(Some(time))?,
             (None, Some(_), _) => prunable(None)?,
             (None, None, Some(retention)) => prunable(Some(context.now() - retention.delta()))?,
             (None, None, None) if self.compact => Vec::new(),

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::extract::{PathSegment, QueryOptions};
-use super::params::{list_limit, statuses, time};
+use super::params::{list_limit, statuses};
 use super::{ApiResult, BearerExtension, HostState, respond, respond_redacted};
 use crate::domain::{Name, Run, TokenScope, date};
 use crate::error::{Error, Result};
@@ -48,8 +48,13 @@ impl RunListOptions {
         Ok(HistoryFilter {
             tool: self.tool,
             statuses: statuses(self.status.as_deref())?,
-            since: time(session, "since", self.since)?.or(start_of(day)),
-            until: time(session, "until", self.until)?
+            since: session
+                .workspace
+                .past_time("since", self.since.as_deref())?
+                .or(start_of(day)),
+            until: session
+                .workspace
+                .past_time("until", self.until.as_deref())?
                 .or(start_of(day.and_then(|day| day.succ_opt()))),
             roots: visibility.roots(&session.store)?,
             with_calls: self.all,

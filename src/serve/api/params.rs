@@ -1,10 +1,8 @@
 //! Reads the query options that several lists share.
 
-use crate::clock::Timestamp;
 use crate::domain::Status;
 use crate::error::{Error, Result};
-use crate::workspace::Session;
-use crate::{limits, when};
+use crate::limits;
 
 /// Reads statuses with commas between them.
 pub fn statuses(list: Option<&str>) -> Result<Vec<Status>> {
@@ -18,15 +16,6 @@ pub fn statuses(list: Option<&str>) -> Result<Vec<Status>> {
                 .map_err(|error: Error| error.within("status"))
         })
         .collect()
-}
-
-/// Reads the time that was given for `option`, such as `since`.
-pub fn time(session: &Session, option: &str, text: Option<String>) -> Result<Option<Timestamp>> {
-    let Some(text) = text else {
-        return Ok(None);
-    };
-    let workspace = &session.workspace;
-    when::parse(option, &text, workspace.zone, workspace.surroundings.clock).map(Some)
 }
 
 /// How many records a list may hold.

@@ -5,7 +5,7 @@ use axum::extract::State;
 use serde::Deserialize;
 
 use super::extract::{PathName, QueryOptions};
-use super::params::{list_limit, statuses, time};
+use super::params::{list_limit, statuses};
 use super::{ApiResult, BearerExtension, HostState, respond};
 use crate::domain::Name;
 use crate::store::HistoryFilter;
@@ -38,7 +38,9 @@ pub async fn list(
             visibility.check_history(session, tool)?;
             session.check_is_known(tool)?;
         }
-        let since = time(session, "since", options.since)?;
+        let since = session
+            .workspace
+            .past_time("since", options.since.as_deref())?;
         let mut stats = session.store.stats(options.tool.as_ref(), since)?;
         stats.retain(|row| visibility.includes_tool(&row.tool_name));
         Ok(stats)
@@ -57,8 +59,12 @@ pub async fn times(
         let filter = HistoryFilter {
             tool: Some(name),
             statuses: statuses(options.status.as_deref())?,
-            since: time(session, "since", options.since)?,
-            until: time(session, "until", options.until)?,
+            since: session
+                .workspace
+                .past_time("since", options.since.as_deref())?,
+            until: session
+                .workspace
+                .past_time("until", options.until.as_deref())?,
             roots: bearer.visibility()?.roots(&session.store)?,
             with_calls: true,
             limit: Some(list_limit(options.limit)? as usize),
