@@ -158,7 +158,7 @@ pub const EVENT_REPEATS: usize = 100;
 pub const SLOT_LATENESS: Span = Span::seconds(5 * 60);
 /// How far back a dated trigger without `catch_up` makes up its slots.
 pub const DATED_CATCH_UP: Span = Span::seconds(14 * 86_400);
-/// How long a trigger's slots and standing outlive its file.
+/// How long a trigger's slots and health record outlive its file.
 pub const TRIGGER_ABSENCE: Span = Span::seconds(30 * 86_400);
 /// The ledger keeps a trigger's slots for this long, and beyond that its latest.
 pub const SLOT_MEMORY: Span = Span::seconds(30 * 86_400);

@@ -18,12 +18,12 @@ use crate::clock::Clock;
 use crate::domain::{Approval, CallKey, Run, RunId, SkipReason, Status, Stream};
 use crate::error::{Error, Result};
 use crate::events::glob::File;
-use crate::pipeline::{CommandStart, Footprint, Frontend, OutputMode, Question, Update};
-use crate::process::{self, Screens};
+use crate::pipeline::{CommandStart, Frontend, OutputMode, Question, ToolGlobs, Update};
+use crate::process::{self, TerminalStreams};
 use crate::stop::Stop;
 use crate::{clock, text};
 
-pub type SourceFiles = std::collections::BTreeMap<Footprint, Vec<File>>;
+pub type SourceFiles = std::collections::BTreeMap<ToolGlobs, Vec<File>>;
 
 /// What `--watch` shares with one of its runs.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ pub struct Console {
     events: bool,
     format: Option<result::ResultFormat>,
     is_quiet: bool,
-    screens: Screens,
+    terminal_streams: TerminalStreams,
     /// The calls are shown by `live` on a terminal, and by `sections` in a log.
     live: Option<LiveTree>,
     sections: Option<LogSections>,
@@ -66,7 +66,7 @@ pub struct Console {
 
 impl Console {
     pub fn new(context: &CliContext, events: bool) -> Self {
-        let screens = Screens {
+        let terminal_streams = TerminalStreams {
             stdout: out::is_terminal(),
             stderr: std::io::stderr().is_terminal(),
         };
@@ -79,14 +79,14 @@ impl Console {
             events,
             format: None,
             is_quiet: false,
-            screens,
-            live: (!events && screens.stderr).then(|| {
+            terminal_streams,
+            live: (!events && terminal_streams.stderr).then(|| {
                 let store = context
                     .opened_session()
                     .map(|session| session.store.clone());
                 LiveTree::new(Estimates::new(store))
             }),
-            sections: (!events && !screens.stderr).then(|| LogSections::new(has_groups)),
+            sections: (!events && !terminal_streams.stderr).then(|| LogSections::new(has_groups)),
             terminal_users: Vec::new(),
             header: None,
             has_shown_steps: false,
@@ -130,15 +130,15 @@ impl Console {
         let reading = if self.json || self.events || self.format.is_some() {
             OutputMode::Whole
         } else {
-            let is_apart = !self.screens.stdout && !out::streams_are_merged();
+            let is_apart = !self.terminal_streams.stdout && !out::streams_are_merged();
             OutputMode::Streamed { reader, is_apart }
         };
-        let screens = self.screens;
+        let terminal_streams = self.terminal_streams;
         let console = Mutex::new(self);
         drive(Frontend {
             reading,
             is_by_hand: true,
-            screens,
+            terminal_streams,
             shutdown: None,
             listener: &|update| console.lock().on_update(update),
             await_reader: out::await_reader,
@@ -246,10 +246,10 @@ impl Console {
                 let line = format!("{} is {}\n", run.tool_name, safe(why));
                 self.output(Stream::Stderr, line.as_bytes())
             }
-            Update::Sources(footprint, files) => {
+            Update::Sources(tool_globs, files) => {
                 if let Some(watched) = &self.watched {
                     let mut sources = watched.sources.lock();
-                    sources.entry(footprint.clone()).or_insert(files.to_vec());
+                    sources.entry(tool_globs.clone()).or_insert(files.to_vec());
                 }
             }
             Update::Writing(piece) => self.show_reply(piece),
@@ -457,8 +457,8 @@ impl Console {
             return;
         }
         if !bytes.is_empty()
-            && self.screens.stderr
-            && (stream == Stream::Stderr || self.screens.stdout)
+            && self.terminal_streams.stderr
+            && (stream == Stream::Stderr || self.terminal_streams.stdout)
         {
             self.freeze();
             if let Some(header) = &mut self.header {

@@ -10,13 +10,14 @@ use super::{Name, RunId};
 pub struct FreshnessInfo {
     /// A digest of the files that the run and its calls made, if any of them names its files.
     pub digest: Option<String>,
-    /// The run's own receipt, and those of all the calls below it.
-    pub receipts: BTreeSet<Receipt>,
+    /// The fingerprints of the run and of all the calls below it.
+    #[serde(rename = "receipts")]
+    pub fingerprint_refs: BTreeSet<FingerprintRef>,
 }
 
-/// Names a piece of work that a caller's result rests on.
+/// Names the fingerprint of a run that a caller's result rests on.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Receipt {
+pub struct FingerprintRef {
     pub tool: Name,
     pub run_id: RunId,
     /// The key under which the tool's fingerprint is stored. Without one, only another run can tell whether the work

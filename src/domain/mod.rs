@@ -63,7 +63,7 @@ pub use cost::{Budget, BudgetPeriod, CacheUse, Price, amount_in_words};
 pub use definition::{Definition, Kind, SyncChange};
 pub use event::{Causes, Event};
 pub use flow::{Flow, Lock, Otherwise, Precondition};
-pub use freshness::{FreshnessInfo, Receipt};
+pub use freshness::{FingerprintRef, FreshnessInfo};
 pub use inclusion::{Include, Inclusion};
 pub use json::plain_text;
 pub use name::{Name, NameGlob};
@@ -87,7 +87,7 @@ pub use template::{
     Compute, EnvEntries, EnvView, Expression, SharedEnv, Template, TemplateAllowance,
     TemplateValue, Variables, VarsView, url_encoded,
 };
-pub use tool::{Product, SandboxRules, Tool, TrustLevel};
+pub use tool::{ProductKind, SandboxRules, Tool, TrustLevel};
 pub use trigger::{CatchUp, Cause, CheckIn, Crons, Overlap, Proof, Timing, Trigger, Webhook};
 pub use wire_name::WIRE_NAME_LENGTH;
 pub(crate) use word::{Word, words};

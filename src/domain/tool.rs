@@ -65,7 +65,7 @@ pub struct Tool {
     pub requires_vars: BTreeMap<String, String>,
     pub context: Vec<Step>,
     pub skip_if: Option<Expression>,
-    pub produces: Option<Product>,
+    pub produces: Option<ProductKind>,
     /// What one run is about, when that is more than a day.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub period: Option<RunPeriod>,
@@ -94,7 +94,7 @@ words! {
 }
 
 words! {
-    pub enum Product {
+    pub enum ProductKind {
         Card = "card",
     }
 }

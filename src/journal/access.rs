@@ -16,7 +16,7 @@ use super::{Audience, AuditScope, Journal, JournalSource, QueryContext, SearchQu
 use crate::clock::Clock;
 use crate::error::Result;
 use crate::sql::{Durability, SqlOutcome, SqlScript};
-use crate::workspace::{JournalAccess, JournalReader, QueryRemark, Session, Workspace};
+use crate::workspace::{JournalAccess, JournalReader, QueryNotice, Session, Workspace};
 
 const IDLE_CONNECTIONS: usize = 2;
 /// How long a scan of `notes_dir` is trusted. A note may be made private while an agent works.
@@ -80,7 +80,7 @@ impl JournalAccess for Pool {
                 journal.settle(session)?;
                 if !reader.was_warned.swap(true, Ordering::Relaxed) {
                     for warning in journal.privacy_warnings(&setup, AuditScope::KnownPrivate)? {
-                        (reader.tell)(QueryRemark::PrivacyWarning(warning));
+                        (reader.tell)(QueryNotice::PrivacyWarning(warning));
                     }
                 }
                 *reader.mirrored_at.lock() = Some(Instant::now());
@@ -167,7 +167,7 @@ fn run_for(
         let text = format!(
             "this replaced the unread card {card_id}; give each card a `subject` to keep both"
         );
-        (reader.tell)(QueryRemark::Degraded(text));
+        (reader.tell)(QueryNotice::Degraded(text));
     }
 
     if !used.is_empty() {
@@ -184,7 +184,7 @@ fn run_for(
         && let Err(error) = journal.export_cards(&folder, workspace.notes_dir().as_deref())
     {
         let text = format!("the card is not in cards_dir yet: {}", error.message);
-        (reader.tell)(QueryRemark::Degraded(text));
+        (reader.tell)(QueryNotice::Degraded(text));
     }
     Ok(outcome)
 }

@@ -21,13 +21,16 @@ const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQL
 /// So `search()` leaves its question here and fails, and the query is run again once there is an
 /// answer.
 #[derive(Default)]
-pub struct Searches {
+pub struct PendingSearches {
     pub unanswered: Option<SearchQuery>,
     /// Each question with its hits, as JSON.
     pub answered: Vec<(SearchQuery, String)>,
 }
 
-pub fn register(connection: &Connection, searches: Arc<Mutex<Searches>>) -> rusqlite::Result<()> {
+pub fn register(
+    connection: &Connection,
+    searches: Arc<Mutex<PendingSearches>>,
+) -> rusqlite::Result<()> {
     connection.create_scalar_function("prose", 1, FLAGS, |call| {
         Ok(markdown::prose(&text_argument(call, 0)))
     })?;

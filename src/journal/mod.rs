@@ -69,7 +69,7 @@ pub use shared_cards::CardHeading;
 
 use crate::clock::{Clock, start_of_day};
 use crate::error::Result;
-use crate::sql::{self, DatabaseFormat, Guarded, Migration, Tables};
+use crate::sql::{self, DatabaseFormat, GuardedConnection, Migration, Tables};
 use crate::workspace::Workspace;
 
 const FILE_NAME: &str = "journal.db";
@@ -121,9 +121,9 @@ static TABLES: Tables = Tables {
 
 /// One connection to the journal.
 pub struct Journal {
-    database: Guarded,
+    database: GuardedConnection,
     own_ids: outbox::OwnEventIds,
-    searches: Arc<Mutex<functions::Searches>>,
+    searches: Arc<Mutex<functions::PendingSearches>>,
 }
 
 impl Journal {
@@ -136,7 +136,7 @@ impl Journal {
     }
 
     /// An empty journal in memory, to check SQL against.
-    pub fn schema(clock: Clock) -> Result<Guarded> {
+    pub fn schema(clock: Clock) -> Result<GuardedConnection> {
         Ok(Self::empty(clock)?.database)
     }
 
@@ -156,7 +156,7 @@ impl Journal {
         Ok(Self {
             searches,
             own_ids: outbox::OwnEventIds::track(&mut connection)?,
-            database: Guarded::new(connection, Some(&TABLES), clock)?,
+            database: GuardedConnection::new(connection, Some(&TABLES), clock)?,
         })
     }
 
@@ -164,7 +164,7 @@ impl Journal {
         state_dir.join(FILE_NAME).exists()
     }
 
-    pub fn connection(&self) -> &Guarded {
+    pub fn connection(&self) -> &GuardedConnection {
         &self.database
     }
 
@@ -229,7 +229,7 @@ mod tests {
             sql,
             parameters: &Object::new(),
             may_write,
-            premise: None,
+            expected_rows: None,
             stop: &Stop::default(),
             caller,
         };

@@ -13,7 +13,7 @@ use super::quirk::Quirks;
 use super::thoughts::ThoughtFilter;
 use super::transport::{self, ExchangeError};
 use super::wire::WireRequest;
-use super::{Model, ModelCaller, ModelRequest, ReplyProgress, Respondent};
+use super::{Model, ModelBackend, ModelCaller, ModelRequest, ReplyProgress};
 use crate::domain::Reply;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -77,7 +77,7 @@ impl Client {
     }
 }
 
-impl Respondent for Client {
+impl ModelBackend for Client {
     fn reply(
         &self,
         request: ModelRequest,

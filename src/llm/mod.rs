@@ -21,5 +21,5 @@ pub use client::{Client, first_body};
 pub use embeddings::Encoder;
 pub use explain::check_finish;
 pub use failure::{ModelFailure, ModelFailureKind};
-pub use request::{ModelCaller, ModelRequest, ReplyProgress, Respondent, ToolSpec};
+pub use request::{ModelBackend, ModelCaller, ModelRequest, ReplyProgress, ToolSpec};
 pub use schema::portable as portable_schema;

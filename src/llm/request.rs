@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::stop::Stop;
 
 /// A service's `Client`, or something that stands in for it.
-pub trait Respondent: Sync {
+pub trait ModelBackend: Sync {
     /// Any reply that the model gives is returned, a cut-off one too: see `check_finish`.
     fn reply(&self, request: ModelRequest, caller: &mut ModelCaller)
     -> Result<Reply, ModelFailure>;

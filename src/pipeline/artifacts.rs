@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::domain::{Name, Receipt, Run};
+use crate::domain::{FingerprintRef, Name, Run};
 use crate::text;
 
 /// The sum of some calls' `Run::made`. The order of the calls makes no difference.
@@ -14,14 +14,16 @@ use crate::text;
 pub struct Artifacts {
     by_tool: BTreeMap<Name, BTreeSet<String>>,
     /// The fingerprints that the calls' results rest on.
-    pub receipts: BTreeSet<Receipt>,
+    #[serde(rename = "receipts")]
+    pub fingerprint_refs: BTreeSet<FingerprintRef>,
 }
 
 impl Artifacts {
     pub fn add(&mut self, call: &Run) {
         if let Some(made) = &call.made {
             self.add_digest(&call.tool_name, made.digest.clone());
-            self.receipts.extend(made.receipts.iter().cloned());
+            self.fingerprint_refs
+                .extend(made.fingerprint_refs.iter().cloned());
         }
     }
 
@@ -33,7 +35,7 @@ impl Artifacts {
 
     /// Adds a run that has no fingerprint, and so must be repeated to find out whether it has work to do.
     pub fn add_without_fingerprint(&mut self, run: &Run) {
-        self.receipts.insert(Receipt {
+        self.fingerprint_refs.insert(FingerprintRef {
             tool: run.tool_name.clone(),
             run_id: run.run_id,
             slot: None,

@@ -14,7 +14,7 @@ use super::gate::{self, Permit};
 use super::launcher::{CallFrame, Drive, Launcher, QueuedCall};
 use super::prior_calls::{self, ReuseDecision};
 use super::record::{self, Record, RunDraft};
-use super::task::{Age, Author, Call, CallResult, Halt, Lineage, Task, fill_scope};
+use super::task::{Call, CallResult, ChosenBy, Halt, Lineage, RetryAge, Task, fill_scope};
 use super::tree::Tree;
 use crate::domain::{
     Action, CallKey, Name, Object, Run, StepList, Tool, Variables, argument, digest, input,
@@ -114,7 +114,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         let lineage = self.lineage_of(&call);
         let mut reuse = call.reuse;
         if lineage.is_redone {
-            reuse.oldest = Age::NEW;
+            reuse.oldest = RetryAge::NEW;
         }
         let frame = |draft, task, sharing| {
             Ok(CallPlan::Drive(Box::new(CallFrame {
@@ -200,8 +200,8 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         lineage.critical_path = call.critical_path.unwrap_or(lineage.critical_path);
         lineage.is_read = call.is_read;
         let is_sent_back = self.tree.recorder.origin.options.retry_from.is_some();
-        lineage.is_redone |= is_sent_back && call.reuse.oldest == Age::NEW;
-        if call.author == Author::Model {
+        lineage.is_redone |= is_sent_back && call.reuse.oldest == RetryAge::NEW;
+        if call.author == ChosenBy::Model {
             lineage.note_models_choice(self.parent_tool);
         }
         lineage
@@ -212,7 +212,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         &self,
         name: &Name,
         arguments: Result<Object>,
-        author: Author,
+        author: ChosenBy,
         inline: Option<(Arc<Tool>, Variables)>,
     ) -> Result<Task> {
         if let Some((tool, variables)) = inline {
@@ -231,9 +231,9 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         }
 
         let may_call = match (author, &self.parent_tool.action) {
-            (Author::Definition, _) => true,
-            (Author::Model, Action::Agent(agent)) => agent.can_call.contains(name),
-            (Author::Model, _) => false,
+            (ChosenBy::Definition, _) => true,
+            (ChosenBy::Model, Action::Agent(agent)) => agent.can_call.contains(name),
+            (ChosenBy::Model, _) => false,
         };
         let tool = match self.tree.catalog.get(name) {
             Some(tool) if may_call => tool,
@@ -245,7 +245,7 @@ impl<'scope, 'env, 'a> Children<'scope, 'env, 'a> {
         };
 
         let mut arguments = arguments?;
-        if author == Author::Definition {
+        if author == ChosenBy::Definition {
             input::convert_typed(tool, &mut arguments);
         }
         fill_scope(tool, &self.scope, author, &mut arguments);
@@ -351,7 +351,7 @@ impl Calls for Children<'_, '_, '_> {
         if let Some((_, returned)) = &next {
             self.artifacts.add(&returned.run);
             // A result that a retry kept was made from the files as they were in the earlier run.
-            if returned.age != Age::NEW {
+            if returned.age != RetryAge::NEW {
                 self.artifacts.add_unverified(&returned.run);
             }
             if let Some(card_id) = &returned.run.card_id {

@@ -15,7 +15,7 @@ use super::start::Prepared;
 use super::task::Halt;
 use crate::domain::{Approval, Flow, Message, Name, Reply, Risk, Tool};
 use crate::error::{Code, Error, Result};
-use crate::llm::{self, Model, ModelCaller, ModelFailure, ModelRequest, Respondent, ToolSpec};
+use crate::llm::{self, Model, ModelBackend, ModelCaller, ModelFailure, ModelRequest, ToolSpec};
 use crate::stop::Stop;
 
 /// The first request that a tool would send to its model, with secrets masked as they would be.
@@ -171,7 +171,7 @@ impl Executor for PromptPreview {
     }
 }
 
-impl Respondent for PromptPreview {
+impl ModelBackend for PromptPreview {
     fn reply(&self, request: ModelRequest, _: &mut ModelCaller) -> Result<Reply, ModelFailure> {
         let without_native = |message: &Message| match message.clone() {
             Message::Assistant(reply) => Message::Assistant(Reply {

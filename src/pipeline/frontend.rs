@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::sources::Footprint;
+use super::sources::ToolGlobs;
 use crate::domain::{Approval, Name, Run, RunId, Status, Step, StepList, Stream};
 use crate::error::{Error, Result};
 use crate::events::glob::File;
-use crate::process::Screens;
+use crate::process::TerminalStreams;
 use crate::stop::{POLL_INTERVAL, Stop};
 
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ pub struct Frontend<'a> {
     /// A person or a script started the run from a shell, so commands get its input and terminal.
     pub is_by_hand: bool,
     /// Which of the route's streams are terminals.
-    pub screens: Screens,
+    pub terminal_streams: TerminalStreams,
     /// Fires when the scheduler or server that runs a job gives up on it, which no person chose for that run.
     pub shutdown: Option<&'a Stop>,
     /// Gets each update, on any of the tree's threads. It must not wait for a reader.
@@ -87,7 +87,7 @@ pub enum Update<'a> {
     /// Whether all that the tree does now is wait for locks, so that its worker or server may start other work.
     Idle(bool),
     /// A tool's globs, and its sources as it found them.
-    Sources(&'a Footprint, &'a [File]),
+    Sources(&'a ToolGlobs, &'a [File]),
     /// The next piece of what the root's model is writing. It need not become the output: the model may go on to call
     /// a tool, or break off. `None` ends a reply.
     Writing(Option<&'a str>),
@@ -135,7 +135,7 @@ impl Frontend<'_> {
     pub const UNATTENDED: Frontend<'static> = Frontend {
         reading: OutputMode::Recorded,
         is_by_hand: false,
-        screens: Screens::NONE,
+        terminal_streams: TerminalStreams::NONE,
         shutdown: None,
         listener: &|_| (),
         await_reader: |_, _| true,

@@ -11,7 +11,7 @@ use crate::domain::{Run, RunId, Stream};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::sql::{self, Durability, SqlOutcome, SqlScript};
-use crate::workspace::{Embed, JournalReader, QueryRemark, Session};
+use crate::workspace::{Embed, JournalReader, QueryNotice, Session};
 
 pub fn query(permit: &Permit, script: &SqlScript) -> Result<SqlOutcome> {
     let tree = permit.tree();
@@ -101,10 +101,10 @@ fn cid_of(permit: &Permit) -> RunId {
     permit.run().cid
 }
 
-fn tell(permit: &Permit, remark: QueryRemark) {
+fn tell(permit: &Permit, remark: QueryNotice) {
     let line = match remark {
-        QueryRemark::Progress(text) => format!("{text}\n"),
-        QueryRemark::PrivacyWarning(warning) => {
+        QueryNotice::Progress(text) => format!("{text}\n"),
+        QueryNotice::PrivacyWarning(warning) => {
             // Remote callers get the hint, and the rule's own words may be private.
             let hint = "a rule of privacy seems not to work: see `tools validate`";
             permit.update(|run| run.hint = Some(hint.into()));
@@ -114,7 +114,7 @@ fn tell(permit: &Permit, remark: QueryRemark) {
                 warning.hint.unwrap_or_default()
             )
         }
-        QueryRemark::Degraded(text) => {
+        QueryNotice::Degraded(text) => {
             permit.update(|run| run.hint = Some(text.clone()));
             format!("warning: {text}\n")
         }

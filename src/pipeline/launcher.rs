@@ -33,13 +33,13 @@ pub struct CallFrame {
 }
 
 /// How far a frame was driven.
-pub enum Driven {
+pub enum DriveOutcome {
     Ended(Box<CallResult>),
     /// The frame can be driven again once one of these has cleared.
     Parked(Box<CallFrame>, Vec<Blocker>),
 }
 
-pub type Drive<'a> = dyn Fn(CallFrame, &Stop) -> Result<Driven> + Sync + 'a;
+pub type Drive<'a> = dyn Fn(CallFrame, &Stop) -> Result<DriveOutcome> + Sync + 'a;
 
 /// A call that waits to be launched.
 pub struct QueuedCall {
@@ -55,7 +55,7 @@ pub struct QueuedCall {
 struct CallReport {
     key: CallKey,
     label: String,
-    driven: Result<Driven>,
+    driven: Result<DriveOutcome>,
     /// The critical path of the calls that this one's end may make ready.
     after_call: u32,
     /// The thread has taken the next call from the queue, and keeps its call slot for that.
@@ -188,8 +188,8 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
     /// Returns a call that has ended, and puts aside one that has parked.
     fn take_in(&mut self, report: CallReport) -> Result<Option<(CallKey, CallResult)>> {
         match report.driven {
-            Ok(Driven::Ended(returned)) => Ok(Some((report.key, *returned))),
-            Ok(Driven::Parked(frame, blockers)) if self.keeps_parked => {
+            Ok(DriveOutcome::Ended(returned)) => Ok(Some((report.key, *returned))),
+            Ok(DriveOutcome::Parked(frame, blockers)) if self.keeps_parked => {
                 for blocker in &blockers {
                     self.wakeups.add(blocker.run_id);
                 }
@@ -202,7 +202,7 @@ impl<'scope, 'env> Launcher<'scope, 'env> {
                 self.parked.push((call, blockers));
                 Ok(None)
             }
-            Ok(Driven::Parked(..)) => {
+            Ok(DriveOutcome::Parked(..)) => {
                 self.has_left_open = true;
                 Ok(None)
             }
@@ -354,7 +354,7 @@ impl QueuedCall {
 
 impl CallReport {
     fn is_success(&self) -> bool {
-        matches!(&self.driven, Ok(Driven::Ended(returned)) if returned.run.status().is_success())
+        matches!(&self.driven, Ok(DriveOutcome::Ended(returned)) if returned.run.status().is_success())
     }
 }
 

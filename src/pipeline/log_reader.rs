@@ -373,14 +373,14 @@ impl LogPiece<'_> {
 impl Serialize for LogPiece<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
-        struct Shown<'a> {
+        struct LogPieceJson<'a> {
             run_id: RunId,
             tool_name: &'a Name,
             stream: Stream,
             time: String,
             text: String,
         }
-        Shown {
+        LogPieceJson {
             run_id: self.run.run_id,
             tool_name: &self.run.tool_name,
             stream: self.stream,

@@ -61,6 +61,6 @@ pub use recover::{
 pub use request::{Grants, Origin, Request, RetryWindow, TriggerOrigin, Turn};
 pub use resume::{JobOutcome, run_queued};
 pub use retry::{refuse_retry_without_stdin, retry_request};
-pub use sources::Footprint;
+pub use sources::ToolGlobs;
 pub use start::{Prepared, prepare, prepare_with, refuse, run_job};
 pub use test_executor::{TestExecutor, TestObservations};

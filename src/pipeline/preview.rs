@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::render::{self, variables_for};
 use super::request::Origin;
-use super::task::{Author, Task, fill_scope};
+use super::task::{ChosenBy, Task, fill_scope};
 use crate::domain::{
     Action, EnvEntries, HttpAction, Name, Object, Program, Step, StepTarget, Template,
     TemplateAllowance, TemplateValue, Tool, TrustLevel, Variables, command_line, input,
@@ -255,7 +255,7 @@ impl Describer<'_> {
         match &mut arguments {
             Some(arguments) => {
                 input::convert_typed(tool, arguments);
-                fill_scope(tool, scope, Author::Definition, arguments);
+                fill_scope(tool, scope, ChosenBy::Definition, arguments);
                 add_defaults(tool, arguments);
             }
             None => {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::output::too_large;
 use super::record::Recorder;
-use super::task::{Age, CallOutput, CallResult, Reuse};
+use super::task::{CallOutput, CallResult, RetryAge, Reuse};
 use crate::domain::{CallKey, Run, Status};
 use crate::error::{Error, Result};
 use crate::sql::Durability;
@@ -46,7 +46,7 @@ pub enum ReuseDecision {
 pub fn decide_reuse(copy: &CallOutline, reuse: Reuse) -> ReuseDecision {
     let is_ignored_failure =
         reuse.keeps_failure && matches!(copy.status, Status::Failed | Status::TimedOut);
-    if Age(copy.age) > reuse.oldest {
+    if RetryAge(copy.age) > reuse.oldest {
         ReuseDecision::Outdated
     } else if copy.status.is_success() || is_ignored_failure {
         ReuseDecision::Keep
@@ -71,11 +71,11 @@ pub fn keep(
 /// The result of a call that has ended, with its secrets back in place.
 pub fn result_of(recorder: &Recorder, call: &CallOutline) -> Result<CallResult> {
     let run = load(&recorder.session.store, call)?;
-    returned(recorder, run, Age(call.age))
+    returned(recorder, run, RetryAge(call.age))
 }
 
 /// Like `result_of`, for a run that is loaded already.
-pub fn returned(recorder: &Recorder, run: Run, age: Age) -> Result<CallResult> {
+pub fn returned(recorder: &Recorder, run: Run, age: RetryAge) -> Result<CallResult> {
     let output = match recorder.session.store.resume_data(run.run_id)?.whole_output {
         Some(sealed) => match recorder.mask.unseal(&sealed) {
             Ok(whole) => CallOutput::Whole(whole),

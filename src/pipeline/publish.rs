@@ -17,7 +17,9 @@ use crate::events::{
 };
 use crate::limits;
 use crate::mask::Mask;
-use crate::store::{FailureStreak, Miss, Slot, SlotState, SlowRun, Store, Transaction, UndoneDay};
+use crate::store::{
+    FailureStreak, MissedSlots, Slot, SlotState, SlowRun, Store, Transaction, UndoneDay,
+};
 use crate::text::terminal;
 use crate::workspace::Session;
 
@@ -90,9 +92,9 @@ impl<'a> Publisher<'a> {
                     let reason = format!("its run was {}", run.status());
                     self.missed(
                         tx,
-                        Miss {
+                        MissedSlots {
                             is_chosen: true,
-                            ..Miss::at(slot, &reason)
+                            ..MissedSlots::at(slot, &reason)
                         },
                     )
                 }
@@ -130,7 +132,7 @@ impl<'a> Publisher<'a> {
             self.recovered(tx, run, None, Some(failures))?;
         }
         for trigger in triggers {
-            let before = tx.standing(trigger)?;
+            let before = tx.health_record(trigger)?;
             tx.note_success(trigger, self.origin.trigger.is_none().then_some(run.run_id))?;
             let was_overdue = self.settle(tx, run, trigger)?;
             if before.failures.is_some() || was_overdue {
@@ -145,7 +147,7 @@ impl<'a> Publisher<'a> {
         for trigger in self.triggers() {
             tx.note_idle(trigger)?;
             // A later slot says nothing of those that were missed, but a backfill that has reached the last of them does.
-            if let Some(miss) = tx.standing(trigger)?.miss
+            if let Some(miss) = tx.health_record(trigger)?.miss
                 && self.slot() == Some(miss.through)
             {
                 tx.forget_miss(trigger)?;
@@ -169,7 +171,7 @@ impl<'a> Publisher<'a> {
             tx.note_slot_done(name, slot, |last| self.follows(tx, trigger, last, slot))?;
         }
 
-        if tx.standing(name)?.overdue_told_at.is_none() {
+        if tx.health_record(name)?.overdue_told_at.is_none() {
             return Ok(false);
         }
         if let Some(within) = trigger.and_then(|trigger| trigger.expect_success_within)
@@ -238,10 +240,10 @@ impl<'a> Publisher<'a> {
                 ..slot
             })?;
         }
-        self.missed(tx, Miss::at(time, LOCKED_OUT))
+        self.missed(tx, MissedSlots::at(time, LOCKED_OUT))
     }
 
-    fn missed(&self, tx: &Transaction, miss: Miss) -> Result<()> {
+    fn missed(&self, tx: &Transaction, miss: MissedSlots) -> Result<()> {
         let Some(trigger) = self.origin.trigger_name() else {
             return Ok(());
         };

@@ -15,7 +15,7 @@ use crate::workspace::Workspace;
 
 /// A tool's `sources` and `generates`, with their templates rendered.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Footprint {
+pub struct ToolGlobs {
     /// Where the tool's command runs, and its globs start.
     pub folder: PathBuf,
     pub sources: Vec<String>,
@@ -24,7 +24,7 @@ pub struct Footprint {
     pub scripts: BTreeSet<PathBuf>,
 }
 
-impl Footprint {
+impl ToolGlobs {
     /// Renders the globs of `tool`. `scripts` is left empty.
     pub fn of(workspace: &Workspace, tool: &Tool, variables: &Variables) -> Result<Self> {
         let rendered = |field: &str, templates: &[Template]| -> Result<Vec<String>> {

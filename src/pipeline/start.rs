@@ -9,14 +9,14 @@ use super::preview;
 use super::record::{Ownership, Record, Recorder};
 use super::render::variables_for;
 use super::request::Request;
-use super::sources::Footprint;
+use super::sources::ToolGlobs;
 use super::task::{Lineage, Task};
 use super::test_executor::TestExecutor;
 use super::tree::Tree;
 use crate::clock::Timestamp;
 use crate::domain::{Object, Run, StepList, Tool, input};
 use crate::error::{Code, Error, Result};
-use crate::llm::Respondent;
+use crate::llm::ModelBackend;
 use crate::mask::Mask;
 use crate::stop::Stop;
 use crate::store::{JobKind, NewJob, Owner, Transaction};
@@ -28,7 +28,7 @@ pub struct Prepared<'a> {
     pub(super) request: Request,
     pub(super) catalog: Catalog,
     pub(super) input: Object,
-    pub(super) model_override: Option<&'a dyn Respondent>,
+    pub(super) model_override: Option<&'a dyn ModelBackend>,
 }
 
 /// Loads the tool and checks the input. This is for a caller who is there to be told: an unknown tool or a bad input is
@@ -158,7 +158,7 @@ impl<'a> Prepared<'a> {
 
     /// Sends every model request of the tree to `model_override`, so that no model, key or price is needed. That ends
     /// if the tree parks.
-    pub fn answered_by(self, model_override: &'a dyn Respondent) -> Self {
+    pub fn answered_by(self, model_override: &'a dyn ModelBackend) -> Self {
         Self {
             model_override: Some(model_override),
             ..self
@@ -184,7 +184,7 @@ impl<'a> Prepared<'a> {
     }
 
     /// The globs of every tool in reach, as far as this input says what they are. `None` when no tool has `sources`.
-    pub fn footprints(&self) -> Option<Vec<Footprint>> {
+    pub fn all_globs(&self) -> Option<Vec<ToolGlobs>> {
         let catalog = &self.catalog;
         if catalog.tools().all(|tool| tool.flow.sources.is_empty()) {
             return None;
@@ -195,8 +195,8 @@ impl<'a> Prepared<'a> {
             .workspace_to_run(Some(catalog), &origin.options.vars);
         let variables = variables_for(workspace, origin, &catalog.root, &self.input, false);
         let tools = catalog.tools().filter(|tool| tool.flow.has_files());
-        let footprints = tools.filter_map(|tool| Footprint::of(workspace, tool, &variables).ok());
-        Some(footprints.collect())
+        let all_globs = tools.filter_map(|tool| ToolGlobs::of(workspace, tool, &variables).ok());
+        Some(all_globs.collect())
     }
 
     /// Runs to a final status, or until the tree parks. The record holds the whole output, and no `children`.

@@ -46,13 +46,13 @@ impl From<Error> for Halt {
 #[derive(Clone)]
 pub struct Blocker {
     pub run_id: RunId,
-    pub until: Until,
+    pub until: WaitUntil,
     /// The hint for the runs that this blocks.
     pub hint: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Until {
+pub enum WaitUntil {
     /// Until a person has decided on the run.
     Decided,
     /// Until the run has ended. It is parked itself, and is a shared dependency or holds a lock that is needed.
@@ -63,7 +63,7 @@ impl Blocker {
     pub fn decision(run_id: RunId, hint: String) -> Self {
         Self {
             run_id,
-            until: Until::Decided,
+            until: WaitUntil::Decided,
             hint: Some(hint),
         }
     }
@@ -71,7 +71,7 @@ impl Blocker {
     pub fn end(run_id: RunId, hint: Option<String>) -> Self {
         Self {
             run_id,
-            until: Until::Ended,
+            until: WaitUntil::Ended,
             hint,
         }
     }
@@ -80,7 +80,7 @@ impl Blocker {
         if store.status_of(self.run_id)?.is_none_or(Status::is_final) {
             return Ok(true);
         }
-        if self.until == Until::Ended {
+        if self.until == WaitUntil::Ended {
             return Ok(false);
         }
         let request = store.approvals_of(self.run_id)?.pop();
@@ -153,9 +153,9 @@ pub enum Echo {
 
 /// How many retries ago a result was made. One that is older than what it depends on is not reused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Age(pub u32);
+pub struct RetryAge(pub u32);
 
-impl Age {
+impl RetryAge {
     pub const NEW: Self = Self(0);
     pub const ANY: Self = Self(u32::MAX);
 }
@@ -163,7 +163,7 @@ impl Age {
 /// Which earlier result a retry may take in place of a call.
 #[derive(Clone, Copy)]
 pub struct Reuse {
-    pub oldest: Age,
+    pub oldest: RetryAge,
     /// The call's failure is ignored, so that is a result too.
     pub keeps_failure: bool,
 }
@@ -176,7 +176,7 @@ pub struct Call {
     pub tool: Name,
     /// An error is recorded as the call's failure.
     pub arguments: Result<Object>,
-    pub author: Author,
+    pub author: ChosenBy,
     /// A command that is written in the caller, with what its templates see.
     pub inline: Option<(Arc<Tool>, Variables)>,
     /// Marks the call's lines when it runs beside others.
@@ -193,7 +193,7 @@ pub struct Call {
 
 /// Who chose a call and its arguments.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Author {
+pub enum ChosenBy {
     /// The call is written in the parent's file, so it may override the scope.
     Definition,
     /// A model chose the call. It is held to `can_call` and to the scope, and `--yes` does not cover it.
@@ -206,7 +206,7 @@ pub struct CallResult {
     /// The masked record. A root's holds the whole output, and a call's only what history keeps.
     pub run: Run,
     pub output: CallOutput,
-    pub age: Age,
+    pub age: RetryAge,
     /// Whoever watches has seen all of the output.
     pub was_shown: bool,
 }
@@ -230,13 +230,13 @@ impl Call {
             item: None,
             tool,
             arguments: Ok(arguments),
-            author: Author::Definition,
+            author: ChosenBy::Definition,
             inline: None,
             echo: Echo::Nothing,
             is_read: true,
             has_peer: false,
             reuse: Reuse {
-                oldest: Age::ANY,
+                oldest: RetryAge::ANY,
                 keeps_failure: false,
             },
             critical_path: None,
@@ -295,14 +295,14 @@ impl CallOutput {
 }
 
 /// Fills the parameters of `tool` from its caller's scope. A definition may override those, and a model may not.
-pub fn fill_scope(tool: &Tool, scope: &Object, author: Author, arguments: &mut Object) {
+pub fn fill_scope(tool: &Tool, scope: &Object, author: ChosenBy, arguments: &mut Object) {
     let parameters = tool.parameters();
     for (name, value) in scope {
-        let is_written = author == Author::Definition
+        let is_written = author == ChosenBy::Definition
             && arguments.get(name).is_some_and(|given| !given.is_null());
         if !is_written && parameters.iter().any(|parameter| parameter.name == *name) {
             arguments.insert(name.clone(), value.clone());
-        } else if author == Author::Model {
+        } else if author == ChosenBy::Model {
             arguments.shift_remove(name);
         }
     }

@@ -10,7 +10,7 @@ use super::call_slots::CallSlots;
 use super::record::Recorder;
 use super::stdout_buffer::StdoutBuffer;
 use crate::domain::RunId;
-use crate::llm::Respondent;
+use crate::llm::ModelBackend;
 use crate::mcp_client::Servers;
 use crate::remote::SshConnections;
 use crate::store::Store;
@@ -33,7 +33,7 @@ pub struct Tree<'a> {
     pub input: process::OwnInput,
     pub stdout_buffer: Mutex<StdoutBuffer>,
     /// If set, this answers in place of every model.
-    pub model_override: Option<&'a dyn Respondent>,
+    pub model_override: Option<&'a dyn ModelBackend>,
     /// When a query last had `notes_dir` mirrored.
     pub mirrored_at: Mutex<Option<Instant>>,
     pub was_warned_of_privacy: AtomicBool,

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Exit, Launch, ProcessGroup, Screens, Stdin, Terminal, Watcher, run};
+use super::{Exit, Launch, ProcessGroup, Stdin, Terminal, TerminalStreams, Watcher, run};
 use crate::domain::{RunId, Stream};
 use crate::error::{Error, Result};
 use crate::stop::Stop;
@@ -39,7 +39,7 @@ impl CapturedCommand<'_> {
             environment: self.environment,
             stdin: Stdin::Null,
             terminal: if self.may_prompt {
-                Terminal::Foreground(Screens::NONE)
+                Terminal::Foreground(TerminalStreams::NONE)
             } else {
                 Terminal::Detached
             },

@@ -42,19 +42,19 @@ pub enum Terminal {
     /// The command has no controlling terminal, so a prompt fails instead of waiting for ever.
     Detached,
     /// Output is captured, and the command gets the terminal if we hold one.
-    Foreground(Screens),
+    Foreground(TerminalStreams),
     /// All three streams are inherited.
     Interactive,
 }
 
 /// Which output streams are terminals.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Screens {
+pub struct TerminalStreams {
     pub stdout: bool,
     pub stderr: bool,
 }
 
-impl Screens {
+impl TerminalStreams {
     pub const NONE: Self = Self {
         stdout: false,
         stderr: false,
@@ -73,10 +73,10 @@ impl Launch<'_> {
 
     /// Returns the streams that get a pseudo-terminal. A sandboxed command gets none: it would start a pager, which
     /// needs the keyboard, and the sandbox withholds that.
-    pub fn screens(&self) -> Screens {
+    pub fn terminal_streams(&self) -> TerminalStreams {
         match self.terminal {
-            Terminal::Foreground(screens) if self.may_use_terminal() => screens,
-            _ => Screens::NONE,
+            Terminal::Foreground(terminal_streams) if self.may_use_terminal() => terminal_streams,
+            _ => TerminalStreams::NONE,
         }
     }
 

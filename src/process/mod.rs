@@ -31,7 +31,7 @@ pub use group::{ProcessGroup, end_abandoned};
 pub use init::run_as_init;
 pub use input::{InputMark, InputState, OwnInput};
 pub use input_level::InputLevel;
-pub use launch::{Launch, Screens, Stdin, Terminal, command};
+pub use launch::{Launch, Stdin, Terminal, TerminalStreams, command};
 pub use program::{find_program, find_program_on, helper};
 pub use service::Service;
 pub use supervise::run;

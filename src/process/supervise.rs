@@ -69,9 +69,9 @@ pub fn run(
 }
 
 /// Our ends of a command's pseudo-terminals.
-type Masters = Vec<(Stream, Rc<OwnedFd>)>;
+type PtyMasters = Vec<(Stream, Rc<OwnedFd>)>;
 
-fn spawn(launch: &Launch, ptys: &mut Ptys) -> Result<(Child, Masters)> {
+fn spawn(launch: &Launch, ptys: &mut Ptys) -> Result<(Child, PtyMasters)> {
     let mut command = launch::command(launch)?;
     command.stdin(match &launch.stdin {
         Stdin::Bytes(_) => Stdio::piped(),
@@ -92,9 +92,9 @@ fn spawn(launch: &Launch, ptys: &mut Ptys) -> Result<(Child, Masters)> {
         Stdio::piped()
     };
     if launch.terminal != Terminal::Interactive {
-        let screens = launch.screens();
-        command.stdout(output(Stream::Stdout, screens.stdout));
-        command.stderr(output(Stream::Stderr, screens.stderr));
+        let terminal_streams = launch.terminal_streams();
+        command.stdout(output(Stream::Stdout, terminal_streams.stdout));
+        command.stderr(output(Stream::Stderr, terminal_streams.stderr));
     }
     child::keep_exit_codes();
     let child = command.spawn().map_err(|cause| launch.explain(&cause))?;

@@ -9,7 +9,7 @@ use crate::clock::Timestamp;
 use crate::domain::{Name, Object, RunId, Sealed, Status, Tool, ValueKind};
 use crate::error::Result;
 use crate::pipeline::{Grants, Origin};
-use crate::store::Occurrence;
+use crate::store::DayRun;
 use crate::text;
 use crate::workspace::Session;
 
@@ -126,7 +126,7 @@ impl SeriesProgress {
         unread.push(self.next_seq..=i64::MAX);
         let mut unfinished = Vec::new();
         for seqs in unread {
-            store.each_occurrence_in(&series.tool, seqs, |run: Occurrence| {
+            store.each_occurrence_in(&series.tool, seqs, |run: DayRun| {
                 self.next_seq = self.next_seq.max(run.seq + 1);
                 let Some(day) = run.day(&series.parameter) else {
                     return;

@@ -7,7 +7,7 @@ use super::connections::SshConnections;
 use super::{Engine, LocalSide, RemoteJob, client, script, words};
 use crate::domain::Span;
 use crate::error::Result;
-use crate::process::{Screens, Terminal};
+use crate::process::{Terminal, TerminalStreams};
 use crate::stop::Stop;
 use crate::workspace::Workspace;
 
@@ -74,7 +74,7 @@ impl Engine for Ssh<'_> {
         }
         let mut launch = local.launch(self.argv(ours))?;
         if may_prompt {
-            launch.terminal = Terminal::Foreground(Screens::NONE);
+            launch.terminal = Terminal::Foreground(TerminalStreams::NONE);
         } else {
             // The ssh that reaches a jump host does not get our options, and could open a window.
             launch

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::account::Account;
-use super::facts::Facts;
+use super::diagnosis::TriggerDiagnosis;
+use super::facts::TriggerFacts;
 use crate::domain::{Causes, Event, Name, Object};
 use crate::error::Result;
 use crate::events::{self, TRIGGER_MISSED, TRIGGER_OVERDUE};
@@ -51,9 +51,11 @@ fn pending_alerts(session: &Session) -> Result<Vec<PendingAlerts>> {
         .store
         .triggers_that_may_alert(session.workspace.now())?
     {
-        let facts = Facts::of(session, trigger)?;
-        let Facts {
-            trigger, standing, ..
+        let facts = TriggerFacts::of(session, trigger)?;
+        let TriggerFacts {
+            trigger,
+            health_record,
+            ..
         } = &facts;
         let payload = |details: Value| {
             let mut payload = Object::new();
@@ -67,15 +69,15 @@ fn pending_alerts(session: &Session) -> Result<Vec<PendingAlerts>> {
             is_overdue: false,
             events: Vec::new(),
         };
-        if let Some(miss) = &standing.untold_miss {
+        if let Some(miss) = &health_record.untold_miss {
             alerts.events.push((TRIGGER_MISSED, payload(json!(miss))));
         }
-        if standing.overdue_told_at < standing.enabled_at
-            && let Some(overdue) = Account::of(&facts, 0).overdue
+        if health_record.overdue_told_at < health_record.enabled_at
+            && let Some(overdue) = TriggerDiagnosis::of(&facts, 0).overdue
         {
             let details = json!({
                 "expect_success_every": trigger.expect_success_every,
-                "last_success_at": standing.succeeded_at,
+                "last_success_at": health_record.succeeded_at,
                 "expect_success_within": trigger.expect_success_within,
                 "scheduled_for": overdue.slot,
             });

@@ -21,7 +21,7 @@ pub fn dismiss(session: &Session, name: &Name) -> Result<Dismissed> {
     session.trigger(name, WhenBroken::UseLastGood)?;
     session.store.write(Durability::Full, |tx| {
         let days = tx.settle_days(name, |_| true)?;
-        let had_miss = tx.standing(name)?.miss.is_some();
+        let had_miss = tx.health_record(name)?.miss.is_some();
         tx.forget_miss(name)?;
         Ok(Dismissed {
             trigger_name: name.clone(),

@@ -1,19 +1,19 @@
-//! Gathers all that the account of a trigger rests on. It reads, and decides nothing.
+//! Gathers all that the diagnosis of a trigger rests on. It reads, and decides nothing.
 
 use super::rules::before_minute;
 use super::{Rules, heartbeat};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{Kind, Problem, Run, Trigger};
 use crate::error::{Code, Result};
-use crate::store::{Cursor, Pause, RunningSlot, SlowRun, Standing, UndoneDay};
+use crate::store::{Cursor, HealthRecord, Pause, RunningSlot, SlowRun, UndoneDay};
 use crate::workspace::{Session, WhenBroken};
 
-pub struct Facts {
+pub struct TriggerFacts {
     pub trigger: Trigger,
     pub rules: Option<Rules>,
     /// `None` while the trigger is disabled, or has no schedule.
     pub cursor: Option<Cursor>,
-    pub standing: Standing,
+    pub health_record: HealthRecord,
     pub undone_days: Vec<UndoneDay>,
     /// The latest failed run, while the trigger is failing and history still has that run.
     pub failed_run: Option<Run>,
@@ -44,7 +44,7 @@ pub enum ToolState {
     Missing,
 }
 
-impl Facts {
+impl TriggerFacts {
     pub fn of(session: &Session, trigger: Trigger) -> Result<Self> {
         let Session {
             store, workspace, ..
@@ -70,16 +70,16 @@ impl Facts {
             (Some(rules), Some(cursor)) => Some(rules.with_earlier(cursor, workspace.zone, now)),
             (rules, _) => rules,
         };
-        let standing = store.standing(name)?;
-        let failed_run = match standing.failures {
+        let health_record = store.health_record(name)?;
+        let failed_run = match health_record.failures {
             Some(failures) => store.run(failures.latest)?,
             None => None,
         };
         let mut unanswered_slot = None;
         if trigger.expect_success_within.is_some()
-            && let Some(since) = standing
+            && let Some(since) = health_record
                 .answered_at()
-                .max(standing.enabled_at.map(before_minute))
+                .max(health_record.enabled_at.map(before_minute))
         {
             unanswered_slot = store.first_slot_after(name, since)?;
         }
@@ -105,7 +105,7 @@ impl Facts {
             trigger,
             rules,
             cursor,
-            standing,
+            health_record,
             failed_run,
             unanswered_slot,
             tool,

@@ -27,7 +27,7 @@ words! {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Beat {
+pub struct Heartbeat {
     pub at: Timestamp,
     pub source: SchedulerKind,
 }
@@ -47,16 +47,16 @@ pub fn beat(workspace: &Workspace, source: SchedulerKind) -> Result<()> {
         .context(|| format!("cannot write {}", path.display()))
 }
 
-fn read(path: PathBuf, source: SchedulerKind) -> Option<Beat> {
+fn read(path: PathBuf, source: SchedulerKind) -> Option<Heartbeat> {
     let at = Timestamp::from(path.metadata().ok()?.modified().ok()?);
-    Some(Beat {
+    Some(Heartbeat {
         at: at.trunc_subsecs(0),
         source,
     })
 }
 
 /// The latest sign of life from any scheduler that has not said that it stopped.
-pub fn last(workspace: &Workspace) -> Option<Beat> {
+pub fn last(workspace: &Workspace) -> Option<Heartbeat> {
     SchedulerKind::ALL
         .iter()
         .filter_map(|&source| read(path(workspace, source), source))
@@ -64,7 +64,7 @@ pub fn last(workspace: &Workspace) -> Option<Beat> {
 }
 
 /// When any scheduler was last at work.
-pub fn last_seen(workspace: &Workspace) -> Option<Beat> {
+pub fn last_seen(workspace: &Workspace) -> Option<Heartbeat> {
     let stopped = read(
         workspace.state_dir.join(STOPPED_DAEMON),
         SchedulerKind::Daemon,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use super::planner::{Accepted, Backlog, Due, Stretch};
+use super::planner::{Accepted, Backlog, Due, SkippedSlots};
 use super::rules::before_minute;
 use super::{Rules, alerts, boot};
 use crate::clock::{Timestamp, Zone, start_of_day};
@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::limits;
 use crate::queue::{Notice, Observer, why_missed};
 use crate::sql::Durability;
-use crate::store::{Cursor, JobKind, Miss, Slot, SlotState, Store, Transaction, UndoneDay};
+use crate::store::{Cursor, JobKind, MissedSlots, Slot, SlotState, Store, Transaction, UndoneDay};
 use crate::workspace::Session;
 
 /// Queues what is due, and reports the slots that will not run. Returns the time until the next slot of any trigger.
@@ -224,7 +224,7 @@ fn record(tx: &Transaction, trigger: &Name, rules: &Rules, due: &Due) -> Result<
         owner,
     };
     let mut added = Vec::new();
-    let mut pass_over = |stretch: &Stretch, state, reason: String| -> Result<()> {
+    let mut pass_over = |stretch: &SkippedSlots, state, reason: String| -> Result<()> {
         let slot = Slot {
             through: stretch.last,
             count: stretch.count.cast_signed(),
@@ -234,7 +234,7 @@ fn record(tx: &Transaction, trigger: &Name, rules: &Rules, due: &Due) -> Result<
         };
         if extends_last_stretch(tx, &slot)? || tx.add_slot(&slot)? {
             if !is_made_up(tx, rules, &slot)? {
-                tx.note_miss(trigger, Miss::of(&slot))?;
+                tx.note_miss(trigger, MissedSlots::of(&slot))?;
             }
             if state == SlotState::Skipped || !rules.catch_up.waives_slots() {
                 leave_undone(tx, rules, &slot, &stretch.days)?;
@@ -295,7 +295,7 @@ fn reason_for_miss(
     trigger: &Name,
     rules: &Rules,
     due: &Due,
-    stretch: &Stretch,
+    stretch: &SkippedSlots,
 ) -> Result<String> {
     if due.is_leap {
         return Ok(

@@ -1,7 +1,6 @@
 //! Decides when schedules and backfills have jobs: the planner, the ledger of slots, `tick`, the daemon and the
 //! crontab.
 
-pub mod account;
 mod alerts;
 pub mod backfill;
 mod boot;
@@ -10,6 +9,7 @@ pub mod coming;
 pub mod concern;
 pub mod crontab;
 pub mod daemon;
+pub mod diagnosis;
 pub mod dismiss;
 mod environment;
 pub mod facts;

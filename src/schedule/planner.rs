@@ -24,7 +24,7 @@ pub struct Accepted {
 
 /// Consecutive slots that will not run.
 #[derive(Debug, PartialEq)]
-pub struct Stretch {
+pub struct SkippedSlots {
     pub first: Timestamp,
     pub last: Timestamp,
     pub count: u64,
@@ -35,11 +35,11 @@ pub struct Stretch {
 /// Each due slot is in exactly one of the first three fields.
 #[derive(Debug, Default, PartialEq)]
 pub struct Due {
-    pub missed: Option<Stretch>,
+    pub missed: Option<SkippedSlots>,
     /// The slots that will run, oldest first.
     pub accepted: Vec<Accepted>,
     /// The slots that are given up because earlier runs have not finished.
-    pub skipped: Option<Stretch>,
+    pub skipped: Option<SkippedSlots>,
     pub next_slot: Option<Timestamp>,
     /// So much time seems to have passed that a clock must have been wrong.
     pub is_leap: bool,
@@ -94,8 +94,8 @@ impl Rules {
     }
 
     /// Adds a slot to the end of a stretch, or starts one with it.
-    fn extend(&self, stretch: &mut Option<Stretch>, slot: Timestamp) {
-        let stretch = stretch.get_or_insert(Stretch {
+    fn extend(&self, stretch: &mut Option<SkippedSlots>, slot: Timestamp) {
+        let stretch = stretch.get_or_insert(SkippedSlots {
             first: slot,
             last: slot,
             count: 0,

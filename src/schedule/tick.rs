@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::heartbeat::{self, Beat, SchedulerKind};
+use super::heartbeat::{self, Heartbeat, SchedulerKind};
 use super::scanner::FileScanner;
 use super::{alerts, ledger};
 use crate::domain::{Kind, Name, Object, Problem};
@@ -27,7 +27,7 @@ struct Tick<'a> {
     owes_scan: Option<Instant>,
     has_scanned: bool,
     /// The latest sign of life from any scheduler, and when it was noticed. Absent before the first pass.
-    last_beat: Option<(Option<Beat>, Instant)>,
+    last_beat: Option<(Option<Heartbeat>, Instant)>,
     /// Another scheduler has shown a sign of life, so this one plans no more.
     is_relieved: bool,
 }
@@ -138,7 +138,7 @@ pub fn problems(session: &Session) -> Result<Vec<Problem>> {
 
 /// What a tick would do about one slot, or one stretch that it would give up.
 #[derive(Debug, Serialize)]
-pub struct Rehearsed {
+pub struct DryRunSlot {
     #[serde(flatten)]
     pub slot: Slot,
     pub tool_name: Name,
@@ -149,7 +149,7 @@ pub struct Rehearsed {
 
 /// What a tick would do now. Call it within `Store::rehearse`, which takes back its claims and the time at which
 /// triggers were first seen.
-pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<Rehearsed>> {
+pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<DryRunSlot>> {
     let store = &session.store;
     session.sync_kinds(&[Kind::Trigger])?;
     pipeline::recover_jobs(tx)?;
@@ -178,7 +178,7 @@ pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<Rehearsed>> {
                 Err(fault) => error = Some(fault.message),
             }
         }
-        rehearsed.push(Rehearsed {
+        rehearsed.push(DryRunSlot {
             slot,
             tool_name: trigger.invokes,
             scope,

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::PlannedStart;
-use super::account::{Account, Obstacle};
 use super::concern::Concern;
-use super::facts::Facts;
+use super::diagnosis::{Obstacle, TriggerDiagnosis};
+use super::facts::TriggerFacts;
 use crate::clock::Timestamp;
 use crate::domain::builtin_events::{FILE_CHANGED, FILE_CREATED};
 use crate::domain::{Cause, Name, Object, Run, Status, Trigger, input};
@@ -76,10 +76,10 @@ impl TriggerReport {
 
     fn of(session: &Session, entry: DefinitionEntry<Trigger>) -> Result<Self> {
         let store = &session.store;
-        let facts = Facts::of(session, entry.definition)?;
-        let account = Account::of(&facts, 1);
-        let next = account.coming.first().copied();
-        let made_up_by = match facts.standing.made_up_by {
+        let facts = TriggerFacts::of(session, entry.definition)?;
+        let diagnosis = TriggerDiagnosis::of(&facts, 1);
+        let next = diagnosis.coming.first().copied();
+        let made_up_by = match facts.health_record.made_up_by {
             Some(run_id) => store.run(run_id)?,
             None => None,
         };
@@ -109,12 +109,12 @@ impl TriggerReport {
             next_slot,
             next_run_at: next.map(|start| start.at),
             next,
-            obstacle: account.obstacle,
+            obstacle: diagnosis.obstacle,
             last_status: last_run.as_ref().map(Run::status),
             last_run,
-            last_success_at: facts.standing.succeeded_at,
-            health: account.health,
-            concerns: account.concerns,
+            last_success_at: facts.health_record.succeeded_at,
+            health: diagnosis.health,
+            concerns: diagnosis.concerns,
             undone_days: facts.undone_days.into_iter().map(|day| day.dates).collect(),
             slots: None,
         })

@@ -5,7 +5,7 @@ use std::path::Path;
 use rusqlite::Connection;
 
 use super::read_only::open_untouched;
-use super::{Guarded, rules};
+use super::{GuardedConnection, rules};
 use crate::clock::Clock;
 use crate::domain::sql_text::{self, Statement};
 use crate::domain::suggest;
@@ -29,25 +29,25 @@ impl From<Error> for SqlFault {
 
 /// The schema to check SQL against.
 #[derive(Clone, Copy)]
-pub enum Against<'a> {
-    Journal(&'a Guarded),
+pub enum SchemaToCheck<'a> {
+    Journal(&'a GuardedConnection),
     /// A user's database, which is opened read-only and without creating a file beside it.
     File(&'a Path),
     SyntaxOnly,
 }
 
 /// Prepares every statement under the authorizer, and changes nothing.
-pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), SqlFault> {
+pub fn check(sql: &str, schema: SchemaToCheck, may_write: bool) -> Result<(), SqlFault> {
     let statements = statements(sql, may_write)?;
     let opened;
-    let database = match against {
-        Against::Journal(journal) => journal,
-        Against::File(path) => {
-            opened = Guarded::new(open_untouched(path)?, None, Clock::SYSTEM)?;
+    let database = match schema {
+        SchemaToCheck::Journal(journal) => journal,
+        SchemaToCheck::File(path) => {
+            opened = GuardedConnection::new(open_untouched(path)?, None, Clock::SYSTEM)?;
             &opened
         }
-        Against::SyntaxOnly => {
-            opened = Guarded::new(
+        SchemaToCheck::SyntaxOnly => {
+            opened = GuardedConnection::new(
                 Connection::open_in_memory().map_err(Error::from)?,
                 None,
                 Clock::SYSTEM,
@@ -56,7 +56,7 @@ pub fn check(sql: &str, against: Against, may_write: bool) -> Result<(), SqlFaul
         }
     };
 
-    let mut knows_schema = !matches!(against, Against::SyntaxOnly);
+    let mut knows_schema = !matches!(schema, SchemaToCheck::SyntaxOnly);
     for statement in statements {
         let prepared = database.restricted(may_write, || database.prepare(statement.text).err());
         if let Some(error) = prepared {

@@ -120,7 +120,7 @@ fn format_date(call: &Context, _: &CallbackState) -> TextResult {
     let (Ok(date), Some(format)) = (call.get::<NaiveDate>(0), text(call, 1)) else {
         return Ok(None);
     };
-    let mut formatted = Bounded::default();
+    let mut formatted = BoundedText::default();
     let written = date.format(&format).write_to(&mut formatted);
     let formatted = formatted.finish()?;
     written.map_err(|_| refusal(format!("`{format}` is not a format for a date")))?;
@@ -133,7 +133,7 @@ fn lines(text: &str) -> rusqlite::Result<String> {
     if memchr::memchr_iter(b'\n', text.as_bytes()).count() > limits::SQL_VALUE_BYTES / 3 {
         return Err(refusal(too_long()));
     }
-    let mut list = Bounded {
+    let mut list = BoundedText {
         text: "[".into(),
         is_full: false,
     };
@@ -149,12 +149,12 @@ fn lines(text: &str) -> rusqlite::Result<String> {
 /// A text that stops growing at the limit, for a result that may be many times its argument. SQLite
 /// would refuse that only once it was whole.
 #[derive(Default)]
-struct Bounded {
+struct BoundedText {
     text: String,
     is_full: bool,
 }
 
-impl Bounded {
+impl BoundedText {
     fn finish(self) -> rusqlite::Result<String> {
         if self.is_full {
             Err(refusal(too_long()))
@@ -164,7 +164,7 @@ impl Bounded {
     }
 }
 
-impl Write for Bounded {
+impl Write for BoundedText {
     fn write_str(&mut self, piece: &str) -> fmt::Result {
         self.is_full |= self.text.len() + piece.len() > limits::SQL_VALUE_BYTES;
         if self.is_full {

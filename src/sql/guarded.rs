@@ -23,13 +23,13 @@ const STEPS_PER_LOOK: i32 = 100;
 
 /// A connection with the authorizer and the limits for users' SQL. Our own statements go through
 /// `Deref`, and are not restricted.
-pub struct Guarded {
+pub struct GuardedConnection {
     connection: Connection,
     pub(super) tables: Option<&'static Tables>,
     shared: CallbackState,
 }
 
-impl Guarded {
+impl GuardedConnection {
     /// `tables` describes a database whose schema is ours; without it the database is the user's.
     pub fn new(
         mut connection: Connection,
@@ -173,7 +173,7 @@ impl Guarded {
     }
 }
 
-impl Deref for Guarded {
+impl Deref for GuardedConnection {
     type Target = Connection;
 
     fn deref(&self) -> &Connection {

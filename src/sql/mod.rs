@@ -13,12 +13,12 @@ mod script;
 mod values;
 
 pub use callbacks::SqlCaller;
-pub use check::{Against, check};
+pub use check::{SchemaToCheck, check};
 pub use database::{
     DatabaseFormat, Durability, Migration, backup, check_integrity, close_at_exit, copy_to_memory,
     open, scrub, stop_syncing, use_full_fsync, waiting_at_most, write,
 };
-pub use guarded::Guarded;
+pub use guarded::GuardedConnection;
 pub use memory::install_allocator;
 pub use rules::Tables;
-pub use script::{Premise, SqlOutcome, SqlScript, run_on_file};
+pub use script::{ExpectedRows, SqlOutcome, SqlScript, run_on_file};

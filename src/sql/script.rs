@@ -7,7 +7,7 @@ use rusqlite::limits::Limit;
 use rusqlite::{Connection, OpenFlags};
 
 use super::values::{self, RowCollector};
-use super::{Durability, Guarded, SqlCaller, check, database, interruptible, rules};
+use super::{Durability, GuardedConnection, SqlCaller, check, database, interruptible, rules};
 use crate::clock::Clock;
 use crate::domain::Object;
 use crate::domain::sql_text::{self, Statement};
@@ -23,7 +23,7 @@ pub struct SqlScript<'a> {
     pub sql: &'a str,
     pub parameters: &'a Object,
     pub may_write: bool,
-    pub premise: Option<Premise<'a>>,
+    pub expected_rows: Option<ExpectedRows<'a>>,
     pub stop: &'a Stop,
     pub caller: SqlCaller,
 }
@@ -31,7 +31,7 @@ pub struct SqlScript<'a> {
 /// A query and the rows that it returned earlier. The script runs only if it still returns each of
 /// them.
 #[derive(Clone, Copy)]
-pub struct Premise<'a> {
+pub struct ExpectedRows<'a> {
     pub sql: &'a str,
     pub parameters: &'a Object,
     pub rows: &'a [Object],
@@ -71,7 +71,7 @@ pub fn run_on_file(path: &Path, script: &SqlScript, clock: Clock) -> Result<SqlO
     };
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
         .context(|| format!("cannot open {}", path.display()))?;
-    let database = Guarded::new(connection, None, clock)?;
+    let database = GuardedConnection::new(connection, None, clock)?;
     let refuse_own = || {
         let id: i32 = database.pragma_query_value(None, "application_id", |row| row.get(0))?;
         if OWN_IDS.contains(&&id.to_be_bytes()) {
@@ -109,7 +109,7 @@ pub fn run_on_file(path: &Path, script: &SqlScript, clock: Clock) -> Result<SqlO
     })
 }
 
-impl Guarded {
+impl GuardedConnection {
     /// Runs `work` in the script's transaction, which takes the write lock only if the script writes.
     pub fn transaction<T>(
         &self,
@@ -128,8 +128,8 @@ impl Guarded {
 
     /// Runs the statements. Call it inside `transaction`.
     pub fn execute_script(&self, script: &SqlScript) -> Result<SqlOutcome> {
-        if let Some(premise) = script.premise {
-            self.check_premise(premise, script)?;
+        if let Some(expected_rows) = script.expected_rows {
+            self.check_expected_rows(expected_rows, script)?;
         }
         let may_write = script.writes();
         let mut outcome = SqlOutcome::default();
@@ -149,17 +149,17 @@ impl Guarded {
         })
     }
 
-    fn check_premise(&self, premise: Premise, script: &SqlScript) -> Result<()> {
-        let Premise {
+    fn check_expected_rows(&self, expected_rows: ExpectedRows, script: &SqlScript) -> Result<()> {
+        let ExpectedRows {
             sql,
             parameters,
             rows,
-        } = premise;
+        } = expected_rows;
         let query = SqlScript {
             sql,
             parameters,
             may_write: false,
-            premise: None,
+            expected_rows: None,
             stop: script.stop,
             caller: script.caller.clone(),
         };

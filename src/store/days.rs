@@ -25,7 +25,7 @@ pub(super) const HAS_LOCKED_OUT_CALL: &str = "EXISTS (
             AND +later.tool_name = below.tool_name AND later.call IS below.call AND +later.status = 'completed'))";
 
 /// One run of a tool, with what is needed to tell whether it did its day's work.
-pub struct Occurrence {
+pub struct DayRun {
     /// The run's position among all runs.
     pub seq: i64,
     pub run_id: RunId,
@@ -36,7 +36,7 @@ pub struct Occurrence {
     pub has_locked_out_call: bool,
 }
 
-impl Occurrence {
+impl DayRun {
     /// The day that the run was about, from this parameter of its input.
     pub fn day(&self, parameter: &str) -> Option<NaiveDate> {
         self.scope.get(parameter)?.as_str()?.parse().ok()
@@ -49,7 +49,7 @@ impl Store {
         &self,
         tool: &Name,
         seqs: RangeInclusive<i64>,
-        mut visit: impl FnMut(Occurrence),
+        mut visit: impl FnMut(DayRun),
     ) -> Result<()> {
         let sql = format!(
             "SELECT seq, run_id, scope, status, {FELL_BACK}, {HAS_LOCKED_OUT_CALL}
@@ -58,7 +58,7 @@ impl Store {
         self.all(&sql, params![tool, seqs.start(), seqs.end()], |row| {
             let (seq, run_id, Json(scope), status, fell_back, has_locked_out_call) =
                 row.try_into()?;
-            visit(Occurrence {
+            visit(DayRun {
                 seq,
                 run_id,
                 scope,

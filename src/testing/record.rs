@@ -268,7 +268,7 @@ impl<'a> TestRecorder<'a> {
             sql,
             parameters: &run.scope,
             may_write: false,
-            premise: None,
+            expected_rows: None,
             stop: self.stop,
             caller,
         };

@@ -56,7 +56,7 @@ impl Fixture {
     }
 
     pub(super) fn scratch(&self, test: &Test) -> Result<Scratch> {
-        let world = &test.world;
+        let setup = &test.setup;
         let folder = tempfile::tempdir_in(&self.folder).context(cannot_make)?;
         let top = folder.path().canonicalize().context(cannot_make)?;
         let mut workspace = self.workspace.for_test(top.join("state"));
@@ -64,21 +64,21 @@ impl Fixture {
         workspace.policy.keeps_definitions = !workspace.settings.include.is_empty();
         workspace.make_state_dir()?;
         std::fs::copy(&self.graph, Store::file_in(&workspace.state_dir)).context(cannot_make)?;
-        if let Some(files) = &world.files {
+        if let Some(files) = &setup.files {
             workspace.root = top.join("work");
             self.write_files(&workspace.root, files)
                 .context(|| "cannot make the test's files".into())?;
         }
         // The machine's zone is never used, since it would give another result in CI.
-        workspace.zone = world
+        workspace.zone = setup
             .timezone
             .or(workspace.settings.timezone)
             .unwrap_or(Zone::UTC);
-        let now = match world.now {
+        let now = match setup.now {
             Some(moment) => moment.in_zone(workspace.zone),
             None => workspace.now(),
         };
-        let today = world
+        let today = setup
             .today
             .unwrap_or(now.with_timezone(&workspace.zone).date_naive());
         workspace.surroundings.clock = Clock::starting_at(now);
@@ -91,10 +91,10 @@ impl Fixture {
         for (name, value) in inherited {
             settings.env.replace(name, Template::new(value));
         }
-        for (name, template) in world.env.iter() {
+        for (name, template) in setup.env.iter() {
             settings.env.replace(name, template.clone());
         }
-        settings.vars.extend(world.vars.clone());
+        settings.vars.extend(setup.vars.clone());
         let session = open_session(workspace)?;
         let scratch = Scratch {
             session,
@@ -134,12 +134,12 @@ impl Fixture {
 
 impl Scratch {
     fn fill_journal(&self, test: &Test) -> Result<()> {
-        let world = &test.world;
-        if world.notes.is_empty() && world.sql.is_none() {
+        let setup = &test.setup;
+        if setup.notes.is_empty() && setup.sql.is_none() {
             return Ok(());
         }
         let journal = Journal::of(&self.session.workspace)?;
-        for (index, note) in world.notes.iter().enumerate() {
+        for (index, note) in setup.notes.iter().enumerate() {
             let date = match &note.date {
                 Some(day) => date::parse(day, self.today)?,
                 None => self.today,
@@ -164,7 +164,7 @@ impl Scratch {
                 .add_note_as(&id, &new)
                 .map_err(|error| error.within("notes"))?;
         }
-        let Some(sql) = &world.sql else { return Ok(()) };
+        let Some(sql) = &setup.sql else { return Ok(()) };
         let zone = self.session.workspace.zone;
         // Cards that the SQL writes count as written by the tool under test.
         let root_tool = match test.subject() {
@@ -182,7 +182,7 @@ impl Scratch {
             sql,
             parameters: &Object::new(),
             may_write: true,
-            premise: None,
+            expected_rows: None,
             stop: &stop,
             caller,
         };

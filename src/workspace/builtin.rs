@@ -45,7 +45,7 @@ pub fn find(kind: Kind, name: &Name) -> Option<Builtin> {
 }
 
 /// Compares the definition `name` in `file` with the built-in of that name.
-pub fn standing(root: &Path, kind: Kind, name: &Name, file: &str) -> BuiltinStatus {
+pub fn status_of(root: &Path, kind: Kind, name: &Name, file: &str) -> BuiltinStatus {
     if let Some(builtin) = find(kind, name)
         && let Ok(located) = edit::LocatedDefinition::open(root, kind, name, file)
     {

@@ -22,14 +22,14 @@ pub struct JournalReader<'a> {
     /// Computes embeddings for a search by meaning.
     pub embed: Embed<'a>,
     /// Passes a remark on to the run's log.
-    pub tell: &'a dyn Fn(QueryRemark),
+    pub tell: &'a dyn Fn(QueryNotice),
 }
 
 /// Sends texts to an embedding service, masked and within the budget. The span is how long to wait.
 pub type Embed<'a> = &'a dyn Fn(&Encoder, &[&str], Span, &Stop) -> Result<Vec<Vec<f32>>>;
 
 /// What a query has to say beside its rows.
-pub enum QueryRemark {
+pub enum QueryNotice {
     Progress(String),
     /// The query gave a result, but a worse one than it could have.
     Degraded(String),

@@ -13,7 +13,7 @@ pub struct CallersLimits<'a> {
     pub servers_only: &'a [String],
 }
 
-pub struct Performed {
+pub struct OperationResult {
     pub output: Value,
     /// The trees whose texts may be in the output.
     pub trees: BTreeSet<RunId>,

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::lazy_values::LazyValues;
-use super::{CallersLimits, JournalReader, Performed, Workspace};
+use super::{CallersLimits, JournalReader, OperationResult, Workspace};
 use crate::domain::{Object, Operation};
 use crate::error::{Error, Result};
 use crate::sql::{SqlOutcome, SqlScript};
@@ -57,7 +57,7 @@ pub trait Operations: Send + Sync {
         operation: Operation,
         input: &Object,
         caller: CallersLimits,
-    ) -> Result<Performed>;
+    ) -> Result<OperationResult>;
 
     /// Fails if the operation `write` would. Gives the difference that it would make.
     fn review(&self, session: &Session, input: &Object, caller: CallersLimits) -> Result<String>;

@@ -17,7 +17,7 @@ pub struct ToolView {
     pub approval: Approval,
     /// The highest risk of the tool and all that it can reach. `None` while one of those is missing or broken.
     pub highest_risk: Option<Risk>,
-    pub standing: BuiltinStatus,
+    pub builtin_status: BuiltinStatus,
     /// What keeps the tool from running here, as `Workspace::unmet_needs` names it.
     pub missing: Vec<String>,
     /// Errors in the tool's file. The fields are then those of the last good version.
@@ -57,7 +57,12 @@ impl ToolView {
         Ok(Self {
             approval: workspace.settings.approval_of(tool),
             highest_risk: highest_risk(session, tool),
-            standing: builtin::standing(&workspace.root, Kind::Tool, &tool.name, &entry.file),
+            builtin_status: builtin::status_of(
+                &workspace.root,
+                Kind::Tool,
+                &tool.name,
+                &entry.file,
+            ),
             missing: workspace
                 .unmet_needs(tool)
                 .into_iter()
@@ -94,7 +99,7 @@ fn highest_risk(session: &Session, tool: &Tool) -> Option<Risk> {
 
 impl Serialize for ToolView {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = entry_fields(&self.entry, self.standing);
+        let mut fields = entry_fields(&self.entry, self.builtin_status);
         fields.extend(object(json!({
             "approval": self.approval, "highest_risk": self.highest_risk,
             "missing": self.missing, "problems": self.problems,
@@ -104,11 +109,14 @@ impl Serialize for ToolView {
 }
 
 /// A definition's own fields, followed by its status as a built-in, its file and its times.
-pub fn entry_fields<T: Serialize>(entry: &DefinitionEntry<T>, standing: BuiltinStatus) -> Object {
+pub fn entry_fields<T: Serialize>(
+    entry: &DefinitionEntry<T>,
+    builtin_status: BuiltinStatus,
+) -> Object {
     let created_at = clock::format_timestamp(entry.created_at);
     let updated_at = clock::format_timestamp(entry.updated_at);
     let place = json!({"file": entry.file, "created_at": created_at, "updated_at": updated_at});
-    [json!(entry.definition), json!(standing), place]
+    [json!(entry.definition), json!(builtin_status), place]
         .into_iter()
         .flat_map(object)
         .collect()
@@ -149,10 +157,10 @@ impl TemplateView {
             };
             let kind = builtin.kind();
             let name = definition.name().clone();
-            let standing = if let Some(session) = session
+            let builtin_status = if let Some(session) = session
                 && let Some(file) = session.store.definition_file(kind, &name)?
             {
-                builtin::standing(&session.workspace.root, kind, &name, &file)
+                builtin::status_of(&session.workspace.root, kind, &name, &file)
             } else {
                 BuiltinStatus::default()
             };
@@ -162,9 +170,9 @@ impl TemplateView {
                 pack: builtin.pack(),
                 description: definition.description().to_owned(),
                 template_version: builtin.version(),
-                installed: standing.builtin,
-                user_modified: standing.user_modified,
-                update_available: standing.update_available,
+                installed: builtin_status.builtin,
+                user_modified: builtin_status.user_modified,
+                update_available: builtin_status.update_available,
                 definition,
             });
         }

@@ -46,7 +46,7 @@ impl ExportArgs {
         let trigger_fields = triggers.iter().map(|entry| {
             entry_fields(
                 entry,
-                builtin::standing(root, Kind::Trigger, &entry.definition.name, &entry.file),
+                builtin::status_of(root, Kind::Trigger, &entry.definition.name, &entry.file),
             )
         });
         let stream = StreamedDocument::default();

@@ -11,7 +11,7 @@ use crate::cli::ui::{format, out, safe};
 use crate::cli::{CliContext, CliExit};
 use crate::domain::{Api, Message, Object, Price, Provider, Span};
 use crate::error::Result;
-use crate::llm::{self, Client, Model, ModelCaller, ModelRequest, Respondent};
+use crate::llm::{self, Client, Model, ModelBackend, ModelCaller, ModelRequest};
 use crate::mask::Mask;
 use crate::store::Allowance;
 use crate::text;

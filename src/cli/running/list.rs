@@ -101,7 +101,8 @@ impl ListArgs {
 
 fn table(views: &[ToolView]) -> Table {
     let mut table = Table::new(&["NAME", "MODE", "RISK", "DESCRIPTION"]);
-    let (built_in, own): (Vec<_>, Vec<_>) = views.iter().partition(|view| view.standing.builtin);
+    let (built_in, own): (Vec<_>, Vec<_>) =
+        views.iter().partition(|view| view.builtin_status.builtin);
     for view in own.into_iter().chain(built_in) {
         let tool = view.tool();
         let remarks = remarks(view);
@@ -155,7 +156,7 @@ pub fn remarks(view: &ToolView) -> Vec<String> {
     if !view.missing.is_empty() {
         remarks.push(format!("needs {}", view.missing.join(" and ")));
     }
-    if view.standing.update_available {
+    if view.builtin_status.update_available {
         remarks.push("update available".into());
     }
     remarks

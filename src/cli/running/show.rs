@@ -81,7 +81,10 @@ fn print_facts(detail: &ToolDetail, zone: Zone) {
         .highest_risk
         .filter(|highest| *highest != tool.risk)
         .map(|highest| format!(" (can reach {highest})"));
-    let origin = match (view.standing.builtin, view.standing.user_modified) {
+    let origin = match (
+        view.builtin_status.builtin,
+        view.builtin_status.user_modified,
+    ) {
         (false, _) => "",
         (true, false) => " (built in)",
         (true, true) => " (built in, changed by you)",

@@ -12,9 +12,9 @@ use crate::domain::{
 };
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::schedule::account::{Account, Obstacle};
 use crate::schedule::coming::Coming;
-use crate::schedule::facts::Facts;
+use crate::schedule::diagnosis::{Obstacle, TriggerDiagnosis};
+use crate::schedule::facts::TriggerFacts;
 use crate::workspace::{Session, WhenBroken};
 
 #[derive(clap::Args)]
@@ -92,7 +92,7 @@ impl NextArgs {
             rows.truncate(self.count as usize);
         };
         for trigger in self.triggers(session)? {
-            add(self.rows_of(&Facts::of(session, trigger)?));
+            add(self.rows_of(&TriggerFacts::of(session, trigger)?));
         }
         if self.trigger.is_none() {
             let mut timed = session.store.timed_runs()?;
@@ -125,15 +125,15 @@ impl NextArgs {
         })
     }
 
-    fn rows_of(&self, facts: &Facts) -> Vec<ComingRow> {
+    fn rows_of(&self, facts: &TriggerFacts) -> Vec<ComingRow> {
         let Some(rules) = &facts.rules else {
             return Vec::new();
         };
         let trigger = &facts.trigger;
         let count = self.count as usize;
-        let account = Account::of(facts, count);
+        let diagnosis = TriggerDiagnosis::of(facts, count);
         if self.trigger.is_some()
-            && let Some(obstacle) = account.obstacle
+            && let Some(obstacle) = diagnosis.obstacle
             && trigger.enabled
             && (obstacle != Obstacle::NoScheduler || out::is_terminal())
         {
@@ -148,7 +148,7 @@ impl NextArgs {
             let after = self.after.unwrap_or(facts.now);
             rules.starts(after, None, after).take(count).collect()
         } else {
-            account.coming
+            diagnosis.coming
         };
         let words = rules.in_words(facts.zone);
         let row =

@@ -8,7 +8,7 @@ use crate::error::{Code, Error, Result};
 use crate::journal::Journal;
 use crate::llm::Encoder;
 use crate::stop::Stop;
-use crate::workspace::{Embed, JournalReader, QueryRemark, Workspace};
+use crate::workspace::{Embed, JournalReader, QueryNotice, Workspace};
 use crate::{limits, text};
 
 /// The length to which a refused passage is cut. No tokenizer makes more of this than the smallest
@@ -150,7 +150,7 @@ pub fn search(
         let mut next_report = Duration::ZERO;
         let left = embedder.catch_up(|done, all| {
             if all > limits::EMBEDDED_AT_ONCE as usize && start.elapsed() >= next_report {
-                tell(QueryRemark::Progress(format!(
+                tell(QueryNotice::Progress(format!(
                     "embedding passages: {done} of {all}"
                 )));
                 next_report = start.elapsed() + Duration::from_secs(2);
@@ -159,7 +159,7 @@ pub fn search(
         })?;
         if left > 0 {
             let passages = text::count(left, "passage");
-            tell(QueryRemark::Degraded(format!(
+            tell(QueryNotice::Degraded(format!(
                 "{passages} can be found only by words so far; `tools note index` embeds them"
             )));
         }
@@ -175,7 +175,7 @@ pub fn search(
         Ok(vector) => vector,
         Err(Error { message, hint, .. }) => {
             let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
-            tell(QueryRemark::Degraded(format!(
+            tell(QueryNotice::Degraded(format!(
                 "searched by words alone: {message}{hint}"
             )));
             None

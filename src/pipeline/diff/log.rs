@@ -50,16 +50,16 @@ pub fn new_lines(
     after: &Run,
     last_lines: Option<usize>,
 ) -> Result<NewLines> {
-    let shaper = Shaper::new();
+    let normalizer = LineNormalizer::new();
     let mut seen = HashSet::new();
     each_line(store, before, last_lines, |_, line| {
-        seen.extend(shaper.shape_of(line));
+        seen.extend(normalizer.shape_of(line));
     })?;
 
     let mut count = 0;
     let mut kept: VecDeque<(u64, NewLine)> = VecDeque::new();
     each_line(store, after, last_lines, |piece, line| {
-        let Some(shape) = shaper.shape_of(line) else {
+        let Some(shape) = normalizer.shape_of(line) else {
             return;
         };
         if !seen.insert(shape) {
@@ -105,13 +105,13 @@ fn each_line(
     Ok(())
 }
 
-struct Shaper {
+struct LineNormalizer {
     calendar_words: HashSet<&'static str>,
     units: HashSet<&'static str>,
     code_words: HashSet<&'static str>,
 }
 
-impl Shaper {
+impl LineNormalizer {
     fn new() -> Self {
         Self {
             calendar_words: CALENDAR_WORDS.split(' ').collect(),
@@ -174,7 +174,7 @@ mod tests {
 
     #[test]
     fn times_ids_and_counts_make_no_line_new() {
-        let shaper = Shaper::new();
+        let normalizer = LineNormalizer::new();
         for (one, other) in [
             (
                 "2026-03-25T12:00:01Z up",
@@ -190,13 +190,17 @@ mod tests {
             ),
             ("in /tmp/tmp.XkQpRzLmNo/a", "in /tmp/tmp.aB3xQz9K1p/a"),
         ] {
-            assert_eq!(shaper.shape_of(one), shaper.shape_of(other), "{one}");
+            assert_eq!(
+                normalizer.shape_of(one),
+                normalizer.shape_of(other),
+                "{one}"
+            );
         }
     }
 
     #[test]
     fn other_words_and_codes_do() {
-        let shaper = Shaper::new();
+        let normalizer = LineNormalizer::new();
         for (one, other) in [
             ("12:00 copied 3 files", "12:00 skipped 3 files"),
             ("HTTP 200", "HTTP 503"),
@@ -204,8 +208,12 @@ mod tests {
             ("reading /srv/a", "reading /srv/b"),
             ("磁盘正常", "磁盘已满"),
         ] {
-            assert_ne!(shaper.shape_of(one), shaper.shape_of(other), "{one}");
+            assert_ne!(
+                normalizer.shape_of(one),
+                normalizer.shape_of(other),
+                "{one}"
+            );
         }
-        assert_eq!(shaper.shape_of(" ---- "), None);
+        assert_eq!(normalizer.shape_of(" ---- "), None);
     }
 }

@@ -9,9 +9,9 @@ use std::time::Instant;
 use super::deps::{self, DepLookup};
 use super::executor::{Executor, Outcome};
 use super::frontend::Update;
-use super::launcher::{CallFrame, Driven};
+use super::launcher::{CallFrame, DriveOutcome};
 use super::record::{Record, RunDraft};
-use super::task::{Age, Halt, Lineage, Task};
+use super::task::{Halt, Lineage, RetryAge, Task};
 use super::tree::Tree;
 use super::{freshness, gate, lock, prior_calls, recover};
 use crate::domain::{Ending, Run, SkipReason, State};
@@ -45,8 +45,8 @@ impl Driver<'_> {
             sharing: None,
         };
         let root = match self.drive(frame, stop)? {
-            Driven::Ended(returned) => returned.run,
-            Driven::Parked(frame, _) => frame.draft.run,
+            DriveOutcome::Ended(returned) => returned.run,
+            DriveOutcome::Parked(frame, _) => frame.draft.run,
         };
         // A failure here must not change the run's result. The next run tries again.
         let _ = recover::apply_retention(self.tree.recorder.session);
@@ -55,14 +55,14 @@ impl Driver<'_> {
 
     /// Drives one run. Whatever goes wrong in the run becomes its status. This fails only when the status cannot be
     /// written, or when a job is stopped before it has a run, so that the job can be started again.
-    fn drive(self, mut frame: CallFrame, stop: &Stop) -> Result<Driven> {
+    fn drive(self, mut frame: CallFrame, stop: &Stop) -> Result<DriveOutcome> {
         let recorder = &self.tree.recorder;
         if let Some(sharing) = &frame.sharing {
             match deps::share(self.tree, frame.draft, sharing, stop)? {
-                DepLookup::Result(returned) => return Ok(Driven::Ended(returned.into())),
+                DepLookup::Result(returned) => return Ok(DriveOutcome::Ended(returned.into())),
                 DepLookup::Parked(draft, blocker) => {
                     frame.draft = draft;
-                    return Ok(Driven::Parked(frame.into(), vec![blocker]));
+                    return Ok(DriveOutcome::Parked(frame.into(), vec![blocker]));
                 }
                 DepLookup::Lead(draft) => frame.draft = draft,
             }
@@ -75,8 +75,8 @@ impl Driver<'_> {
             && stored.status().is_final()
         {
             recorder.frontend.send(Update::Changed(&stored));
-            let returned = prior_calls::returned(recorder, stored, Age::NEW)?;
-            return Ok(Driven::Ended(returned.into()));
+            let returned = prior_calls::returned(recorder, stored, RetryAge::NEW)?;
+            return Ok(DriveOutcome::Ended(returned.into()));
         }
 
         let cancel_file = recover::cancel_file(self.tree.workspace(), frame.draft.run.run_id);
@@ -89,7 +89,7 @@ impl Driver<'_> {
                 Err(Halt::Parked(blockers)) => {
                     if record.park(&blockers)? {
                         frame.draft = record.into_draft();
-                        return Ok(Driven::Parked(frame.into(), blockers));
+                        return Ok(DriveOutcome::Parked(frame.into(), blockers));
                     }
                 }
             }
@@ -127,7 +127,7 @@ impl Driver<'_> {
                 record.fail(error)?
             }
         };
-        Ok(Driven::Ended(returned.into()))
+        Ok(DriveOutcome::Ended(returned.into()))
     }
 
     /// Executes the run from its start. A run that has begun finds its earlier calls on record, and so goes on where it

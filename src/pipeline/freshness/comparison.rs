@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::key::CacheKey;
 use super::key_inputs::KeyInputs;
 use super::snapshot::{FileRole, FingerprintStore, Snapshot, Summary};
-use crate::domain::{FreshnessInfo, Receipt, RunId, Sealed};
+use crate::domain::{FingerprintRef, FreshnessInfo, RunId, Sealed};
 use crate::error::Result;
 use crate::events::glob::File;
 use crate::mask::Mask;
-use crate::pipeline::sources::{Footprint, find_all};
+use crate::pipeline::sources::{ToolGlobs, find_all};
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::Store;
@@ -30,35 +30,37 @@ pub struct Fingerprint {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Success {
     pub key: CacheKey,
-    pub footprint: Sealed,
+    #[serde(rename = "footprint")]
+    pub tool_globs: Sealed,
     pub sources: Summary,
     pub outputs: Summary,
     /// The digest of the run's artifacts, as its caller was given it.
     pub made: String,
     /// Identifies this success, so that a caller can check that it is still the latest.
-    pub receipt: Receipt,
+    #[serde(rename = "receipt")]
+    pub fingerprint_ref: FingerprintRef,
     /// The same for the calls that the run's work made. Skipping the tool would skip their checks, so they are checked
     /// with it.
-    pub calls: BTreeSet<Receipt>,
+    pub calls: BTreeSet<FingerprintRef>,
     /// The run's standard input was an open pipe, and it neither read nor waited for that.
     pub ignores_input: bool,
 }
 
 impl Success {
     pub fn freshness_info(&self) -> FreshnessInfo {
-        let mut receipts = self.calls.clone();
-        receipts.insert(self.receipt.clone());
+        let mut fingerprint_refs = self.calls.clone();
+        fingerprint_refs.insert(self.fingerprint_ref.clone());
         FreshnessInfo {
             digest: Some(self.made.clone()),
-            receipts,
+            fingerprint_refs,
         }
     }
 }
 
 /// A tool's files as they are now.
-pub struct Inspection<'a> {
+pub struct CurrentFiles<'a> {
     pub fingerprints: FingerprintStore<'a>,
-    pub footprint: Footprint,
+    pub tool_globs: ToolGlobs,
     pub source_files: Vec<File>,
     pub sources: Snapshot,
     /// Sources that match no file are more likely mistyped than unchanged.
@@ -66,34 +68,34 @@ pub struct Inspection<'a> {
 }
 
 /// Called for each tool whose files are as it left them, with its success and its outputs.
-pub type OnUnchanged<'a> = &'a mut dyn FnMut(&Inspection, &Success, &Snapshot) -> Result<()>;
+pub type OnUnchanged<'a> = &'a mut dyn FnMut(&CurrentFiles, &Success, &Snapshot) -> Result<()>;
 
-impl<'a> Inspection<'a> {
+impl<'a> CurrentFiles<'a> {
     pub fn new(
         fingerprints: FingerprintStore<'a>,
-        footprint: Footprint,
+        tool_globs: ToolGlobs,
         before: Option<&Summary>,
     ) -> Result<Self> {
         let mut source_files = find_all(
-            &footprint.source_glob(fingerprints.workspace)?,
+            &tool_globs.source_glob(fingerprints.workspace)?,
             fingerprints.stop,
         )
         .map_err(|error| error.within("sources"))?
         .files;
         let has_file = source_files.iter().any(|file| file.state.is_file());
-        source_files.extend(footprint.script_files());
+        source_files.extend(tool_globs.script_files());
         Ok(Self {
             sources: fingerprints.snapshot(FileRole::Sources, &source_files, before)?,
-            lacks_sources: !footprint.sources.is_empty() && !has_file,
+            lacks_sources: !tool_globs.sources.is_empty() && !has_file,
             fingerprints,
-            footprint,
+            tool_globs,
             source_files,
         })
     }
 
     /// A snapshot of the outputs, and the globs of `generates` that match nothing.
     pub fn outputs(&self, before: Option<&Summary>) -> Result<(Snapshot, Vec<String>)> {
-        let glob = self.footprint.output_glob(self.fingerprints.workspace)?;
+        let glob = self.tool_globs.output_glob(self.fingerprints.workspace)?;
         let found =
             find_all(&glob, self.fingerprints.stop).map_err(|error| error.within("generates"))?;
         let outputs = self
@@ -136,7 +138,7 @@ impl<'a> Inspection<'a> {
             // Another run may have begun meanwhile.
             if let Some(mut fingerprint) = self.fingerprints.fingerprint::<Fingerprint>()?
                 && let Ok(latest) = &mut fingerprint.success
-                && latest.receipt == success.receipt
+                && latest.fingerprint_ref == success.fingerprint_ref
             {
                 latest.sources = self.sources.summary.clone();
                 latest.outputs = outputs.summary.clone();
@@ -155,7 +157,7 @@ pub enum FreshnessVerdict<'a> {
 
 pub struct Comparison<'a> {
     pub key: CacheKey,
-    pub own: Inspection<'a>,
+    pub own: CurrentFiles<'a>,
     last: Option<Fingerprint>,
 }
 
@@ -168,17 +170,17 @@ impl<'a> Comparison<'a> {
     ) -> Result<Self> {
         let workspace = inputs.workspace;
         let (key, scripts) = inputs.key(stop)?;
-        let mut footprint = Footprint::of(workspace, inputs.tool, inputs.variables)?;
-        footprint.scripts = scripts;
+        let mut tool_globs = ToolGlobs::of(workspace, inputs.tool, inputs.variables)?;
+        tool_globs.scripts = scripts;
         // A glob that can never be used fails the run before its work.
-        footprint.output_glob(workspace)?;
+        tool_globs.output_glob(workspace)?;
         let fingerprints =
-            FingerprintStore::new(workspace, store, mask, &inputs.tool.name, &footprint, stop)?;
+            FingerprintStore::new(workspace, store, mask, &inputs.tool.name, &tool_globs, stop)?;
         let last = fingerprints.fingerprint::<Fingerprint>()?;
         let success = last.as_ref().and_then(|last| last.success.as_ref().ok());
-        let own = Inspection::new(
+        let own = CurrentFiles::new(
             fingerprints,
-            footprint,
+            tool_globs,
             success.map(|success| &success.sources),
         )?;
         Ok(Self { key, own, last })
@@ -230,7 +232,11 @@ impl<'a> Comparison<'a> {
 
     /// Why a call of the last success would have to run again. The caller's key covers what the call would be given, so
     /// only its fingerprint and its files are left to check.
-    fn change_of_call(&self, call: &Receipt, on_unchanged: OnUnchanged) -> Result<Option<String>> {
+    fn change_of_call(
+        &self,
+        call: &FingerprintRef,
+        on_unchanged: OnUnchanged,
+    ) -> Result<Option<String>> {
         let tool = &call.tool;
         let Some(slot) = &call.slot else {
             return Ok(Some(format!("{tool} may have work to do")));
@@ -240,11 +246,11 @@ impl<'a> Comparison<'a> {
             .fingerprint::<Fingerprint>()?
             .map(|latest| latest.success)
         {
-            Some(Ok(success)) if success.receipt == *call => success,
+            Some(Ok(success)) if success.fingerprint_ref == *call => success,
             _ => return Ok(Some(format!("{tool} has run since"))),
         };
-        let footprint = fingerprints.mask.unseal(&success.footprint)?;
-        let files = Inspection::new(fingerprints, footprint, Some(&success.sources))?;
+        let tool_globs = fingerprints.mask.unseal(&success.tool_globs)?;
+        let files = CurrentFiles::new(fingerprints, tool_globs, Some(&success.sources))?;
         files.change_since(&success, on_unchanged)
     }
 }

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::comparison::{Fingerprint, Inspection, Success};
+use super::comparison::{CurrentFiles, Fingerprint, Success};
 use super::snapshot::{FingerprintStore, Snapshot};
 use super::{REUSED_WORK, UP_TO_DATE_SLOT, WORK_START, WorkStart, can_be_up_to_date};
-use crate::domain::{FreshnessInfo, Receipt, SkipReason, Tool};
+use crate::domain::{FingerprintRef, FreshnessInfo, SkipReason, Tool};
 use crate::error::Result;
 use crate::pipeline::artifacts::Artifacts;
 use crate::pipeline::executor::Outcome;
@@ -21,7 +21,7 @@ use crate::text;
 const CALLS: &str = "made_by_calls";
 
 pub fn note_calls(record: &Record, calls: &Artifacts) {
-    if !calls.receipts.is_empty() {
+    if !calls.fingerprint_refs.is_empty() {
         record.set_checkpoint(CALLS, calls);
     }
 }
@@ -35,7 +35,7 @@ pub fn conclude(
     outcome: Option<&Outcome>,
     stop: &Stop,
 ) -> Option<FreshnessInfo> {
-    let mut conclusion = Conclusion {
+    let mut writer = FingerprintWriter {
         tree,
         record,
         tool,
@@ -43,15 +43,15 @@ pub fn conclude(
         made: Artifacts::default(),
     };
     // After an error here, the worst that happens is that the work is done again.
-    let own_work = conclusion.settle(outcome).unwrap_or(None);
-    let mut made = conclusion.made;
+    let own_work = writer.settle(outcome).unwrap_or(None);
+    let mut made = writer.made;
     if !tool.context.is_empty() || !tool.flow.up_to_date.is_empty() {
         made.add_without_fingerprint(&record.run());
     }
 
     let digest = match own_work {
         Some(own_work) => {
-            made.receipts.extend(own_work.receipts);
+            made.fingerprint_refs.extend(own_work.fingerprint_refs);
             own_work.digest
         }
         None => {
@@ -61,12 +61,12 @@ pub fn conclude(
     };
     let freshness_info = FreshnessInfo {
         digest,
-        receipts: made.receipts,
+        fingerprint_refs: made.fingerprint_refs,
     };
     (freshness_info != FreshnessInfo::default()).then_some(freshness_info)
 }
 
-struct Conclusion<'a> {
+struct FingerprintWriter<'a> {
     tree: &'a Tree<'a>,
     record: &'a Record<'a>,
     tool: &'a Tool,
@@ -75,7 +75,7 @@ struct Conclusion<'a> {
     made: Artifacts,
 }
 
-impl Conclusion<'_> {
+impl FingerprintWriter<'_> {
     /// The artifacts of the tool's own work, or `None` if they cannot be verified.
     fn settle(&mut self, outcome: Option<&Outcome>) -> Result<Option<FreshnessInfo>> {
         self.made = self.record.checkpoint(CALLS)?.unwrap_or_default();
@@ -115,7 +115,7 @@ impl Conclusion<'_> {
         let workspace = self.tree.workspace();
         let name = &self.tool.name;
         let fingerprints =
-            FingerprintStore::new(workspace, store, mask, name, &start.footprint, self.stop)?;
+            FingerprintStore::new(workspace, store, mask, name, &start.tool_globs, self.stop)?;
         let mut fingerprint = start.fingerprint.clone();
         let mut snapshots = Vec::new();
         if has_completed {
@@ -153,13 +153,14 @@ impl Conclusion<'_> {
         touched: &mut String,
         snapshots: &mut Vec<Snapshot>,
     ) -> Result<Result<Success, String>> {
-        let receipt = Receipt {
+        let fingerprint_ref = FingerprintRef {
             tool: self.tool.name.clone(),
             run_id: self.record.run().run_id,
             slot: Some(fingerprints.slot.clone()),
         };
-        let footprint = fingerprints.mask.seal(&start.footprint);
-        let files = Inspection::new(fingerprints, start.footprint.clone(), Some(&start.sources))?;
+        let tool_globs = fingerprints.mask.seal(&start.tool_globs);
+        let files =
+            CurrentFiles::new(fingerprints, start.tool_globs.clone(), Some(&start.sources))?;
         let (outputs, _) = files.outputs(None)?;
         let sources = files.sources;
 
@@ -177,17 +178,17 @@ impl Conclusion<'_> {
         } else if self.tool.flow.up_to_date.is_empty() {
             json!([start.key.digest, start.sources.content])
         } else {
-            json!(receipt.run_id)
+            json!(fingerprint_ref.run_id)
         };
 
         let success = Success {
             key: start.key.clone(),
-            footprint,
+            tool_globs,
             sources: sources.summary.clone(),
             outputs: outputs.summary.clone(),
             made: text::digest(&json!([own, self.made.digest()]).to_string()),
-            receipt,
-            calls: &self.made.receipts - &start.receipts,
+            fingerprint_ref,
+            calls: &self.made.fingerprint_refs - &start.fingerprint_refs,
             ignores_input: start.input_is_open && self.tree.input.state() == InputState::Open,
         };
         *snapshots = vec![sources, outputs];

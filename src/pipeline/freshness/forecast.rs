@@ -17,13 +17,13 @@ use crate::mask::Mask;
 use crate::pipeline::artifacts::Artifacts;
 use crate::pipeline::render::variables_for;
 use crate::pipeline::request::Origin;
-use crate::pipeline::task::{Author, fill_scope};
+use crate::pipeline::task::{ChosenBy, fill_scope};
 use crate::stop::Stop;
 use crate::store::Store;
 use crate::workspace::{Catalog, Workspace};
 
 words! {
-    pub enum Would {
+    pub enum PredictedAction {
         Run = "run",
         Skip = "skip",
         /// Only a run can tell.
@@ -36,12 +36,12 @@ pub struct Forecast {
     tool_name: Name,
     #[serde(skip_serializing_if = "Object::is_empty")]
     scope: Object,
-    would: Would,
+    would: PredictedAction,
     reason: String,
 }
 
 /// The digest of the artifacts that a call would pass on, or else the tool that must run before that is known.
-type Outlook = Result<Option<String>, Name>;
+type PredictedDigest = Result<Option<String>, Name>;
 
 pub struct Forecaster<'a> {
     workspace: &'a Workspace,
@@ -51,7 +51,7 @@ pub struct Forecaster<'a> {
     mask: &'a Mask,
     forecasts: Vec<Forecast>,
     /// The calls that were visited already, by tool and input.
-    seen: HashMap<String, Outlook>,
+    seen: HashMap<String, PredictedDigest>,
     /// The `generates` of the tools that may run before the next.
     remade: Vec<(Name, Glob)>,
 }
@@ -101,12 +101,12 @@ impl<'a> Forecaster<'a> {
         self.forecasts
     }
 
-    fn visit(&mut self, tool: &Tool, input: Object, caller: Option<&Visit>) -> Outlook {
+    fn visit(&mut self, tool: &Tool, input: Object, caller: Option<&Visit>) -> PredictedDigest {
         let is_sandboxed = tool.trust_level == TrustLevel::Sandboxed
             || caller.is_some_and(|caller| caller.is_sandboxed);
         let call = digest::of_dependency(&tool.name, &input, is_sandboxed.then_some(""));
-        if let Some(outlook) = self.seen.get(&call) {
-            return outlook.clone();
+        if let Some(predicted) = self.seen.get(&call) {
+            return predicted.clone();
         }
         let mut scope = input.clone();
         scope.retain(|name, _| {
@@ -120,21 +120,21 @@ impl<'a> Forecaster<'a> {
             scope,
             is_sandboxed,
         };
-        let outlook = self.look_ahead(&visit);
-        self.seen.insert(call, outlook.clone());
-        outlook
+        let predicted = self.look_ahead(&visit);
+        self.seen.insert(call, predicted.clone());
+        predicted
     }
 
-    fn look_ahead(&mut self, visit: &Visit) -> Outlook {
+    fn look_ahead(&mut self, visit: &Visit) -> PredictedDigest {
         let tool = visit.tool;
         let mut calls = ExpectedArtifacts::default();
         self.visit_steps(visit, &[StepList::Deps, StepList::Context], &mut calls);
         let (would, reason, made) = match self.judge(visit, &calls) {
             Ok(judgement) => judgement,
-            Err(error) => (Would::Unknown, error.message, None),
+            Err(error) => (PredictedAction::Unknown, error.message, None),
         };
         self.note(&tool.name, &visit.input, would, &reason);
-        if would == Would::Skip {
+        if would == PredictedAction::Skip {
             return Ok(made);
         }
         self.visit_steps(visit, &[StepList::Steps], &mut calls);
@@ -150,12 +150,20 @@ impl<'a> Forecaster<'a> {
         &mut self,
         visit: &Visit,
         calls: &ExpectedArtifacts,
-    ) -> Result<(Would, String, Option<String>)> {
+    ) -> Result<(PredictedAction, String, Option<String>)> {
         let tool = visit.tool;
-        let unknown = |what: &str| Ok((Would::Unknown, format!("it depends on {what}"), None));
+        let unknown = |what: &str| {
+            Ok((
+                PredictedAction::Unknown,
+                format!("it depends on {what}"),
+                None,
+            ))
+        };
         if let Some(condition) = &tool.skip_if {
             match condition.is_true(&visit.variables) {
-                Ok(true) => return Ok((Would::Skip, "its `skip_if` is true".into(), None)),
+                Ok(true) => {
+                    return Ok((PredictedAction::Skip, "its `skip_if` is true".into(), None));
+                }
                 Ok(false) => {}
                 Err(_) => return unknown("its `skip_if`"),
             }
@@ -164,9 +172,9 @@ impl<'a> Forecaster<'a> {
         let objection = self.origin.options.force.then(|| FORCED.to_owned());
         if !tool.flow.has_files() {
             return match objection {
-                Some(why) => Ok((Would::Run, why, None)),
+                Some(why) => Ok((PredictedAction::Run, why, None)),
                 None if tool.flow.up_to_date.is_empty() => {
-                    Ok((Would::Run, "it has no `sources`".into(), None))
+                    Ok((PredictedAction::Run, "it has no `sources`".into(), None))
                 }
                 None => unknown("its `up_to_date` tests"),
             };
@@ -210,16 +218,16 @@ impl<'a> Forecaster<'a> {
             Ok(())
         })?;
         let judgement = match (verdict, awaited) {
-            (FreshnessVerdict::Stale(why), _) => Ok((Would::Run, why, None)),
+            (FreshnessVerdict::Stale(why), _) => Ok((PredictedAction::Run, why, None)),
             (_, Some(name)) => unknown(&format!("what {name} makes")),
             _ if !tool.context.is_empty() => unknown("its `context`"),
             _ if !tool.flow.up_to_date.is_empty() => unknown("its `up_to_date` tests"),
             (FreshnessVerdict::Fresh(success), None) => {
                 let made = success.made.clone();
-                return Ok((Would::Skip, "it is up to date".into(), Some(made)));
+                return Ok((PredictedAction::Skip, "it is up to date".into(), Some(made)));
             }
         };
-        let generates = comparison.own.footprint.output_glob(self.workspace)?;
+        let generates = comparison.own.tool_globs.output_glob(self.workspace)?;
         self.remade.push((tool.name.clone(), generates));
         judgement
     }
@@ -237,7 +245,7 @@ impl<'a> Forecaster<'a> {
             };
             let Ok(inputs) = self.inputs_for(caller, step, tool) else {
                 let reason = "it depends on the results of earlier steps";
-                self.note(&tool.name, &Object::new(), Would::Unknown, reason);
+                self.note(&tool.name, &Object::new(), PredictedAction::Unknown, reason);
                 if catalog
                     .reachable_from(tool)
                     .into_values()
@@ -275,13 +283,13 @@ impl<'a> Forecaster<'a> {
             }
             let mut arguments = step.with.evaluate_object(&variables)?;
             input::convert_typed(tool, &mut arguments);
-            fill_scope(tool, &caller.scope, Author::Definition, &mut arguments);
+            fill_scope(tool, &caller.scope, ChosenBy::Definition, &mut arguments);
             inputs.push(input::resolve(tool, arguments, self.origin.time.today)?);
         }
         Ok(inputs)
     }
 
-    fn note(&mut self, tool: &Name, input: &Object, would: Would, reason: &str) {
+    fn note(&mut self, tool: &Name, input: &Object, would: PredictedAction, reason: &str) {
         self.forecasts.push(Forecast {
             tool_name: tool.clone(),
             scope: self.mask.object(input),

@@ -22,13 +22,13 @@ use serde_json::json;
 use super::artifacts::Artifacts;
 use super::frontend::Update;
 use super::gate::Permit;
-use super::sources::Footprint;
-use crate::domain::{FreshnessInfo, Object, Receipt, RunId, Tool};
+use super::sources::ToolGlobs;
+use crate::domain::{FingerprintRef, FreshnessInfo, Object, RunId, Tool};
 use crate::error::Result;
 use crate::process::InputState;
 use crate::sql::Durability;
 use crate::text;
-use comparison::{Comparison, Fingerprint, FreshnessVerdict, Inspection};
+use comparison::{Comparison, CurrentFiles, Fingerprint, FreshnessVerdict};
 pub use conclusion::{conclude, note_calls};
 use key::CacheKey;
 use key_inputs::KeyInputs;
@@ -49,13 +49,15 @@ const OTHER_INPUT: &str = "its standard input changed";
 /// How things stood when a run began its work.
 #[derive(Serialize, Deserialize)]
 struct WorkStart {
-    footprint: Footprint,
+    #[serde(rename = "footprint")]
+    tool_globs: ToolGlobs,
     key: CacheKey,
     sources: Summary,
     /// The voided fingerprint, as the run wrote it.
     fingerprint: Fingerprint,
     /// The fingerprints of its `deps` and `context`, which run even when the tool is skipped.
-    receipts: BTreeSet<Receipt>,
+    #[serde(rename = "receipts")]
+    fingerprint_refs: BTreeSet<FingerprintRef>,
     input_is_open: bool,
     /// Why the run's success will not count.
     flaw: Option<String>,
@@ -96,8 +98,8 @@ pub fn is_up_to_date(
 
     let inputs = key_inputs_of(permit, context, made);
     let comparison = Comparison::new(&inputs, permit.store(), permit.mask(), permit.stop())?;
-    let tell_of = |files: &Inspection| {
-        let update = Update::Sources(&files.footprint, &files.source_files);
+    let tell_of = |files: &CurrentFiles| {
+        let update = Update::Sources(&files.tool_globs, &files.source_files);
         permit.frontend().send(update);
     };
     tell_of(&comparison.own);
@@ -115,7 +117,7 @@ pub fn is_up_to_date(
     }
 
     let verdict = comparison.verdict(objection, &mut |files, success, outputs| {
-        if files.footprint != comparison.own.footprint {
+        if files.tool_globs != comparison.own.tool_globs {
             tell_of(files);
         }
         files.refresh(success, outputs)
@@ -130,11 +132,11 @@ pub fn is_up_to_date(
         FreshnessVerdict::Stale(why) => {
             let fingerprint = void_fingerprint(permit, &comparison.own, &why)?;
             let start = WorkStart {
-                footprint: comparison.own.footprint,
+                tool_globs: comparison.own.tool_globs,
                 key: comparison.key,
                 sources: comparison.own.sources.summary,
                 fingerprint,
-                receipts: made.receipts.clone(),
+                fingerprint_refs: made.fingerprint_refs.clone(),
                 input_is_open: input == InputState::Open,
                 flaw: None,
             };
@@ -145,7 +147,7 @@ pub fn is_up_to_date(
 }
 
 /// Marks the tool's last success as no longer valid, and notes in the run why the tool runs.
-fn void_fingerprint(permit: &Permit, files: &Inspection, why: &str) -> Result<Fingerprint> {
+fn void_fingerprint(permit: &Permit, files: &CurrentFiles, why: &str) -> Result<Fingerprint> {
     let run_id = permit.run_id();
     // A later attempt keeps the reason of the first.
     let earlier = permit.run().rerun_reason.clone();

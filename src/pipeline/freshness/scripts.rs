@@ -11,7 +11,7 @@ use crate::domain::{Action, CommandAction, EnvView, Object, Program, Tool, Varia
 use crate::events::glob::{FileKind, FileState};
 use crate::pipeline::cleanup_variables::names_in;
 use crate::pipeline::render;
-use crate::pipeline::sources::Footprint;
+use crate::pipeline::sources::ToolGlobs;
 use crate::stop::Stop;
 use crate::workspace::Workspace;
 use crate::{process, sandbox, text};
@@ -173,7 +173,7 @@ impl CommandScanner<'_> {
             return;
         }
 
-        let footprint = Footprint {
+        let tool_globs = ToolGlobs {
             folder: self.folders[self.folders.len() - 1].clone(),
             sources: words[start..]
                 .iter()
@@ -183,7 +183,7 @@ impl CommandScanner<'_> {
             generates: Vec::new(),
             scripts: BTreeSet::new(),
         };
-        let found = footprint
+        let found = tool_globs
             .source_glob(self.workspace)
             .and_then(|glob| glob.scan(&self.found.stop));
         for file in found.unwrap_or_default().files {

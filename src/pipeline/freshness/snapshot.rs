@@ -18,7 +18,7 @@ use crate::domain::{Name, Word, words};
 use crate::error::{Context, Result};
 use crate::events::glob::{File, FileKind};
 use crate::mask::Mask;
-use crate::pipeline::sources::Footprint;
+use crate::pipeline::sources::ToolGlobs;
 use crate::stamp::Stamper;
 use crate::stop::Stop;
 use crate::store::{Store, Transaction};
@@ -100,13 +100,14 @@ impl<'a> FingerprintStore<'a> {
         store: &'a Store,
         mask: &'a Mask,
         tool: &'a Name,
-        footprint: &Footprint,
+        tool_globs: &ToolGlobs,
         stop: &'a Stop,
     ) -> Result<Self> {
         let salt = Salt::of(workspace)?;
         let mut outputs = String::new();
-        if !footprint.generates.is_empty() {
-            outputs = json!([footprint.folder.to_string_lossy(), footprint.generates]).to_string();
+        if !tool_globs.generates.is_empty() {
+            outputs =
+                json!([tool_globs.folder.to_string_lossy(), tool_globs.generates]).to_string();
         }
         Ok(Self {
             workspace,

@@ -279,7 +279,8 @@ impl<'a> Permit<'a> {
     pub fn is_output_read(&self) -> bool {
         let frontend = self.frontend();
         let is_taken = if self.is_root() {
-            !frontend.screens.stdout || !matches!(frontend.reading, OutputMode::Streamed { .. })
+            !frontend.terminal_streams.stdout
+                || !matches!(frontend.reading, OutputMode::Streamed { .. })
         } else {
             self.lineage().is_read
         };

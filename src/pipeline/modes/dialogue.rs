@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::domain::{Arguments, Finish, Message, Object, Reply};
 use crate::error::{Error, Result};
 use crate::llm::{
-    self, Client, Model, ModelCaller, ModelFailure, ModelFailureKind, ModelRequest, ReplyProgress,
-    Respondent, ToolSpec,
+    self, Client, Model, ModelBackend, ModelCaller, ModelFailure, ModelFailureKind, ModelRequest,
+    ReplyProgress, ToolSpec,
 };
 use crate::mask::Mask;
 use crate::pipeline::frontend::Update;
@@ -189,8 +189,8 @@ impl<'a> Dialogue<'a> {
         let client = self
             .service
             .as_ref()
-            .map(|(_, client)| client as &dyn Respondent);
-        let respondent = client
+            .map(|(_, client)| client as &dyn ModelBackend);
+        let backend = client
             .or(permit.tree().model_override)
             .ok_or_else(Error::own_fault)?;
 
@@ -233,7 +233,7 @@ impl<'a> Dialogue<'a> {
             options: self.options,
         };
         let is_patient = permit.tree().recorder.ownership.is_job() && frontend.shutdown.is_some();
-        let reply = respondent.reply(
+        let reply = backend.reply(
             request,
             &mut ModelCaller {
                 stop: permit.stop(),

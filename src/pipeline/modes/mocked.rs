@@ -129,7 +129,7 @@ pub fn play(permit: &Permit, act: &MockAction) -> Result<Outcome> {
                 sql: ADD_CARD,
                 parameters,
                 may_write: true,
-                premise: None,
+                expected_rows: None,
             },
         )?;
     }

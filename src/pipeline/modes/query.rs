@@ -8,14 +8,14 @@ use crate::domain::{Object, QueryAction, Returns, Sql, Template, sql_text};
 use crate::error::{Error, Result};
 use crate::pipeline::gate::Permit;
 use crate::pipeline::journal;
-use crate::sql::{self, Premise, SqlCaller, SqlOutcome, SqlScript};
+use crate::sql::{self, ExpectedRows, SqlCaller, SqlOutcome, SqlScript};
 
 /// The part of a `SqlScript` that the permit does not decide.
 pub struct Statements<'a> {
     pub sql: &'a str,
     pub parameters: &'a Object,
     pub may_write: bool,
-    pub premise: Option<Premise<'a>>,
+    pub expected_rows: Option<ExpectedRows<'a>>,
 }
 
 pub fn execute(permit: &Permit, action: &QueryAction) -> Result<Value> {
@@ -41,7 +41,7 @@ pub fn execute(permit: &Permit, action: &QueryAction) -> Result<Value> {
             sql,
             parameters,
             may_write,
-            premise: None,
+            expected_rows: None,
         },
     )?;
     let mut rows = outcome.rows.into_iter();
@@ -84,7 +84,7 @@ pub fn run_sql(
         sql,
         parameters,
         may_write,
-        premise,
+        expected_rows,
     } = statements;
     let tree = permit.tree();
     let origin = permit.origin();
@@ -99,7 +99,7 @@ pub fn run_sql(
         sql,
         parameters,
         may_write,
-        premise,
+        expected_rows,
         stop: permit.stop(),
         caller,
     };

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::pipeline::executor::Outcome;
 use crate::pipeline::gate::Permit;
-use crate::sql::Premise;
+use crate::sql::ExpectedRows;
 
 pub fn no_rows() -> Outcome {
     Outcome::Skipped(SkipReason::NoRows, "its query found no rows".into())
@@ -23,7 +23,7 @@ pub fn execute(permit: &Permit, action: &TransformAction) -> Result<Outcome> {
             sql,
             parameters: permit.input(),
             may_write: false,
-            premise: None,
+            expected_rows: None,
         };
         rows = run_sql(permit, action.database.as_ref(), read)?.rows;
         if rows.is_empty() {
@@ -123,11 +123,11 @@ fn write(
     parameters.insert("output".into(), output.clone());
     // No transaction was held during the call, so the write first checks that what it replaces is what was read.
     let is_checkable = |query: &&str| sql_text::overwrites(sql) && !sql_text::is_random(query);
-    let premise = action
+    let expected_rows = action
         .query
         .as_deref()
         .filter(is_checkable)
-        .map(|sql| Premise {
+        .map(|sql| ExpectedRows {
             sql,
             parameters: permit.input(),
             rows,
@@ -140,7 +140,7 @@ fn write(
             sql,
             parameters: &parameters,
             may_write,
-            premise,
+            expected_rows,
         },
     )?;
     Ok(())

@@ -9,7 +9,7 @@ use crate::limits;
 use crate::pipeline::excerpt::Excerpt;
 use crate::pipeline::frontend::Update;
 use crate::pipeline::output::too_large;
-use crate::pipeline::task::{Age, CallOutput, CallResult};
+use crate::pipeline::task::{CallOutput, CallResult, RetryAge};
 use crate::pipeline::transition::{self, StateChange, transition};
 use crate::sql::Durability;
 use crate::store::ResumeData;
@@ -106,7 +106,7 @@ impl Record<'_> {
         Ok(CallResult {
             run: self.into_draft().run,
             output,
-            age: Age::NEW,
+            age: RetryAge::NEW,
             was_shown,
         })
     }

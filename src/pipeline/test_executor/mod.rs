@@ -21,7 +21,7 @@ use crate::domain::{
     schema,
 };
 use crate::error::{Code, Error, Result};
-use crate::llm::Respondent;
+use crate::llm::ModelBackend;
 use crate::text;
 use crate::workspace::test_case::{Aspects, Callee, MockAction, Test, ToolMention};
 use crate::yaml::YamlPlace;
@@ -81,8 +81,8 @@ impl<'a> TestExecutor<'a> {
         *self.root.lock() = Some(root.name.clone());
     }
 
-    pub(super) fn model(&self) -> Option<&dyn Respondent> {
-        self.test.world.has_model.then_some(self)
+    pub(super) fn model(&self) -> Option<&dyn ModelBackend> {
+        self.test.setup.has_model.then_some(self)
     }
 
     /// Answers as a person at the terminal would. A call that the test does not decide parks.

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::TestExecutor;
 use crate::domain::{Arguments, Finish, Message, Name, Reply, ToolCall};
 use crate::error::Error;
-use crate::llm::{ModelCaller, ModelFailure, ModelRequest, Respondent};
+use crate::llm::{ModelBackend, ModelCaller, ModelFailure, ModelRequest};
 use crate::text;
 use crate::workspace::test_case::{self, MockAction};
 use crate::yaml::YamlPlace;
 
-impl Respondent for TestExecutor<'_> {
+impl ModelBackend for TestExecutor<'_> {
     fn reply(&self, request: ModelRequest, _: &mut ModelCaller) -> Result<Reply, ModelFailure> {
         let asker = request.asker;
         let mut conversations = self.conversations.lock();

@@ -9,7 +9,7 @@ use crate::queue::fire::Firing;
 use crate::queue::notice::Notice;
 use crate::queue::stale;
 use crate::sql::Durability;
-use crate::store::{Miss, Slot, SlotState, UndoneDay};
+use crate::store::{MissedSlots, Slot, SlotState, UndoneDay};
 use crate::workspace::delay_of;
 
 impl Performer<'_> {
@@ -92,7 +92,7 @@ impl Performer<'_> {
                 tx.add_undone_day(&trigger.name, &day)?;
             }
             if slot.state == SlotState::Missed || still_owed.is_some() {
-                tx.note_miss(&slot.trigger_name, Miss::of(slot))?;
+                tx.note_miss(&slot.trigger_name, MissedSlots::of(slot))?;
             }
             Ok(())
         })?;

@@ -13,20 +13,20 @@ use crate::workspace::Session;
 use crate::{limits, pipeline};
 
 #[derive(Deserialize)]
-pub struct Wanted {
+pub struct LogParams {
     grep: Option<String>,
     tail: Option<usize>,
     /// How many lines of one of the API's pages have been given, and that page's cursor.
     cursor: Option<String>,
 }
 
-pub fn read(session: &Session, redactor: &Redactor, run: Run, wanted: Wanted) -> Result<Value> {
+pub fn read(session: &Session, redactor: &Redactor, run: Run, params: LogParams) -> Result<Value> {
     let run = session.store.with_children(run)?;
     if let Some(why) = redactor.withholds(run.cid)? {
         return Ok(json!({"run_id": run.run_id, "lines": [], "withheld": why}));
     }
 
-    let cursor = wanted.cursor.as_deref().unwrap_or("0:");
+    let cursor = params.cursor.as_deref().unwrap_or("0:");
     let place = cursor
         .split_once(':')
         .and_then(|(given, page)| Some((given.parse::<usize>().ok()?, page)));
@@ -34,8 +34,8 @@ pub fn read(session: &Session, redactor: &Redactor, run: Run, wanted: Wanted) ->
         place.ok_or_else(|| Error::invalid_input(format!("`{cursor}` is no place in this log")))?;
     let options = LogOptions {
         // A pattern that every line matches has the log read by line.
-        grep: Some(wanted.grep.unwrap_or_default()),
-        tail: wanted.tail,
+        grep: Some(params.grep.unwrap_or_default()),
+        tail: params.tail,
         raw: false,
         cursor: (!page.is_empty()).then(|| page.to_owned()),
     };

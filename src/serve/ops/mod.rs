@@ -19,24 +19,24 @@ use crate::journal;
 use crate::schedule::status::Overview;
 use crate::workspace::editor_schema::{self, SchemaSubject};
 use crate::workspace::validate::Files;
-use crate::workspace::{CallersLimits, Operations, Performed, Session, Workspace};
+use crate::workspace::{CallersLimits, OperationResult, Operations, Session, Workspace};
 
 /// Opens a session that can run every kind of tool.
 pub fn open_session(workspace: Workspace) -> Result<Session> {
-    Ok(journal::open_session(workspace)?.with_operations(&ThroughApi))
+    Ok(journal::open_session(workspace)?.with_operations(&ApiOperations))
 }
 
-struct ThroughApi;
+struct ApiOperations;
 
 #[derive(Deserialize)]
-struct AboutRun {
+struct RunParams {
     /// A run's id, or a tool's name for its latest run.
     run_id: String,
     other: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct AboutDefinition {
+struct DefinitionParams {
     kind: Option<Kind>,
     name: Name,
     text: Option<String>,
@@ -44,19 +44,19 @@ struct AboutDefinition {
 }
 
 #[derive(Deserialize)]
-struct AboutSchema {
+struct SchemaParams {
     subject: Option<SchemaSubject>,
     field: Option<String>,
 }
 
-impl Operations for ThroughApi {
+impl Operations for ApiOperations {
     fn perform(
         &self,
         session: &Session,
         operation: Operation,
         input: &Object,
         caller: CallersLimits,
-    ) -> Result<Performed> {
+    ) -> Result<OperationResult> {
         let bearer = bearer_of(session, caller)?;
         let redactor = Redactor::new(session)?.within(bearer.visibility()?);
         check_may_read(session, &bearer, operation, input)?;
@@ -72,28 +72,28 @@ impl Operations for ThroughApi {
                 arguments(input)?
             )?)),
             Operation::Run => {
-                let AboutRun { run_id, .. } = arguments(input)?;
+                let RunParams { run_id, .. } = arguments(input)?;
                 shortened(json!(history::detail(session, &redactor, find(&run_id)?)?))
             }
             Operation::Log => {
-                let AboutRun { run_id, .. } = arguments(input)?;
+                let RunParams { run_id, .. } = arguments(input)?;
                 log::read(session, &redactor, find(&run_id)?, arguments(input)?)?
             }
             Operation::Diff => {
-                let AboutRun { run_id, other } = arguments(input)?;
+                let RunParams { run_id, other } = arguments(input)?;
                 let diff = history::compared(session, &redactor, &run_id, other.as_deref())?;
                 shortened(json!(diff))
             }
             Operation::Source => {
-                let about: AboutDefinition = arguments(input)?;
-                visibility.check_definition(session, about.kind(), &about.name)?;
-                edit::source_of(session, about.kind(), &about.name)?
+                let params: DefinitionParams = arguments(input)?;
+                visibility.check_definition(session, params.kind(), &params.name)?;
+                edit::source_of(session, params.kind(), &params.name)?
             }
             Operation::Schema => schema(arguments(input)?)?,
             Operation::Validate => validate(session, visibility, input)?,
             Operation::Write => proposal::write(session, visibility, arguments(input)?)?,
         };
-        Ok(Performed {
+        Ok(OperationResult {
             output,
             trees: redactor.into_shown(),
         })
@@ -106,7 +106,7 @@ impl Operations for ThroughApi {
     }
 }
 
-impl AboutDefinition {
+impl DefinitionParams {
     fn kind(&self) -> Kind {
         self.kind.unwrap_or(Kind::Tool)
     }
@@ -149,7 +149,7 @@ fn arguments<T: DeserializeOwned>(input: &Object) -> Result<T> {
     serde_json::from_value(given.into()).map_err(|cause| Error::invalid_input(cause.to_string()))
 }
 
-fn schema(AboutSchema { subject, field }: AboutSchema) -> Result<Value> {
+fn schema(SchemaParams { subject, field }: SchemaParams) -> Result<Value> {
     let subject = subject.unwrap_or(SchemaSubject::Tool);
     let mut schema = editor_schema::of(subject);
     let Some(field) = field else {

@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use serde_json::{Value, json};
 use similar::TextDiff;
 
-use super::AboutDefinition;
+use super::DefinitionParams;
 use crate::domain::{Definition, Name, Problem};
 use crate::error::{Code, Error, Result};
 use crate::serve::api::draft::{FileDraft, Review, only_definition};
@@ -31,14 +31,18 @@ pub struct Proposal {
 
 impl Proposal {
     /// Without a `text`, the proposal is the definition as it stands.
-    pub fn new(session: &Session, visibility: &Visibility, about: AboutDefinition) -> Result<Self> {
-        let kind = about.kind();
-        let name = about.name;
+    pub fn new(
+        session: &Session,
+        visibility: &Visibility,
+        params: DefinitionParams,
+    ) -> Result<Self> {
+        let kind = params.kind();
+        let name = params.name;
         let workspace = &session.workspace;
         let files = Files::of(session)?;
         let located = match locate(session, &files, kind, &name) {
-            Err(error) if error.code == Code::NotFound && about.text.is_some() => None,
-            Err(_) if about.text.is_some() && files.is_bare_task(kind, &name) => {
+            Err(error) if error.code == Code::NotFound && params.text.is_some() => None,
+            Err(_) if params.text.is_some() && files.is_bare_task(kind, &name) => {
                 visibility.check_definition(session, kind, &name)?;
                 None
             }
@@ -54,7 +58,7 @@ impl Proposal {
         let had_final_newline = current
             .as_ref()
             .is_none_or(|text| text.is_empty() || text.ends_with('\n'));
-        let mut text = text::decode(about.text.or(current).unwrap_or_default().as_bytes())?;
+        let mut text = text::decode(params.text.or(current).unwrap_or_default().as_bytes())?;
         if text.len() > limits::FILE_BYTES {
             let limit = limits::in_words(limits::FILE_BYTES);
             return Err(Error::invalid_input(format!(
@@ -116,10 +120,10 @@ impl Proposal {
     pub fn checked(
         session: &Session,
         visibility: &Visibility,
-        about: AboutDefinition,
+        params: DefinitionParams,
     ) -> Result<Self> {
-        let seen = about.etag.clone();
-        let proposal = Self::new(session, visibility, about)?;
+        let seen = params.etag.clone();
+        let proposal = Self::new(session, visibility, params)?;
         let name = &proposal.name;
         let file = &proposal.draft.file;
         let current = proposal
@@ -185,9 +189,13 @@ impl Proposal {
     }
 }
 
-pub fn write(session: &Session, visibility: &Visibility, about: AboutDefinition) -> Result<Value> {
+pub fn write(
+    session: &Session,
+    visibility: &Visibility,
+    params: DefinitionParams,
+) -> Result<Value> {
     let _alone = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
-    let proposal = Proposal::checked(session, visibility, about)?;
+    let proposal = Proposal::checked(session, visibility, params)?;
     let Proposal {
         name,
         text,

@@ -10,12 +10,12 @@ pub struct MessageView {
     attempt: u32,
     remembered: bool,
     #[serde(flatten)]
-    said: Said,
+    said: MessageContent,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
-enum Said {
+enum MessageContent {
     System {
         content: String,
     },
@@ -55,9 +55,9 @@ impl MessageView {
             arguments: call.arguments,
         };
         let said = match stored.message {
-            Message::System { content } => Said::System { content },
-            Message::User { content } => Said::User { content },
-            Message::Assistant(reply) => Said::Assistant {
+            Message::System { content } => MessageContent::System { content },
+            Message::User { content } => MessageContent::User { content },
+            Message::Assistant(reply) => MessageContent::Assistant {
                 content: reply.content,
                 tool_calls: reply.tool_calls.into_iter().map(call_view).collect(),
                 finish: reply.finish,
@@ -65,7 +65,7 @@ impl MessageView {
                 usage: reply.usage,
                 cache: reply.cache,
             },
-            Message::Tool(result) => Said::Tool {
+            Message::Tool(result) => MessageContent::Tool {
                 tool_call_id: result.tool_call_id,
                 content: result.content,
                 is_error: result.is_error,

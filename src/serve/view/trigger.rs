@@ -1,4 +1,4 @@
-//! What a remote caller gets of a trigger: the fields of its file, and its account.
+//! What a remote caller gets of a trigger: the fields of its file, and its diagnosis.
 
 use serde::Serialize;
 
@@ -10,7 +10,7 @@ use crate::domain::{
     TemplateValue,
 };
 use crate::error::Result;
-use crate::schedule::account::Obstacle;
+use crate::schedule::diagnosis::Obstacle;
 use crate::schedule::dismiss::Dismissed;
 use crate::schedule::view::TriggerReport;
 use crate::store::{Slot, SlotState};

@@ -5,7 +5,7 @@ use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
 use crate::clock::Clock;
-use crate::sql::Guarded;
+use crate::sql::GuardedConnection;
 
 /// Pieces of text, with spaces between them.
 type Alphabet = &'static [u8];
@@ -37,7 +37,7 @@ fn argument(rng: &mut Rng, pieces: &[&[u8]], most: usize) -> String {
 fn each_replacement_gives_what_sqlites_own_function_gives() {
     let own = Connection::open_in_memory().unwrap();
     let replaced =
-        Guarded::new(Connection::open_in_memory().unwrap(), None, Clock::SYSTEM).unwrap();
+        GuardedConnection::new(Connection::open_in_memory().unwrap(), None, Clock::SYSTEM).unwrap();
     replaced.replace_like_and_glob().unwrap();
     let odd = b"a a A 1 . 0 \xC3\xA9 \xC3\x89 \xC3 \xA9 \xFF \xC1\x81 \xED\xA0\x80 \0 % * _ ?";
     let like = b"a a A b % % _ \\ \xC3\xA9";

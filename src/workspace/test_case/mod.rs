@@ -17,7 +17,7 @@ pub const FOLDER: &str = "tests.d";
 #[derive(Debug)]
 pub struct Test {
     pub start: TestStart,
-    pub world: World,
+    pub setup: TestSetup,
     /// The mocks, in the file's order.
     pub mocks: Vec<Mock>,
     /// The tools that may have their effects.
@@ -49,7 +49,7 @@ pub enum TestStart {
 
 /// The clock, the settings and the data that a test sets up for its runs.
 #[derive(Debug)]
-pub struct World {
+pub struct TestSetup {
     pub now: Option<TestTime>,
     /// The date that runs take for today, where that is not the day of `now`, as in a backfill.
     pub today: Option<chrono::NaiveDate>,

@@ -23,7 +23,7 @@ use super::{KnownNames, SETTINGS_FILE, Session, TestFiles, read_settings};
 use crate::clock::Clock;
 use crate::domain::{Kind, Name, Problem, Settings, Severity, Tool, Word};
 use crate::error::Result;
-use crate::sql::Guarded;
+use crate::sql::GuardedConnection;
 use crate::surroundings::Surroundings;
 use crate::workspace::test_case;
 use crate::yaml::Document;
@@ -266,7 +266,7 @@ impl Files {
     pub fn check(
         &self,
         surroundings: &Surroundings,
-        empty_journal: fn(Clock) -> Result<Guarded>,
+        empty_journal: fn(Clock) -> Result<GuardedConnection>,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<ValidationReport> {
         let mut report = self.check_definitions(surroundings, empty_journal, &is_wanted)?;
@@ -280,7 +280,7 @@ impl Files {
     pub fn check_definitions(
         &self,
         surroundings: &Surroundings,
-        empty_journal: fn(Clock) -> Result<Guarded>,
+        empty_journal: fn(Clock) -> Result<GuardedConnection>,
         is_wanted: &dyn Fn(&str) -> bool,
     ) -> Result<ValidationReport> {
         let readings = self.in_force();

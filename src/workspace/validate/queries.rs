@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::clock::Clock;
 use crate::domain::{Problem, Settings, Severity, Variables};
 use crate::error::Result;
-use crate::sql::{self, Against, Guarded};
+use crate::sql::{self, GuardedConnection, SchemaToCheck};
 use crate::surroundings::Surroundings;
 use crate::workspace::read::DefinitionReading;
 use crate::workspace::resolve_path;
@@ -15,7 +15,7 @@ pub fn check(
     root: &Path,
     settings: &Settings,
     surroundings: &Surroundings,
-    empty_journal: fn(Clock) -> Result<Guarded>,
+    empty_journal: fn(Clock) -> Result<GuardedConnection>,
 ) -> Result<Vec<Problem>> {
     let mut queries = readings
         .iter()
@@ -44,12 +44,12 @@ pub fn check(
             .as_ref()
             .and_then(|path| path.render(&variables).ok())
             .map(|path| resolve_path(&root.join(folder), &path, surroundings));
-        let against = match (&query.database, &file) {
-            (None, _) => Against::Journal(&journal),
-            (_, Some(file)) if file.is_file() => Against::File(file),
-            _ => Against::SyntaxOnly,
+        let schema = match (&query.database, &file) {
+            (None, _) => SchemaToCheck::Journal(&journal),
+            (_, Some(file)) if file.is_file() => SchemaToCheck::File(file),
+            _ => SchemaToCheck::SyntaxOnly,
         };
-        if let Err(fault) = sql::check(&query.sql, against, query.may_write) {
+        if let Err(fault) = sql::check(&query.sql, schema, query.may_write) {
             let place = fault
                 .offset
                 .map_or_else(|| query.place.clone(), |offset| query.place.inside(offset));

@@ -88,7 +88,7 @@ fn converse(
 
         let keys: Vec<CallKey> = announced
             .iter()
-            .filter_map(tool_use::Announced::key)
+            .filter_map(tool_use::AnnouncedCall::key)
             .collect();
         let said = dialogue.answer();
         let mut unanswered = &keys[..];

@@ -13,7 +13,7 @@ use crate::pipeline::excerpt::cut;
 use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::modes::dialogue::Dialogue;
-use crate::pipeline::task::{Author, Call, CallOutput, CallResult, Halt};
+use crate::pipeline::task::{Call, CallOutput, CallResult, ChosenBy, Halt};
 
 /// How much of malformed arguments is quoted back.
 const QUOTED_BYTES: usize = 400;
@@ -57,7 +57,7 @@ pub fn offers(action: &AgentAction, calls: &dyn Calls, mask: &Mask) -> Vec<ToolS
 }
 
 /// A call of the model's that is queued.
-pub struct Announced {
+pub struct AnnouncedCall {
     id: String,
     /// Absent when what the model wrote is nothing like a name.
     call: Option<Call>,
@@ -69,7 +69,7 @@ pub fn announce_unanswered(
     action: &AgentAction,
     mask: &Mask,
     calls: &mut dyn Calls,
-) -> Result<Vec<Announced>> {
+) -> Result<Vec<AnnouncedCall>> {
     let Some(reply) = dialogue.last_reply() else {
         return Ok(Vec::new());
     };
@@ -91,7 +91,7 @@ pub fn announce_unanswered(
         if let Some(call) = &call {
             calls.announce(call.clone())?;
         }
-        announced.push(Announced {
+        announced.push(AnnouncedCall {
             id: written.id.clone(),
             call,
         });
@@ -120,7 +120,7 @@ fn call_for(
     };
     Some(Call {
         arguments,
-        author: Author::Model,
+        author: ChosenBy::Model,
         ..Call::written(key, tool, Object::new())
     })
 }
@@ -139,7 +139,7 @@ fn with_fixed(written: &Object, name: &Name, action: &AgentAction, calls: &dyn C
     written.into_iter().chain(fixed).collect()
 }
 
-impl Announced {
+impl AnnouncedCall {
     pub fn key(&self) -> Option<CallKey> {
         self.call.as_ref().map(|call| call.key.clone())
     }

@@ -12,7 +12,7 @@ use crate::pipeline::excerpt::{Excerpt, into_text};
 use crate::pipeline::frontend::{OutputMode, Update};
 use crate::pipeline::gate::Permit;
 use crate::pipeline::log_writer::Log;
-use crate::process::{ProcessGroup, Screens, Watcher};
+use crate::process::{ProcessGroup, TerminalStreams, Watcher};
 use crate::stop::{self, Stop};
 use crate::{limits, text};
 
@@ -60,7 +60,11 @@ pub struct Captured {
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(permit: &'a Permit<'a>, action: &CommandAction, screens: Screens) -> Self {
+    pub fn new(
+        permit: &'a Permit<'a>,
+        action: &CommandAction,
+        terminal_streams: TerminalStreams,
+    ) -> Self {
         let is_only_recorded = permit.is_root()
             && !matches!(permit.frontend().reading, OutputMode::Whole)
             && action.output == OutputFormat::Text
@@ -76,8 +80,8 @@ impl<'a> Capture<'a> {
             permit,
             log: Log::open(permit.store(), settings, permit.run_id(), has_earlier),
             echo: EchoWriter::new(permit, action),
-            stdout: channel(screens.stdout),
-            stderr: channel(screens.stderr),
+            stdout: channel(terminal_streams.stdout),
+            stderr: channel(terminal_streams.stderr),
             unsaved_group: None,
             whole: (!is_only_recorded).then(Vec::new),
             streamed: 0,

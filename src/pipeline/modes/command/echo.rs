@@ -66,7 +66,7 @@ impl<'a> EchoWriter<'a> {
     /// Ends the echo, and returns whether all of standard output was shown.
     pub fn finish(mut self) -> bool {
         // On a terminal the route ends the line, since it knows what else is there.
-        if self.labelled.is_some() || !self.permit.frontend().screens.stderr {
+        if self.labelled.is_some() || !self.permit.frontend().terminal_streams.stderr {
             self.end_line();
         }
         if let Some(labelled) = &mut self.labelled {

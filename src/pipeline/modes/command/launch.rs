@@ -9,7 +9,7 @@ use crate::pipeline::gate::Permit;
 use crate::pipeline::journal;
 use crate::pipeline::render::arguments;
 use crate::pipeline::task::Echo;
-use crate::process::{Launch, Screens, Stdin, Terminal};
+use crate::process::{Launch, Stdin, Terminal, TerminalStreams};
 
 pub fn build<'a>(permit: &Permit<'a>, action: &CommandAction) -> Result<Launch<'a>> {
     let mut variables = permit.variables_with_secrets();
@@ -93,19 +93,19 @@ fn terminal(permit: &Permit, action: &CommandAction) -> Terminal {
     } else if !permit.frontend().is_by_hand || is_beside_others {
         Terminal::Detached
     } else if action.elsewhere().is_some() {
-        Terminal::Foreground(Screens::NONE)
+        Terminal::Foreground(TerminalStreams::NONE)
     } else {
-        Terminal::Foreground(screens(permit, action))
+        Terminal::Foreground(terminal_streams(permit, action))
     }
 }
 
 /// Which of the command's streams are terminals: those that end on one, and that nobody reads as data.
-fn screens(permit: &Permit, action: &CommandAction) -> Screens {
-    let ours = permit.frontend().screens;
+fn terminal_streams(permit: &Permit, action: &CommandAction) -> TerminalStreams {
+    let ours = permit.frontend().terminal_streams;
     let is_data = permit.is_output_read() || action.output != OutputFormat::Text;
     // A step's standard output is shown on our standard error.
     let is_shown = permit.is_root() || (ours.stderr && permit.lineage().echo != Echo::Nothing);
-    Screens {
+    TerminalStreams {
         stdout: is_shown && !is_data,
         stderr: ours.stderr,
     }

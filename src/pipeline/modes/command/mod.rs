@@ -34,7 +34,7 @@ pub fn execute(permit: &Permit, action: &CommandAction) -> Result<Value> {
     } else {
         None
     };
-    let mut capture = Capture::new(permit, action, launch.screens());
+    let mut capture = Capture::new(permit, action, launch.terminal_streams());
     permit.frontend().send(Update::CommandStarts(&CommandStart {
         run: &permit.run(),
         is_step: !permit.is_root() && permit.lineage().echo != Echo::Nothing,

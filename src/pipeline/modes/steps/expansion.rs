@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::outputs::{Outputs, Reads};
+use super::outputs::{Outputs, StepsRead};
 use crate::domain::{CallKey, Name, Object, Step, StepList, StepTarget, Tool, Variables};
 use crate::error::{Error, Result};
 use crate::pipeline::executor::Calls;
@@ -36,9 +36,9 @@ pub struct ListedStep<'a> {
     list: StepList,
     caller: &'a Permit<'a>,
     inline: Option<Arc<Tool>>,
-    by_condition: Reads,
-    by_items: Reads,
-    by_arguments: Reads,
+    by_condition: StepsRead,
+    by_items: StepsRead,
+    by_arguments: StepsRead,
 }
 
 impl Expansion {
@@ -84,8 +84,8 @@ impl<'a> ListedStep<'a> {
         }
     }
 
-    pub fn reads(&self) -> Reads {
-        let mut reads = Reads::default();
+    pub fn reads(&self) -> StepsRead {
+        let mut reads = StepsRead::default();
         reads.extend(&self.by_condition);
         reads.extend(&self.by_items);
         reads.extend(&self.by_arguments);
@@ -93,8 +93,8 @@ impl<'a> ListedStep<'a> {
     }
 
     /// What a step reads of another list.
-    pub fn reads_of(list: StepList, step: &Step) -> Reads {
-        let mut reads = Reads::default();
+    pub fn reads_of(list: StepList, step: &Step) -> StepsRead {
+        let mut reads = StepsRead::default();
         for of_field in &reads_by_field(list, step) {
             reads.extend(of_field);
         }
@@ -175,15 +175,15 @@ impl<'a> ListedStep<'a> {
 }
 
 /// What a step reads of `list` in its condition, in its items and in its arguments.
-fn reads_by_field(list: StepList, step: &Step) -> [Reads; 3] {
-    let mut by_arguments = Reads::of_value(list, Some(&step.with));
-    by_arguments.extend(&Reads::of_command(
+fn reads_by_field(list: StepList, step: &Step) -> [StepsRead; 3] {
+    let mut by_arguments = StepsRead::of_value(list, Some(&step.with));
+    by_arguments.extend(&StepsRead::of_command(
         list,
         step.inline().map(|inline| &inline.command),
     ));
     [
-        Reads::of_expression(list, step.condition.as_ref()),
-        Reads::of_value(list, step.for_each.as_ref()),
+        StepsRead::of_expression(list, step.condition.as_ref()),
+        StepsRead::of_value(list, step.for_each.as_ref()),
         by_arguments,
     ]
 }

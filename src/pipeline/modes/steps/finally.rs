@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::expansion::ListedStep;
-use super::outputs::{OutputCollector, Outputs, Reads};
+use super::outputs::{OutputCollector, Outputs, StepsRead};
 use super::runner::StepRunner;
 use crate::domain::{Object, Status, Step, StepList};
 use crate::error::Result;
@@ -22,7 +22,7 @@ pub fn clean_up(permit: &Permit, work: &WorkResult, calls: &mut dyn Calls) -> Re
     }
     for (list, steps) in tool.step_lists() {
         if matches!(list, StepList::Context | StepList::Steps) && !steps.is_empty() {
-            let mut reads = Reads::default();
+            let mut reads = StepsRead::default();
             for step in &tool.flow.finally {
                 reads.extend(&ListedStep::reads_of(list, step));
             }
@@ -42,7 +42,7 @@ fn recall(
     permit: &Permit,
     list: StepList,
     steps: &[Step],
-    reads: &Reads,
+    reads: &StepsRead,
     calls: &mut dyn Calls,
 ) -> Result<Outputs, Halt> {
     let mut made: BTreeMap<String, Vec<_>> = BTreeMap::new();

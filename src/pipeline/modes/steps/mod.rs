@@ -15,7 +15,7 @@ use crate::pipeline::executor::Calls;
 use crate::pipeline::gate::Permit;
 use crate::pipeline::task::{CallOutput, Halt};
 pub use finally::clean_up;
-use outputs::Reads;
+use outputs::StepsRead;
 use runner::{StepResults, StepRunner};
 
 pub fn execute(
@@ -24,7 +24,7 @@ pub fn execute(
     calls: &mut dyn Calls,
 ) -> Result<Value, Halt> {
     let list = StepList::Steps;
-    let reads = Reads::of_value(list, action.result.as_ref());
+    let reads = StepsRead::of_value(list, action.result.as_ref());
     let runner = StepRunner::new(permit, list, &action.steps, permit.variables()).keeping(&reads);
     let Some(result) = &action.result else {
         let StepResults { last, .. } = runner.keeping_last().run(calls)?;
@@ -60,7 +60,7 @@ pub fn run(
 pub fn read_context(permit: &Permit, calls: &mut dyn Calls) -> Result<Object, Halt> {
     let steps = &permit.tool().context;
     let runner = StepRunner::new(permit, StepList::Context, steps, permit.variables());
-    let results = runner.keeping(&Reads::all()).run(calls)?;
+    let results = runner.keeping(&StepsRead::all()).run(calls)?;
     Ok(results.outputs.whole()?)
 }
 

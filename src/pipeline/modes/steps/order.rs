@@ -99,7 +99,7 @@ impl<'a> StartOrder<'a> {
             });
         }
 
-        let mut later = Load::default();
+        let mut later = ItemTimes::default();
         for rank in (0..count).rev() {
             later.add(time_at(order[rank].0));
             order[rank].1 = CriticalPath {
@@ -134,7 +134,7 @@ impl<'a> StartOrder<'a> {
     /// Notes the time of a step with items, which is that of them all.
     pub fn note_step(&mut self, step: &Step, call_order: &CallOrder) {
         if self.known.is_some() && step.for_each.is_some() {
-            let mut load = Load::default();
+            let mut load = ItemTimes::default();
             for key in &call_order.keys {
                 load.add(self.time_of(*key).unwrap_or(0));
             }
@@ -169,12 +169,12 @@ impl<'a> StartOrder<'a> {
 
 /// The times of some items of one step.
 #[derive(Default)]
-struct Load {
+struct ItemTimes {
     sum: u32,
     longest: u32,
 }
 
-impl Load {
+impl ItemTimes {
     fn add(&mut self, time: u32) {
         self.sum = self.sum.saturating_add(time);
         self.longest = self.longest.max(time);

@@ -18,7 +18,7 @@ const STATUS: &str = "status";
 
 /// The steps of one list whose outputs some templates read.
 #[derive(Default)]
-pub struct Reads {
+pub struct StepsRead {
     ids: BTreeSet<String>,
     /// The templates use the list as a whole.
     is_all: bool,
@@ -26,7 +26,7 @@ pub struct Reads {
     statuses: bool,
 }
 
-impl Reads {
+impl StepsRead {
     pub fn all() -> Self {
         Self {
             is_all: true,
@@ -241,7 +241,7 @@ impl Outputs {
     pub fn shown(
         &self,
         list: StepList,
-        reads: &Reads,
+        reads: &StepsRead,
         awaited: &mut dyn Iterator<Item = &str>,
         variables: &Variables,
     ) -> Variables {
@@ -265,7 +265,7 @@ impl Outputs {
     }
 
     /// Evaluates templates that have these `reads`, and fails with the reason if one of those outputs cannot be used.
-    pub fn using<T>(&self, reads: &Reads, evaluate: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn using<T>(&self, reads: &StepsRead, evaluate: impl FnOnce() -> Result<T>) -> Result<T> {
         let explain = |(id, why): (&String, &Error)| why.clone().within(id);
         if let Some(unusable) = self.unusable.iter().find(|(id, _)| reads.ids.contains(*id)) {
             return Err(explain(unusable));

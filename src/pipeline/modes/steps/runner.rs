@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::expansion::{self, Expansion, Expansions, ListedStep};
 use super::failures::{self, StepFailure, StepFailures};
 use super::order::{self, CallOrder, StartOrder};
-use super::outputs::{OutputCollector, Outputs, Reads, StepOutput};
+use super::outputs::{OutputCollector, Outputs, StepOutput, StepsRead};
 use crate::domain::{
     CallKey, ForEachItem, Object, OnFailure, Status, Step, StepGraph, StepList, Variables,
     plain_text,
@@ -16,7 +16,7 @@ use crate::error::{Code, Error, Result};
 use crate::pipeline::executor::Calls;
 use crate::pipeline::frontend::Update;
 use crate::pipeline::gate::Permit;
-use crate::pipeline::task::{Age, Call, CallResult, Echo, Halt, Reuse};
+use crate::pipeline::task::{Call, CallResult, Echo, Halt, RetryAge, Reuse};
 use crate::store::CallOutline;
 use crate::text;
 
@@ -38,13 +38,13 @@ pub struct StepRunner<'a> {
     order: StartOrder<'a>,
     variables: &'a Variables,
     /// What any template reads, now or once the list is done.
-    wanted: Reads,
+    wanted: StepsRead,
     /// The first step whose output may be the list's own.
     last_from: Option<usize>,
     /// For each step: how many of its needs are unmet, the steps that need it, and the oldest result that it may reuse.
     unmet: Vec<usize>,
     dependents: Vec<Vec<usize>>,
-    oldest: Vec<Age>,
+    oldest: Vec<RetryAge>,
     ready: BTreeSet<usize>,
     active: BTreeMap<usize, ActiveStep>,
     /// For each call that has not returned: its step, and its position in the step's expansion.
@@ -57,7 +57,7 @@ pub struct StepRunner<'a> {
     /// A failed step has asked that the others be ended.
     is_cancelled: bool,
     /// What the `finally` will read of these steps.
-    wanted_later: Reads,
+    wanted_later: StepsRead,
 }
 
 /// Which calls a list still starts.
@@ -80,7 +80,7 @@ struct ActiveStep {
     /// How many have been started and have not ended. A parked item counts.
     open: usize,
     status: Status,
-    age: Age,
+    age: RetryAge,
     collector: OutputCollector,
 }
 
@@ -96,7 +96,7 @@ impl<'a> StepRunner<'a> {
             .iter()
             .map(|step| ListedStep::new(permit, list, step))
             .collect();
-        let mut wanted = Reads::default();
+        let mut wanted = StepsRead::default();
         let mut dependents = vec![Vec::new(); steps.len()];
         for (index, step) in listed.iter().enumerate() {
             wanted.extend(&step.reads());
@@ -105,7 +105,7 @@ impl<'a> StepRunner<'a> {
             }
         }
 
-        let mut wanted_later = Reads::default();
+        let mut wanted_later = StepsRead::default();
         for step in &permit.tool().flow.finally {
             wanted_later.extend(&ListedStep::reads_of(list, step));
         }
@@ -127,9 +127,9 @@ impl<'a> StepRunner<'a> {
                 .iter()
                 .map(|step| {
                     if from == Some(&step.id) {
-                        Age::NEW
+                        RetryAge::NEW
                     } else {
-                        Age::ANY
+                        RetryAge::ANY
                     }
                 })
                 .collect(),
@@ -152,7 +152,7 @@ impl<'a> StepRunner<'a> {
     }
 
     /// Also keeps what these templates will read.
-    pub fn keeping(mut self, reads: &Reads) -> Self {
+    pub fn keeping(mut self, reads: &StepsRead) -> Self {
         self.wanted.extend(reads);
         self
     }
@@ -525,7 +525,7 @@ impl<'a> StepRunner<'a> {
 
     /// Makes ready the steps that waited only for this one. Among `finally` steps, one that only follows the step above
     /// does not need it to have succeeded.
-    fn release(&mut self, index: usize, has_succeeded: bool, age: Age) {
+    fn release(&mut self, index: usize, has_succeeded: bool, age: RetryAge) {
         for dependent in std::mem::take(&mut self.dependents[index]) {
             if has_succeeded
                 || (self.list == StepList::Finally && self.steps[dependent].step.needs.is_none())
@@ -550,7 +550,7 @@ impl<'a> StepRunner<'a> {
         });
         self.outputs.statuses.insert(id.clone(), Status::Failed);
         if self.list == StepList::Finally {
-            self.release(index, false, Age::NEW)
+            self.release(index, false, RetryAge::NEW)
         } else {
             self.halt(calls)
         }

@@ -7,7 +7,7 @@ use super::shared::{
     TEMPLATE_VERSION, TIMEOUT,
 };
 use super::step::STEP;
-use crate::domain::{Mode, Otherwise, Product, RunPeriod, TrustLevel};
+use crate::domain::{Mode, Otherwise, ProductKind, RunPeriod, TrustLevel};
 
 pub const TOOL: &[FieldInfo] = &[
     NAME,
@@ -146,7 +146,7 @@ pub const TOOL: &[FieldInfo] = &[
     ),
     field(
         "produces",
-        one_of::<Product>(),
+        one_of::<ProductKind>(),
         "The run fails unless it, or a call of it, writes a card.",
     ),
     TEMPLATE_VERSION,

@@ -13,7 +13,7 @@ use super::names::Names;
 use super::{ReadingContext, ReadingNotes, command};
 use crate::domain::{Name, Object, Problem, Severity, Span, date};
 use crate::error::{Error, Result};
-use crate::workspace::test_case::{Test, TestNote, TestStart, TestTime, ToolMention, World};
+use crate::workspace::test_case::{Test, TestNote, TestSetup, TestStart, TestTime, ToolMention};
 use crate::yaml::{Document, Node, UnlocatedProblem, YamlPlace};
 use crate::{clock, limits};
 
@@ -84,7 +84,7 @@ fn read(root: &Field) -> Option<Test> {
     }
     root.allow_only(&names(fields::TEST));
     let start = read_start(root);
-    let world = read_world(root);
+    let setup = read_setup(root);
     let mocks = mock::read_all(root);
     let run = root.list_of("run", read_mention);
     let approve = root.list_of("approve", read_mention);
@@ -106,7 +106,7 @@ fn read(root: &Field) -> Option<Test> {
     let expect = expect::read(root, start.as_ref());
     Some(Test {
         start: start?,
-        world,
+        setup,
         mocks,
         run,
         approve,
@@ -158,7 +158,7 @@ fn read_start(root: &Field) -> Option<TestStart> {
     })
 }
 
-fn read_world(root: &Field) -> World {
+fn read_setup(root: &Field) -> TestSetup {
     let read_file = |path: &str, content: &Field| {
         if let Err(error) = check_inside(path) {
             content.reject(error);
@@ -175,7 +175,7 @@ fn read_world(root: &Field) -> World {
         _ => Err(Error::broken("a test never asks a model")
             .hint("write `none`, or leave it out and mock `replies`")),
     };
-    World {
+    TestSetup {
         now: root
             .get("at")
             .or_else(|| root.get("now"))

@@ -10,7 +10,7 @@ use crate::cli::ui::{out, safe};
 use crate::error::Result;
 use crate::events::glob::{File, FileKind, Glob};
 use crate::events::notifier::Notifier;
-use crate::pipeline::Footprint;
+use crate::pipeline::ToolGlobs;
 use crate::stop::Stop;
 use crate::text;
 use crate::workspace::Workspace;
@@ -30,7 +30,7 @@ const PAUSES_BY_STREAK: [u64; 5] = [0, 0, 2, 10, 60];
 
 pub struct SourceWatcher<'a> {
     workspace: &'a Workspace,
-    watched: BTreeMap<Footprint, WatchedFiles>,
+    watched: BTreeMap<ToolGlobs, WatchedFiles>,
     /// Where the globs start, the scripts, and the targets of links.
     anchors: BTreeSet<PathBuf>,
     notifier: Option<Notifier>,
@@ -51,7 +51,7 @@ struct WatchedFiles {
 }
 
 impl<'a> SourceWatcher<'a> {
-    pub fn new(workspace: &'a Workspace, footprints: Vec<Footprint>, stop: &'a Stop) -> Self {
+    pub fn new(workspace: &'a Workspace, all_globs: Vec<ToolGlobs>, stop: &'a Stop) -> Self {
         let bell = Bell::default();
         let notifier = Notifier::new(bell.clone()).inspect_err(|why| report_polling(&why.message));
         let mut changes = Self {
@@ -65,8 +65,8 @@ impl<'a> SourceWatcher<'a> {
             new_files: BTreeSet::new(),
             stop,
         };
-        for footprint in footprints {
-            changes.add(footprint, Vec::new());
+        for tool_globs in all_globs {
+            changes.add(tool_globs, Vec::new());
         }
         changes.scan();
         changes
@@ -132,12 +132,12 @@ impl<'a> SourceWatcher<'a> {
 
     /// Takes the files as the run found them, as the state that the next scan is compared with.
     pub fn set_baseline(&mut self, found: SourceFiles) {
-        for (footprint, files) in found {
+        for (tool_globs, files) in found {
             // Before a tool has run, its scripts are not known.
-            let mut guess = footprint.clone();
+            let mut guess = tool_globs.clone();
             guess.scripts.clear();
             self.watched.remove(&guess);
-            self.add(footprint, files);
+            self.add(tool_globs, files);
         }
     }
 
@@ -147,9 +147,9 @@ impl<'a> SourceWatcher<'a> {
         let mut reached = Self::new(self.workspace, Vec::new(), self.stop);
         loop {
             run.stop.sleep(QUIET).ok()?;
-            for (footprint, files) in &*run.sources.lock() {
-                if !reached.watched.contains_key(footprint) {
-                    reached.add(footprint.clone(), files.clone());
+            for (tool_globs, files) in &*run.sources.lock() {
+                if !reached.watched.contains_key(tool_globs) {
+                    reached.add(tool_globs.clone(), files.clone());
                     reached.next_scan = Instant::now();
                 }
             }
@@ -208,13 +208,13 @@ impl<'a> SourceWatcher<'a> {
         !changed.is_empty()
     }
 
-    fn add(&mut self, footprint: Footprint, files: Vec<File>) {
+    fn add(&mut self, tool_globs: ToolGlobs, files: Vec<File>) {
         let watched = WatchedFiles {
-            sources: footprint.source_glob(self.workspace).ok(),
-            generates: footprint.output_glob(self.workspace).ok(),
+            sources: tool_globs.source_glob(self.workspace).ok(),
+            generates: tool_globs.output_glob(self.workspace).ok(),
             files: by_path(files),
         };
-        self.watched.insert(footprint, watched);
+        self.watched.insert(tool_globs, watched);
     }
 
     fn is_output(&self, path: &Path) -> bool {
@@ -246,16 +246,16 @@ impl<'a> SourceWatcher<'a> {
         let mut changed = BTreeSet::new();
         let mut folders = BTreeSet::new();
         self.anchors.clear();
-        for (footprint, watched) in &mut self.watched {
+        for (tool_globs, watched) in &mut self.watched {
             let found = watched
                 .sources
                 .as_ref()
                 .and_then(|glob| glob.scan(self.stop).ok());
             let mut found = found.unwrap_or_default();
-            found.files.extend(footprint.script_files());
+            found.files.extend(tool_globs.script_files());
             folders.extend(found.folders);
             self.anchors.extend(found.anchors);
-            self.anchors.extend(footprint.scripts.iter().cloned());
+            self.anchors.extend(tool_globs.scripts.iter().cloned());
             let before = std::mem::replace(&mut watched.files, by_path(found.files));
             for (one, other) in [(&before, &watched.files), (&watched.files, &before)] {
                 let differing = one

@@ -24,14 +24,14 @@ pub fn run(
 ) -> Result<CliExit> {
     let session = context.session()?;
     let stop = context.stop()?;
-    let footprints = first.footprints().ok_or_else(|| {
+    let all_globs = first.all_globs().ok_or_else(|| {
         Error::usage(format!(
             "there is nothing to watch: neither {} nor a tool that it calls has `sources`",
             request.tool
         ))
         .hint("add a line such as `sources: [src/**]`")
     })?;
-    let mut changes = SourceWatcher::new(&session.workspace, footprints, stop);
+    let mut changes = SourceWatcher::new(&session.workspace, all_globs, stop);
     let mut prepared = Ok(first);
     loop {
         let watched = WatchedRun {

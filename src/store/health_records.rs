@@ -1,4 +1,4 @@
-//! How each trigger stands: when it last succeeded, and what has gone wrong since.
+//! Each trigger's health record: when it last succeeded, and what has gone wrong since.
 
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
@@ -13,9 +13,9 @@ use crate::error::Result;
 /// How many of a tool's runs are looked through for the failures of those by hand.
 const RECENT_RUNS: u32 = 200;
 
-/// A trigger's health.
+/// What is stored of a trigger's successes and failures.
 #[derive(Debug, Default)]
-pub struct Standing {
+pub struct HealthRecord {
     pub enabled_at: Option<Timestamp>,
     /// When the trigger began to wait for its present schedule or watch.
     pub since: Option<Timestamp>,
@@ -27,9 +27,9 @@ pub struct Standing {
     pub failures: Option<FailureStreak>,
     /// When the trigger was reported as overdue.
     pub overdue_told_at: Option<Timestamp>,
-    pub miss: Option<Miss>,
+    pub miss: Option<MissedSlots>,
     /// The first of the missed slots, until the event that reports it is queued.
-    pub untold_miss: Option<Miss>,
+    pub untold_miss: Option<MissedSlots>,
 }
 
 /// A slot whose run is queued or running.
@@ -50,7 +50,7 @@ pub struct FailureStreak {
 
 /// Slots that were passed over, with no success or failure after them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Miss {
+pub struct MissedSlots {
     pub scheduled_for: Timestamp,
     pub through: Timestamp,
     pub count: i64,
@@ -60,11 +60,11 @@ pub struct Miss {
     pub is_chosen: bool,
 }
 
-fn standing(row: &Row) -> rusqlite::Result<Standing> {
+fn health_record(row: &Row) -> rusqlite::Result<HealthRecord> {
     let count = row.get(3)?;
     let since: Option<Timestamp> = row.get(4)?;
     let latest: Option<RunId> = row.get(5)?;
-    Ok(Standing {
+    Ok(HealthRecord {
         enabled_at: row.get(0)?,
         succeeded_at: row.get(1)?,
         made_up_by: row.get(2)?,
@@ -81,7 +81,7 @@ fn standing(row: &Row) -> rusqlite::Result<Standing> {
     })
 }
 
-impl Standing {
+impl HealthRecord {
     /// When the trigger last succeeded or found nothing to do, either of which shows that it is not
     /// overdue.
     pub fn answered_at(&self) -> Option<Timestamp> {
@@ -97,7 +97,7 @@ impl RunningSlot {
     }
 }
 
-impl Miss {
+impl MissedSlots {
     pub fn of(slot: &Slot) -> Self {
         Self {
             scheduled_for: slot.scheduled_for,
@@ -120,11 +120,13 @@ impl Miss {
 }
 
 impl Store {
-    pub fn standing(&self, trigger: &Name) -> Result<Standing> {
+    pub fn health_record(&self, trigger: &Name) -> Result<HealthRecord> {
         let sql =
             "SELECT enabled_at, succeeded_at, made_up_by, failures, failing_since, failed_run_id,
                     overdue_told_at, miss, untold_miss, idle_at, since FROM known_triggers WHERE name = ?";
-        Ok(self.first(sql, [trigger], standing)?.unwrap_or_default())
+        Ok(self
+            .first(sql, [trigger], health_record)?
+            .unwrap_or_default())
     }
 
     /// The triggers that may have an alert to give. The SQL leaves out the others, so that an idle
@@ -247,14 +249,14 @@ impl Transaction<'_> {
 
     /// Adds missed slots to the trigger's present stretch of them. Only the first that nobody chose
     /// is left to be reported.
-    pub fn note_miss(&self, trigger: &Name, new: Miss) -> Result<()> {
-        let old = self.standing(trigger)?.miss;
+    pub fn note_miss(&self, trigger: &Name, new: MissedSlots) -> Result<()> {
+        let old = self.health_record(trigger)?.miss;
         let mut untold = None;
         if !new.is_chosen && old.as_ref().is_none_or(|old| old.is_chosen) {
             untold = Some(Json(new.clone()));
         }
         let all = match old {
-            Some(old) => Miss {
+            Some(old) => MissedSlots {
                 scheduled_for: old.scheduled_for,
                 count: old.count + new.count,
                 is_chosen: old.is_chosen && new.is_chosen,

@@ -1,10 +1,10 @@
-//! The one account of a trigger: what is wrong with it, and when it will really run next.
+//! The diagnosis of a trigger: what is wrong with it, and when it will really run next.
 //!
-//! An account is a pure function of the `Facts`, so it is true although no scheduler runs, and the same wherever it is
+//! A diagnosis is a pure function of the `TriggerFacts`, so it is true although no scheduler runs, and the same wherever it is
 //! shown.
 
 use super::concern::{Concern, ConcernKind};
-use super::facts::{Facts, ToolState};
+use super::facts::{ToolState, TriggerFacts};
 use super::rules::{PlannedStart, before_minute};
 use crate::clock::Timestamp;
 use crate::domain::{Word, words};
@@ -28,7 +28,7 @@ words! {
     }
 }
 
-pub struct Account {
+pub struct TriggerDiagnosis {
     /// The kind of the trigger's gravest concern, else `disabled`, `paused` or `ok`.
     pub health: &'static str,
     /// The trigger's concerns, the gravest first. A disabled trigger can have only one: a broken file.
@@ -47,8 +47,8 @@ pub struct Overdue {
     pub slot: Option<Timestamp>,
 }
 
-impl Account {
-    pub fn of(facts: &Facts, runs_ahead: usize) -> Self {
+impl TriggerDiagnosis {
+    pub fn of(facts: &TriggerFacts, runs_ahead: usize) -> Self {
         let trigger = &facts.trigger;
         let overdue = overdue(facts);
         let mut concerns = Vec::from_iter(facts.own_problem.as_ref().map(Concern::broken));
@@ -100,11 +100,11 @@ impl Obstacle {
     }
 }
 
-fn lacks_scheduler(facts: &Facts) -> bool {
+fn lacks_scheduler(facts: &TriggerFacts) -> bool {
     facts.trigger.needs_scheduler() && !facts.has_scheduler
 }
 
-fn obstacle(facts: &Facts) -> Option<Obstacle> {
+fn obstacle(facts: &TriggerFacts) -> Option<Obstacle> {
     let has_schedule = facts.rules.is_some() && !facts.trigger.is_check_in();
     let is_paused = facts
         .pause
@@ -136,7 +136,7 @@ fn planned_until(cursor: &Cursor, now: Timestamp) -> Timestamp {
 }
 
 /// The trigger's next `count` runs. A check-in has no cursor, and no pause holds it.
-fn coming(facts: &Facts, count: usize) -> Vec<PlannedStart> {
+fn coming(facts: &TriggerFacts, count: usize) -> Vec<PlannedStart> {
     let Some(rules) = &facts.rules else {
         return Vec::new();
     };
@@ -152,9 +152,9 @@ fn coming(facts: &Facts, count: usize) -> Vec<PlannedStart> {
 }
 
 /// The earliest deadline that has passed.
-fn overdue(facts: &Facts) -> Option<Overdue> {
-    let enabled_at = facts.standing.enabled_at?;
-    let answered_at = facts.standing.answered_at();
+fn overdue(facts: &TriggerFacts) -> Option<Overdue> {
+    let enabled_at = facts.health_record.enabled_at?;
+    let answered_at = facts.health_record.answered_at();
     let mut deadlines = Vec::new();
     if let Some(every) = facts.trigger.expect_success_every {
         deadlines.push(Overdue {
@@ -187,15 +187,18 @@ fn overdue(facts: &Facts) -> Option<Overdue> {
 }
 
 /// The time after which the schedule, and not the ledger, says what its slots are.
-fn start_of_slots(facts: &Facts) -> Option<Timestamp> {
+fn start_of_slots(facts: &TriggerFacts) -> Option<Timestamp> {
     if facts.trigger.is_check_in() {
         // The job of this very minute may have come and gone before the trigger was seen.
-        return facts.standing.since.max(facts.standing.enabled_at);
+        return facts
+            .health_record
+            .since
+            .max(facts.health_record.enabled_at);
     }
     Some(planned_until(facts.cursor.as_ref()?, facts.now))
 }
 
-fn about_tool(facts: &Facts) -> Option<Concern> {
+fn about_tool(facts: &TriggerFacts) -> Option<Concern> {
     if let Some(problem) = &facts.tool_problem {
         return Some(Concern::broken(problem));
     }
@@ -216,7 +219,7 @@ fn about_tool(facts: &Facts) -> Option<Concern> {
     }
 }
 
-fn about_secret(facts: &Facts) -> Option<Concern> {
+fn about_secret(facts: &TriggerFacts) -> Option<Concern> {
     let secret = facts.unset_secret.as_ref()?;
     let taker = if facts.trigger.is_check_in() {
         "it takes no pings"
@@ -230,8 +233,8 @@ fn about_secret(facts: &Facts) -> Option<Concern> {
     ))
 }
 
-fn about_failures(facts: &Facts) -> Option<Concern> {
-    let failures = facts.standing.failures?;
+fn about_failures(facts: &TriggerFacts) -> Option<Concern> {
+    let failures = facts.health_record.failures?;
     let mut message = text::count(failures.count as usize, "failure");
     let mut hint = how_to_fire(facts);
     if let Some(run) = &facts.failed_run {
@@ -240,7 +243,7 @@ fn about_failures(facts: &Facts) -> Option<Concern> {
         if !facts.trigger.is_check_in() {
             hint += &format!(", then `tools runs retry {id}`");
         }
-        if facts.standing.succeeded_at.is_some() {
+        if facts.health_record.succeeded_at.is_some() {
             hint = format!("`tools runs diff {id}` says what changed; {hint}");
         }
         if let Some(error) = run.error() {
@@ -254,7 +257,7 @@ fn about_failures(facts: &Facts) -> Option<Concern> {
     })
 }
 
-fn about_overdue(facts: &Facts, overdue: Overdue) -> Concern {
+fn about_overdue(facts: &TriggerFacts, overdue: Overdue) -> Concern {
     let trigger = &facts.trigger;
     let minute = |time: Timestamp| time.with_timezone(&facts.zone).format("%Y-%m-%d %H:%M");
     let message = match (overdue.slot, trigger.expect_success_within) {
@@ -267,7 +270,7 @@ fn about_overdue(facts: &Facts, overdue: Overdue) -> Concern {
                 .expect_success_every
                 .map(String::from)
                 .unwrap_or_default();
-            let last = match facts.standing.succeeded_at {
+            let last = match facts.health_record.succeeded_at {
                 Some(last) => format!("the last was at {}", minute(last)),
                 None => "it has had none".into(),
             };
@@ -287,7 +290,7 @@ fn about_overdue(facts: &Facts, overdue: Overdue) -> Concern {
     }
 }
 
-fn about_slow_run(facts: &Facts) -> Option<Concern> {
+fn about_slow_run(facts: &TriggerFacts) -> Option<Concern> {
     let slow = facts.slow.as_ref()?;
     let message = format!(
         "its run has been going for {}, and usually takes {}",
@@ -303,9 +306,9 @@ fn about_slow_run(facts: &Facts) -> Option<Concern> {
     })
 }
 
-fn about_undone_days(facts: &Facts) -> Option<Concern> {
+fn about_undone_days(facts: &TriggerFacts) -> Option<Concern> {
     // While the trigger is failing, the concern about its failures covers the days of those failures.
-    let failing_since = facts.standing.failures.map(|failures| failures.since);
+    let failing_since = facts.health_record.failures.map(|failures| failures.since);
     let is_told = |day: &UndoneDay| failing_since.is_some() && day.failed_at >= failing_since;
     let days: Vec<&UndoneDay> = facts
         .undone_days
@@ -337,8 +340,8 @@ fn about_undone_days(facts: &Facts) -> Option<Concern> {
     })
 }
 
-fn about_miss(facts: &Facts) -> Option<Concern> {
-    let miss = facts.standing.miss.as_ref()?;
+fn about_miss(facts: &TriggerFacts) -> Option<Concern> {
+    let miss = facts.health_record.miss.as_ref()?;
     let noun = if facts.rules.is_some() {
         "slot"
     } else {
@@ -353,7 +356,7 @@ fn about_miss(facts: &Facts) -> Option<Concern> {
     })
 }
 
-fn about_pause(facts: &Facts) -> Option<Concern> {
+fn about_pause(facts: &TriggerFacts) -> Option<Concern> {
     facts.pause.as_ref()?;
     let rules = facts.rules.as_ref()?;
     let planned = planned_until(facts.cursor.as_ref()?, facts.now);
@@ -371,14 +374,14 @@ fn about_pause(facts: &Facts) -> Option<Concern> {
     })
 }
 
-fn how_to_fire(facts: &Facts) -> String {
+fn how_to_fire(facts: &TriggerFacts) -> String {
     if facts.trigger.is_check_in() {
         return "look at the job where it runs, and at whether it can report here".into();
     }
     format!("`tools triggers fire {}` runs it now", facts.trigger.name)
 }
 
-fn how_to_make_up(facts: &Facts, first_slot: Timestamp) -> String {
+fn how_to_make_up(facts: &TriggerFacts, first_slot: Timestamp) -> String {
     let name = &facts.trigger.name;
     let tool = &facts.trigger.invokes;
     let command = match &facts.rules {
