@@ -15,7 +15,7 @@ use crate::clock::Timestamp;
 use crate::domain::Name;
 use crate::error::{Code, Result};
 use crate::journal::{Journal, Pool, Setup};
-use crate::queue::{self, Duty, Handled, Notice, Shutdown};
+use crate::queue::{self, Handled, Notice, Shutdown, WorkerRole};
 use crate::serve::open_session;
 use crate::stop::Stop;
 use crate::store::Store;
@@ -116,7 +116,8 @@ impl CliContext {
         Ok(self.session.get_or_init(|| session))
     }
 
-    /// Opens the session even on a full disk, where `status` must still answer. It then rehearses the recovery itself.
+    /// Opens the session even on a full disk, where `status` must still answer. It then recovers in a
+    /// transaction that it rolls back.
     pub fn session_on_any_disk(&self) -> Result<&Session> {
         let error = match self.session() {
             Err(error) if error.code == Code::Storage => error,
@@ -192,7 +193,7 @@ impl CliContext {
         let shutdown = Shutdown::at_once(self.stop()?);
         queue::drain_own(
             self.session()?,
-            Duty::Command,
+            WorkerRole::Command,
             &shutdown,
             &|notice: Notice| progress.on_notice(&notice),
         )

@@ -8,7 +8,7 @@ use super::{CliContext, CliExit};
 use crate::domain::Run;
 use crate::error::{Context as _, Error, Result};
 use crate::pipeline::{self, Prepared};
-use crate::queue::{self, Duty, Shutdown};
+use crate::queue::{self, Shutdown, WorkerRole};
 use crate::sql::Durability;
 use crate::{process, text};
 
@@ -80,6 +80,6 @@ pub fn drive(context: &CliContext, run: &Run) -> Result<CliExit> {
         .store
         .write(Durability::Normal, |tx| tx.keep_detached(run))?;
     out::line("");
-    queue::drain_own(session, Duty::Own, &shutdown, &|_| ())?;
+    queue::drain_own(session, WorkerRole::OwnJobsOnly, &shutdown, &|_| ())?;
     Ok(CliExit::SUCCESS)
 }

@@ -77,7 +77,7 @@ impl JournalAccess for Pool {
             if mirrored_at.is_none_or(|time| time.elapsed() > MIRROR_AGE) {
                 let mirror = || journal.mirror(&setup);
                 journal.connection().waiting_until(script.stop, mirror)?;
-                journal.settle(session)?;
+                journal.apply_withdrawals(session)?;
                 if !reader.was_warned.swap(true, Ordering::Relaxed) {
                     for warning in journal.privacy_warnings(&setup, AuditScope::KnownPrivate)? {
                         (reader.tell)(QueryNotice::PrivacyWarning(warning));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::provenance::as_quoted;
-use super::withdrawal::{TAKEN_BACK, Traces};
+use super::withdrawal::{TAKEN_BACK, WithdrawnContent};
 use super::{Journal, JournalSource, strings, text_of};
 use crate::error::Result;
 
@@ -59,9 +59,9 @@ impl Journal {
 
     /// Adds to `all` what was made from it, transitively. A note that is being withdrawn does not
     /// count as made from itself.
-    pub(super) fn follow(&self, mut all: Derived, traces: &Traces) -> Result<Derived> {
+    pub(super) fn follow(&self, mut all: Derived, withdrawn: &WithdrawnContent) -> Result<Derived> {
         let is_other = |id: &String| {
-            !traces
+            !withdrawn
                 .sources
                 .contains(&JournalSource::Note(id.clone()).to_string())
         };
@@ -76,8 +76,8 @@ impl Journal {
     }
 
     /// Finds the cards, and the notes that tools wrote, which quote the withdrawn text or once did.
-    pub(super) fn quoting(&self, traces: &Traces) -> Result<Derived> {
-        let known: Vec<String> = traces
+    pub(super) fn quoting(&self, withdrawn: &WithdrawnContent) -> Result<Derived> {
+        let known: Vec<String> = withdrawn
             .sources
             .iter()
             .map(|source| as_quoted(source))
@@ -89,7 +89,7 @@ impl Journal {
             .prepare("SELECT card_id, revision, content FROM private_and_other_card_revisions")?;
         for row in select.query_map([], |row| Ok((row.get(0)?, row.get(1)?, text_of(row, 2)?)))? {
             let (card_id, revision, content) = row?;
-            if traces.phrases.are_in(&content) {
+            if withdrawn.phrases.are_in(&content) {
                 found.cards.insert((card_id, revision));
             }
         }
@@ -101,7 +101,9 @@ impl Journal {
         )?;
         for row in select.query_map([], |row| Ok((text_of(row, 0)?, text_of(row, 1)?)))? {
             let (id, content) = row?;
-            if !traces.sources.contains(&format!("note:{id}")) && traces.phrases.are_in(&content) {
+            if !withdrawn.sources.contains(&format!("note:{id}"))
+                && withdrawn.phrases.are_in(&content)
+            {
                 found.notes.insert(id);
             }
         }

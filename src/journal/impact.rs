@@ -7,7 +7,7 @@ use super::Journal;
 use super::derived::Derived;
 use super::phrases::Phrases;
 use super::provenance::{BEGUN_BY_TOOLS, as_quoted};
-use super::withdrawal::{Traces, WithdrawalEffect};
+use super::withdrawal::{WithdrawalEffect, WithdrawnContent};
 use crate::domain::{Run, RunId};
 use crate::error::Result;
 use crate::events::QueuedEvent;
@@ -40,11 +40,11 @@ impl WithdrawalImpact {
     pub(super) fn find(
         session: &Session,
         journal: &Journal,
-        traces: &Traces,
+        withdrawn: &WithdrawnContent,
         effect: WithdrawalEffect,
     ) -> Result<Self> {
-        let quoting_trees = trees_that_quote(&session.store, traces)?;
-        Self::given_quoting_trees(session, journal, traces, effect, quoting_trees)
+        let quoting_trees = trees_that_quote(&session.store, withdrawn)?;
+        Self::given_quoting_trees(session, journal, withdrawn, effect, quoting_trees)
     }
 
     /// Like `find`, with the `quoting_trees` of an earlier one. They are the same for every effect,
@@ -52,17 +52,17 @@ impl WithdrawalImpact {
     pub(super) fn given_quoting_trees(
         session: &Session,
         journal: &Journal,
-        traces: &Traces,
+        withdrawn: &WithdrawnContent,
         effect: WithdrawalEffect,
         quoting_trees: HashSet<RunId>,
     ) -> Result<Self> {
         let store = &session.store;
-        let sources = Vec::from_iter(traces.sources.clone());
+        let sources = Vec::from_iter(withdrawn.sources.clone());
         let readers = store.trees_that_read(&sources)?;
 
         // Only the records decide which trees are stopped. Quotations play no part in that.
         let direct = journal.made_of(&sources)?;
-        let on_record = journal.follow(direct.clone(), traces)?;
+        let on_record = journal.follow(direct.clone(), withdrawn)?;
         let made = on_record.sources();
         let mut causes = journal.absent_notes(&sources)?;
         let mut holders = readers.clone();
@@ -79,17 +79,17 @@ impl WithdrawalImpact {
 
         // Whatever holds the text is withheld, whether the records or its words show that.
         holders.extend(&quoting_trees);
-        holders.extend(store.trees_that_read(&traces.former_names)?);
+        holders.extend(store.trees_that_read(&withdrawn.former_names)?);
         add_successors(store, &mut holders)?;
-        let quoting = journal.quoting(traces)?;
+        let quoting = journal.quoting(withdrawn)?;
         let mut derived = written_by(store, journal, holders.difference(&readers))?;
         derived.add(direct);
-        derived.add(journal.made_of(&traces.former_names)?);
+        derived.add(journal.made_of(&withdrawn.former_names)?);
         derived.add(quoting.clone());
         let derived = if effect == WithdrawalEffect::Erase {
-            to_erase(journal, derived, &quoting, &on_record, traces)?
+            to_erase(journal, derived, &quoting, &on_record, withdrawn)?
         } else {
-            journal.follow(derived, traces)?
+            journal.follow(derived, withdrawn)?
         };
         holders.extend(store.trees_that_read(&derived.sources())?);
         holders.extend(store.trees_caused_by(&derived.sources())?);
@@ -105,7 +105,7 @@ impl WithdrawalImpact {
         let mut quoting_events = Vec::new();
         for event in store.waiting_events::<QueuedEvent>()? {
             let occasion = &event.occasion;
-            let quotes = traces.phrases.are_in(&occasion.payload.0);
+            let quotes = withdrawn.phrases.are_in(&occasion.payload.0);
             let is_caused = occasion
                 .source()
                 .is_some_and(|source| causes.contains(&source));
@@ -118,7 +118,7 @@ impl WithdrawalImpact {
         }
 
         let files = if effect == WithdrawalEffect::Erase {
-            sandbox_files(session, &traces.phrases)
+            sandbox_files(session, &withdrawn.phrases)
         } else {
             Vec::new()
         };
@@ -168,14 +168,14 @@ fn to_erase(
     near: Derived,
     quoting: &Derived,
     on_record: &Derived,
-    traces: &Traces,
+    withdrawn: &WithdrawnContent,
 ) -> Result<Derived> {
-    let own_cards = traces
+    let own_cards = withdrawn
         .sources
         .iter()
         .filter_map(|source| source.strip_prefix("card:"));
     let mut erased = journal.texts_of_cards(&own_cards.map(str::to_owned).collect())?;
-    if traces
+    if withdrawn
         .sources
         .iter()
         .any(|source| !source.starts_with("card:"))
@@ -211,21 +211,21 @@ fn add_successors(store: &Store, trees: &mut HashSet<RunId>) -> Result<()> {
     Ok(())
 }
 
-fn trees_that_quote(store: &Store, traces: &Traces) -> Result<HashSet<RunId>> {
-    let mut trees = store.trees_with_text(|text| traces.phrases.are_in(text))?;
-    let known: Vec<String> = traces
+fn trees_that_quote(store: &Store, withdrawn: &WithdrawnContent) -> Result<HashSet<RunId>> {
+    let mut trees = store.trees_with_text(|text| withdrawn.phrases.are_in(text))?;
+    let known: Vec<String> = withdrawn
         .sources
         .iter()
         .map(|source| as_quoted(source))
         .collect();
     trees.extend(store.trees_that_read(&known)?);
     for (run_id, cid) in store.runs_with_long_logs()? {
-        if !trees.contains(&cid) && log_quotes(store, run_id, &traces.phrases)? {
+        if !trees.contains(&cid) && log_quotes(store, run_id, &withdrawn.phrases)? {
             trees.insert(cid);
         }
     }
     // The graph comes last, so that a log which moved there meanwhile is not missed.
-    trees.extend(store.trees_with_short_log(|text| traces.phrases.are_in(text))?);
+    trees.extend(store.trees_with_short_log(|text| withdrawn.phrases.are_in(text))?);
     Ok(trees)
 }
 

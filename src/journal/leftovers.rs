@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::daily_note::DailyNote;
 use super::derived::Derived;
-use super::withdrawal::Traces;
+use super::withdrawal::WithdrawnContent;
 use super::{Journal, strings};
 use crate::domain::plain_text;
 use crate::error::Result;
@@ -42,7 +42,7 @@ impl Journal {
     pub(super) fn leftovers(
         &self,
         workspace: &Workspace,
-        traces: &Traces,
+        withdrawn: &WithdrawnContent,
         all: &Derived,
         erased: &Derived,
     ) -> Result<Leftovers> {
@@ -53,7 +53,7 @@ impl Journal {
             card_id.is_some_and(|id| card_ids.contains(&id))
         };
         let holds_it = |text: &str| {
-            traces.phrases.are_in(text) || (!card_ids.is_empty() && is_their_file(text))
+            withdrawn.phrases.are_in(text) || (!card_ids.is_empty() && is_their_file(text))
         };
         let mut files: Vec<PathBuf> = self
             .files_of(&all.cards)?
@@ -67,7 +67,7 @@ impl Journal {
             files.extend(files_in(&folder, holds_it));
         }
         if let Some(notes_dir) = workspace.notes_dir() {
-            let own: Vec<PathBuf> = traces
+            let own: Vec<PathBuf> = withdrawn
                 .sources
                 .iter()
                 .filter_map(|source| source.strip_prefix("note:file:"))
@@ -77,13 +77,13 @@ impl Journal {
         }
 
         // A short note has no phrase to look for, but a recorded test has its id.
-        let ids: Vec<&str> = traces
+        let ids: Vec<&str> = withdrawn
             .sources
             .iter()
             .filter_map(|source| Some(source.split_once(':')?.1))
             .collect();
         files.extend(files_in(&workspace.root.join(test_case::FOLDER), |text| {
-            traces.phrases.are_in(text) || ids.iter().any(|id| text.contains(id))
+            withdrawn.phrases.are_in(text) || ids.iter().any(|id| text.contains(id))
         }));
 
         let mut backups: Vec<PathBuf> = strings(&self.database, "SELECT folder FROM backups", [])?

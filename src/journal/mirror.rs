@@ -11,7 +11,7 @@ use super::forgotten::Forgotten;
 use super::intake::{self, Intake};
 use super::screen;
 use super::vault::Vault;
-use super::withdrawal::Arrival;
+use super::withdrawal::WriteTime;
 use super::{Journal, Privacy, Setup, copies, outbox, provenance};
 use crate::error::{Error, Result};
 use crate::sql::{self, Durability};
@@ -61,7 +61,7 @@ impl Journal {
             return Ok(());
         }
         sql::write(&self.database, Durability::Full, |connection| {
-            screen::screen(connection, privacy, Arrival::Earlier)?;
+            screen::screen(connection, privacy, WriteTime::Earlier)?;
             provenance::date_older_cards(connection)
         })
     }

@@ -2,6 +2,7 @@
 
 mod access;
 mod append;
+mod apply_withdrawals;
 mod audit;
 mod blocks;
 mod card_files;
@@ -35,7 +36,6 @@ mod scratch;
 mod screen;
 mod screen_chats;
 mod search;
-mod settlement;
 mod setup;
 mod shared_cards;
 mod take_back;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::screen;
-use super::withdrawal::Arrival;
+use super::withdrawal::WriteTime;
 use super::{Journal, ListRange, Privacy, Revision};
 use crate::clock::{self, Timestamp};
 use crate::domain::{Object, tags, words};
@@ -106,12 +106,12 @@ impl Journal {
     /// that it causes.
     pub fn add_note(&self, note: &NewNote, privacy: &Privacy, event_depth: u32) -> Result<Note> {
         sql::write(&self.database, Durability::Full, |connection| {
-            screen::screen(connection, privacy, Arrival::Earlier)?;
+            screen::screen(connection, privacy, WriteTime::Earlier)?;
             let mark = super::outbox::OutboxMark::now(connection)?;
             let entry_id: String =
                 connection.query_row("SELECT lower(hex(randomblob(6)))", [], |row| row.get(0))?;
             note.insert(connection, &entry_id)?;
-            screen::screen(connection, privacy, Arrival::Now)?;
+            screen::screen(connection, privacy, WriteTime::Now)?;
             mark.set_depth(event_depth)?;
             Ok(self.note(&entry_id)?.note)
         })
@@ -188,7 +188,7 @@ impl Journal {
                 (&entry_id, revision),)?)
             })?;
             if restored > 0 {
-                screen::screen(connection, privacy, Arrival::Earlier)?;
+                screen::screen(connection, privacy, WriteTime::Earlier)?;
                 return self.note(&entry_id);
             }
             let revisions =

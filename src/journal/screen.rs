@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension};
 
 use super::privacy::PrivacyRule;
-use super::withdrawal::{Arrival, take_revision_back, withdraw};
+use super::withdrawal::{WriteTime, take_revision_back, withdraw};
 use super::{JournalSource, Privacy, moved, screen_chats, strings};
 use crate::domain::{Object, markdown};
 use crate::error::Result;
@@ -20,7 +20,7 @@ pub fn is_due(connection: &Connection, privacy: &Privacy) -> Result<bool> {
 
 /// Screens the notes and chats that changed, or all of them if the rules did. Call it inside a
 /// write transaction.
-pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> Result<()> {
+pub fn screen(connection: &Connection, privacy: &Privacy, write_time: WriteTime) -> Result<()> {
     if connection.execute(
         "UPDATE mirror SET exclusions = ?1 WHERE exclusions <> ?1",
         [&privacy.digest],
@@ -34,7 +34,7 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
 
     let mut has_taken = false;
     for id in strings(connection, "SELECT entry_id FROM unscreened", [])? {
-        has_taken |= screen_note(connection, privacy, &id, arrival)?;
+        has_taken |= screen_note(connection, privacy, &id, write_time)?;
     }
     connection.execute_batch("DELETE FROM unscreened")?;
     if has_taken {
@@ -49,7 +49,7 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
             .query_row([], |row| row.get(0))
     };
     let before = private_in_chats()?;
-    screen_chats::screen(connection, privacy, arrival)?;
+    screen_chats::screen(connection, privacy, write_time)?;
     if private_in_chats()? != before {
         merge_indexes(connection, CHAT_INDEXES)?;
     }
@@ -72,7 +72,7 @@ fn screen_note(
     connection: &Connection,
     privacy: &Privacy,
     id: &str,
-    arrival: Arrival,
+    write_time: WriteTime,
 ) -> Result<bool> {
     if verdict(connection, privacy, "private_notes", id)?.is_some_and(|(rules, _)| rules.is_empty())
     {
@@ -93,7 +93,7 @@ fn screen_note(
         hide(connection, id)?
     };
     let source = JournalSource::Note(id.to_owned());
-    if arrival == Arrival::Earlier && !taken.is_empty() {
+    if write_time == WriteTime::Earlier && !taken.is_empty() {
         withdraw(connection, &source, &taken.join("\n"), false)?;
     }
 

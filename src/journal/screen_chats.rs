@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 
 use super::privacy::PrivacyRule;
-use super::withdrawal::{Arrival, withdraw};
+use super::withdrawal::{WriteTime, withdraw};
 use super::{JournalSource, Privacy, moved, strings, text_of};
 use crate::domain::markdown;
 use crate::error::Result;
@@ -29,7 +29,7 @@ pub fn rules_for(connection: &Connection, privacy: &Privacy, id: &str) -> Result
 }
 
 /// Screens the chats that changed. Call it inside a write transaction.
-pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> Result<()> {
+pub fn screen(connection: &Connection, privacy: &Privacy, write_time: WriteTime) -> Result<()> {
     for id in strings(connection, "SELECT session_id FROM unscreened_chats", [])? {
         let source = JournalSource::Chat(id.clone());
         let is_hidden = !rules_for(connection, privacy, &id)?.is_empty();
@@ -37,7 +37,7 @@ pub fn screen(connection: &Connection, privacy: &Privacy, arrival: Arrival) -> R
             hide(connection, &id)?
         } else {
             bring_back(connection, &id)?;
-            take_comments(connection, &id, arrival)?
+            take_comments(connection, &id, write_time)?
         };
         if !taken.is_empty() {
             withdraw(connection, &source, &taken.join("\n"), false)?;
@@ -99,7 +99,7 @@ fn bring_back(connection: &Connection, id: &str) -> Result<()> {
 
 /// Takes the comments out of a chat's messages, and returns those that may have been read. A
 /// summary may tell of those, so it is deleted.
-fn take_comments(connection: &Connection, id: &str, arrival: Arrival) -> Result<Vec<String>> {
+fn take_comments(connection: &Connection, id: &str, write_time: WriteTime) -> Result<Vec<String>> {
     let mut commented: Vec<(i64, String)> = Vec::new();
     let mut select =
         connection.prepare_cached("SELECT id, content FROM messages WHERE session_id = ?")?;
@@ -121,7 +121,7 @@ fn take_comments(connection: &Connection, id: &str, arrival: Arrival) -> Result<
             "UPDATE messages SET content = ? WHERE id = ?",
             (shared.trim_end(), message),
         )?;
-        if arrival == Arrival::Earlier {
+        if write_time == WriteTime::Earlier {
             taken.extend(comments.into_iter().map(str::to_owned));
         }
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::derived::Derived;
 use super::provenance::as_quoted;
 use super::removal::NOTE_TABLES;
-use super::withdrawal::{TAKEN_BACK, Traces};
+use super::withdrawal::{TAKEN_BACK, WithdrawnContent};
 use super::{Journal, screen, search};
 use crate::domain::RunId;
 use crate::error::Result;
@@ -35,7 +35,7 @@ impl Journal {
         &self,
         all: &Derived,
         quoting: &Derived,
-        traces: &Traces,
+        withdrawn: &WithdrawnContent,
         erases: bool,
     ) -> Result<()> {
         sql::write(&self.database, Durability::Full, |connection| {
@@ -48,7 +48,7 @@ impl Journal {
 
             // A later `forget` finds them by this record, when the text is no longer here to be
             // compared.
-            if !erases && let Some(source) = traces.only_source() {
+            if !erases && let Some(source) = withdrawn.only_source() {
                 for (id, revision) in &quoting.cards {
                     connection.execute(ADD_CARD_SOURCE, (id, revision, as_quoted(source)))?;
                 }
@@ -58,7 +58,7 @@ impl Journal {
             }
 
             screen::merge_indexes(connection, &["notes_search"])?;
-            if traces
+            if withdrawn
                 .sources
                 .iter()
                 .any(|source| source.starts_with("chat:"))
@@ -70,7 +70,7 @@ impl Journal {
                 return Ok(());
             }
 
-            let mut erased = traces.sources.clone();
+            let mut erased = withdrawn.sources.clone();
             erased.extend(all.notes.iter().map(|id| format!("note:{id}")));
             for table in ["sentences", "former_names"] {
                 let delete =
@@ -83,11 +83,11 @@ impl Journal {
                 let delete = format!(
                     "DELETE FROM {table} WHERE source IN (SELECT value FROM json_each(?1) UNION SELECT 'quoted:' || value FROM json_each(?1))"
                 );
-                connection.execute(&delete, [json!(traces.sources)])?;
+                connection.execute(&delete, [json!(withdrawn.sources)])?;
             }
             // A forgotten card must not count as stale, or the next night would make it again.
             let days = "DELETE FROM card_days WHERE 'card:' || card_id IN (SELECT value FROM json_each(?))";
-            connection.execute(days, [json!(traces.sources)])?;
+            connection.execute(days, [json!(withdrawn.sources)])?;
             search::erase(connection, &erased)
         })
     }

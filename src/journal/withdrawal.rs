@@ -29,19 +29,19 @@ pub enum WithdrawalEffect {
     /// What was made is kept from models and remote clients.
     Withhold,
     /// What was made is withheld, and the runs that read the source are stopped.
-    Bar,
+    WithholdAndStop,
     Erase,
 }
 
 /// The ids and phrases by which to find what was made from some withdrawn sources.
-pub struct Traces {
+pub struct WithdrawnContent {
     pub sources: BTreeSet<String>,
     /// The names under which runs read those files before they moved.
     pub former_names: Vec<String>,
     pub phrases: Phrases,
 }
 
-impl Traces {
+impl WithdrawnContent {
     pub fn only_source(&self) -> Option<&String> {
         if self.sources.len() == 1 {
             self.sources.first()
@@ -93,7 +93,7 @@ impl Journal {
                 } else if row.get(4)? {
                     WithdrawalEffect::Withhold
                 } else {
-                    WithdrawalEffect::Bar
+                    WithdrawalEffect::WithholdAndStop
                 },
             })
         };
@@ -102,7 +102,7 @@ impl Journal {
 
     /// Collects what identifies the withdrawn texts. A phrase that the rest of the journal has too
     /// identifies nothing.
-    pub fn traces(&self, withdrawals: &[Withdrawal]) -> Result<Traces> {
+    pub fn withdrawn_content(&self, withdrawals: &[Withdrawal]) -> Result<WithdrawnContent> {
         let sources: BTreeSet<String> = withdrawals
             .iter()
             .map(|withdrawal| withdrawal.source.clone())
@@ -133,7 +133,7 @@ impl Journal {
 
         let former =
             "SELECT former FROM former_names WHERE source IN (SELECT value FROM json_each(?))";
-        Ok(Traces {
+        Ok(WithdrawnContent {
             former_names: strings(&self.database, former, [json!(sources)])?,
             sources,
             phrases,
@@ -170,7 +170,7 @@ impl Journal {
 /// When the text that is being screened was written. Text that is written and screened in one
 /// transaction was never seen, so it needs no withdrawal.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Arrival {
+pub enum WriteTime {
     Now,
     Earlier,
 }

@@ -189,7 +189,10 @@ impl<'a> Publisher<'a> {
         if self.origin.trigger.is_some() {
             return None;
         }
-        let day = self.session.dating(trigger).day_of_input(&run.scope)?;
+        let day = self
+            .session
+            .relative_dates(trigger)
+            .day_of_input(&run.scope)?;
         let zone = trigger.zone().unwrap_or(self.origin.time.zone);
         let schedule = trigger.timing()?.schedule().ok()?;
         let mut slots = schedule
@@ -263,7 +266,7 @@ impl<'a> Publisher<'a> {
             let day = UndoneDay {
                 dates: self
                     .session
-                    .dating(&trigger)
+                    .relative_dates(&trigger)
                     .dates_on(self.origin.time.today),
                 slot,
                 reason: reason.into(),

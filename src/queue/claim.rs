@@ -8,11 +8,11 @@ use crate::{limits, process};
 
 /// Which jobs a worker takes, besides those that its own process keeps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Duty {
+pub enum WorkerRole {
     /// Takes the clean-ups that nobody keeps. Its handlers run one at a time, in their order.
     Command,
     /// Takes no other jobs.
-    Own,
+    OwnJobsOnly,
     /// Takes the events, clean-ups and detached runs that nobody keeps.
     Server,
     /// Takes every job that nobody keeps.
@@ -32,7 +32,7 @@ enum JobGroup {
 
 /// What a worker may take, and what it is running now.
 pub struct Capacity<'a> {
-    pub duty: Duty,
+    pub role: WorkerRole,
     pub max_parallel: usize,
     /// The worker's jobs that take a place. One that only waits for a lock does not.
     pub running: &'a [Job],
@@ -142,7 +142,7 @@ impl Capacity<'_> {
     fn places(&self, group: JobGroup) -> usize {
         match group {
             JobGroup::Slots => self.max_parallel,
-            JobGroup::Handlers if self.duty == Duty::Command => 1,
+            JobGroup::Handlers if self.role == WorkerRole::Command => 1,
             JobGroup::Handlers => process::commands_at_once(limits::PARALLEL_HANDLERS),
             JobGroup::Days => usize::MAX,
             JobGroup::Detached | JobGroup::Resumed | JobGroup::Cleanups => {
@@ -156,15 +156,15 @@ impl Capacity<'_> {
         if kind == JobKind::Cleanup {
             return self.takes_cleanups;
         }
-        match self.duty {
-            Duty::Command | Duty::Own => false,
-            Duty::Server => {
+        match self.role {
+            WorkerRole::Command | WorkerRole::OwnJobsOnly => false,
+            WorkerRole::Server => {
                 matches!(
                     kind,
                     JobKind::Event | JobKind::Retry | JobKind::Detached | JobKind::Resumed
                 )
             }
-            Duty::Scheduler => true,
+            WorkerRole::Scheduler => true,
         }
     }
 }

@@ -41,7 +41,7 @@ pub struct SlotJob {
 
 /// The runs of one tool that differ only in their day.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Series {
+pub struct DailyRunSeries {
     pub tool: Name,
     /// The parameter that takes the day.
     pub parameter: String,
@@ -52,7 +52,7 @@ pub struct Series {
 /// The work of a job that runs a tool for one day.
 #[derive(Serialize, Deserialize)]
 pub struct DayJob {
-    pub series: Series,
+    pub series: DailyRunSeries,
     pub day: NaiveDate,
     /// The input as it was typed, without the day.
     pub input: Sealed,
@@ -63,7 +63,7 @@ pub struct DayJob {
 
 /// What history says of a series. Each run is read once, however often this is brought up to date.
 #[derive(Default)]
-pub struct SeriesProgress {
+pub struct BackfillProgress {
     pub completed: BTreeSet<NaiveDate>,
     /// Runs that were seen awaiting approval. Asking a second time for their days would have them done twice.
     pub parked: BTreeMap<NaiveDate, RunId>,
@@ -87,7 +87,7 @@ pub fn date_parameter(tool: &Tool) -> Option<String> {
     }
 }
 
-impl Series {
+impl DailyRunSeries {
     pub fn includes(&self, input: &Object) -> bool {
         self.subject
             .iter()
@@ -100,8 +100,8 @@ impl Series {
     }
 }
 
-impl SeriesProgress {
-    pub fn of(session: &Session, series: &Series) -> Result<Self> {
+impl BackfillProgress {
+    pub fn of(session: &Session, series: &DailyRunSeries) -> Result<Self> {
         let mut progress = Self::default();
         progress.refresh(session, series)?;
         Ok(progress)
@@ -109,7 +109,7 @@ impl SeriesProgress {
 
     /// Reads the runs that are new or were unfinished. A day that a fallback did counts as completed only until a
     /// model is chosen.
-    pub fn refresh(&mut self, session: &Session, series: &Series) -> Result<()> {
+    pub fn refresh(&mut self, session: &Session, series: &DailyRunSeries) -> Result<()> {
         let store = &session.store;
         let has_model = session.workspace.settings.model.is_some();
         if self.next_seq == 0 {

@@ -34,7 +34,7 @@ pub enum Firing<'a> {
 }
 
 impl<'a> Firing<'a> {
-    /// The firing that `event` would cause, for a rehearsal. It adds no link to the chain of causes.
+    /// The firing that `event` would cause, for a dry run. It adds no link to the chain of causes.
     pub fn of(event: &'a Event) -> Self {
         let Event {
             name,
@@ -79,7 +79,7 @@ impl<'a> Firing<'a> {
     }
 
     /// The input that `run` would resolve, with secrets masked.
-    pub fn rehearse(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
+    pub fn preview_input(&self, session: &Session, trigger: &Trigger) -> Result<Object> {
         let mask = Mask::of(session)?;
         let prepared = pipeline::prepare(session, self.request(session, trigger)?)?;
         Ok(mask.object(prepared.input()))

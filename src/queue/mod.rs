@@ -11,7 +11,7 @@ pub mod stale;
 mod tests;
 mod worker;
 
-pub use claim::Duty;
+pub use claim::WorkerRole;
 pub use fire::{Firing, disabled_tool};
 pub use notice::{Handled, Handling, Notice, Observer, ReportedFaults};
 pub use perform::why_missed;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{Days, NaiveDate};
 
-use super::days::{DayJob, Series, date_parameter};
+use super::days::{DailyRunSeries, DayJob, date_parameter};
 use super::fire::Firing;
 use crate::domain::{Name, Run, RunId, Status, Trigger};
 use crate::error::Result;
@@ -143,7 +143,7 @@ pub(super) fn redo(session: &Session, trigger: &Trigger, firing: &Firing, run: &
     subject.retain(|key, _| {
         *key != parameter && (tool.scope_keys.contains(key) || input.contains_key(key))
     });
-    let series = Series {
+    let series = DailyRunSeries {
         tool: tool.name.clone(),
         parameter,
         subject,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::worker::Perform;
-use super::{Duty, Shutdown, Worker};
+use super::{Shutdown, Worker, WorkerRole};
 use crate::bell::Bell;
 use crate::domain::{Name, RunId};
 use crate::error::{Error, Result};
@@ -44,10 +44,10 @@ fn finish(session: &Session, job: &Job) -> Result<JobOutcome> {
     Ok(JobOutcome::Done)
 }
 
-fn work(session: &Session, duty: Duty, perform: &Perform) {
+fn work(session: &Session, role: WorkerRole, perform: &Perform) {
     let worker = Worker {
         session,
-        duty,
+        role,
         shutdown: &Shutdown::at_once(&Stop::default()),
         observer: &|_| (),
     };
@@ -55,9 +55,9 @@ fn work(session: &Session, duty: Duty, perform: &Perform) {
 }
 
 /// The keys of the jobs that a worker does, in their order.
-fn keys_done(session: &Session, duty: Duty) -> Vec<String> {
+fn keys_done(session: &Session, role: WorkerRole) -> Vec<String> {
     let done = Mutex::new(Vec::new());
-    work(session, duty, &|session, job, _, _| {
+    work(session, role, &|session, job, _, _| {
         done.lock().push(job.key.clone());
         finish(session, job)
     });
@@ -70,9 +70,9 @@ fn a_command_does_its_own_jobs_in_order_and_leaves_the_rest_to_a_scheduler() {
     for (name, key, is_kept) in [("b", "1", true), ("a", "2", false), ("a", "3", true)] {
         queue(&session, JobKind::Event, name, key, is_kept);
     }
-    assert_eq!(keys_done(&session, Duty::Command), ["1", "3"]);
-    assert_eq!(keys_done(&session, Duty::Scheduler), ["2"]);
-    assert!(keys_done(&session, Duty::Scheduler).is_empty());
+    assert_eq!(keys_done(&session, WorkerRole::Command), ["1", "3"]);
+    assert_eq!(keys_done(&session, WorkerRole::Scheduler), ["2"]);
+    assert!(keys_done(&session, WorkerRole::Scheduler).is_empty());
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn lanes_go_side_by_side_and_each_keeps_its_order() {
     }
     let meeting = Barrier::new(2);
     let done = Mutex::new(String::new());
-    work(&session, Duty::Scheduler, &|session, job, _, _| {
+    work(&session, WorkerRole::Scheduler, &|session, job, _, _| {
         done.lock().push_str(&job.key[1..]);
         meeting.wait();
         finish(session, job)
@@ -106,18 +106,22 @@ fn a_job_that_waits_for_a_lock_gives_its_place_to_the_next() {
     queue(&session, JobKind::Event, "holder", "2", true);
     let has_waited_in_vain = AtomicBool::new(false);
     let lock = Stop::default();
-    work(&session, Duty::Own, &|session, job, _, is_idle| {
-        if job.name.as_str() == "holder" {
-            lock.cancel();
-        } else {
-            is_idle.store(true, Ordering::Relaxed);
-            session.store.bell().ring();
-            if lock.wait(&Bell::default(), PATIENCE).is_ok() {
-                has_waited_in_vain.store(true, Ordering::Relaxed);
+    work(
+        &session,
+        WorkerRole::OwnJobsOnly,
+        &|session, job, _, is_idle| {
+            if job.name.as_str() == "holder" {
+                lock.cancel();
+            } else {
+                is_idle.store(true, Ordering::Relaxed);
+                session.store.bell().ring();
+                if lock.wait(&Bell::default(), PATIENCE).is_ok() {
+                    has_waited_in_vain.store(true, Ordering::Relaxed);
+                }
             }
-        }
-        finish(session, job)
-    });
+            finish(session, job)
+        },
+    );
     assert!(!has_waited_in_vain.into_inner());
 }
 
@@ -128,7 +132,7 @@ fn a_declined_cleanup_keeps_its_lane_in_order_for_the_next_worker() {
         queue(&session, JobKind::Cleanup, "tree", key, true);
     }
     let offered = Mutex::new(Vec::new());
-    work(&session, Duty::Command, &|session, job, _, _| {
+    work(&session, WorkerRole::Command, &|session, job, _, _| {
         offered.lock().push(job.key.clone());
         session.store.write(Durability::Normal, |tx| {
             tx.release_job(job)?;
@@ -137,15 +141,15 @@ fn a_declined_cleanup_keeps_its_lane_in_order_for_the_next_worker() {
         Ok(JobOutcome::Declined)
     });
     assert_eq!(offered.into_inner(), ["inner"]);
-    assert_eq!(keys_done(&session, Duty::Server), ["inner", "outer"]);
+    assert_eq!(keys_done(&session, WorkerRole::Server), ["inner", "outer"]);
 }
 
 #[test]
 fn a_job_that_failed_before_it_had_a_run_is_done_by_the_next_worker() {
     let (_folder, session) = scratch_session("");
     queue(&session, JobKind::Event, "a", "1", true);
-    work(&session, Duty::Own, &|_, _, _, _| {
+    work(&session, WorkerRole::OwnJobsOnly, &|_, _, _, _| {
         Err(Error::storage("the disk is full"))
     });
-    assert_eq!(keys_done(&session, Duty::Scheduler), ["1"]);
+    assert_eq!(keys_done(&session, WorkerRole::Scheduler), ["1"]);
 }

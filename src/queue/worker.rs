@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::claim::{self, Capacity, Duty};
+use super::claim::{self, Capacity, WorkerRole};
 use super::notice::{Handled, Notice, Observer, ReportedFaults};
 use super::perform::JobContext;
 use super::retry;
@@ -63,7 +63,7 @@ impl<F: FnMut() -> bool> Producer for F {
 #[derive(Clone, Copy)]
 pub struct Worker<'a> {
     pub session: &'a Session,
-    pub duty: Duty,
+    pub role: WorkerRole,
     pub shutdown: &'a Shutdown,
     pub observer: Observer<'a>,
 }
@@ -111,7 +111,7 @@ impl Shutdown {
 /// Gives what came of each, in the order of the queue.
 pub fn drain_own(
     session: &Session,
-    duty: Duty,
+    role: WorkerRole,
     shutdown: &Shutdown,
     observer: Observer,
 ) -> Result<Vec<Handled>> {
@@ -122,7 +122,7 @@ pub fn drain_own(
     };
     Worker {
         session,
-        duty,
+        role,
         shutdown,
         observer,
     }
@@ -137,7 +137,7 @@ impl Worker<'_> {
     /// state has been moved or replaced, and when it has nothing left to do but cannot look for more.
     pub fn work(&self, producer: &mut dyn Producer) -> Result<()> {
         let stop = &self.shutdown.abort;
-        let is_unattended = self.duty != Duty::Command;
+        let is_unattended = self.role != WorkerRole::Command;
         let context = &JobContext {
             stop,
             is_unattended,
@@ -173,12 +173,12 @@ impl Worker<'_> {
 impl Dispatcher<'_, '_> {
     fn work(&mut self, producer: &mut dyn Producer) -> Result<()> {
         let Worker {
-            duty,
+            role,
             shutdown,
             observer,
             ..
         } = *self.worker;
-        let is_for_itself = matches!(duty, Duty::Command | Duty::Own);
+        let is_for_itself = matches!(role, WorkerRole::Command | WorkerRole::OwnJobsOnly);
         let mut next_pass = Instant::now();
         if is_for_itself {
             // A command that takes only its own jobs has just synced the files.
@@ -200,7 +200,7 @@ impl Dispatcher<'_, '_> {
                 is_rung = true;
                 fault = passed.err();
                 let mut faults = Vec::new();
-                if duty == Duty::Scheduler {
+                if role == WorkerRole::Scheduler {
                     faults.extend(settings_fault);
                 }
                 faults.extend(fault.clone());
@@ -215,7 +215,7 @@ impl Dispatcher<'_, '_> {
                     break;
                 }
                 fault = failure.clone().or(fault);
-                if duty != Duty::Command {
+                if role != WorkerRole::Command {
                     claim_faults.report_new(failure, observer);
                 }
             }
@@ -224,7 +224,7 @@ impl Dispatcher<'_, '_> {
             let is_done = self.running.is_empty() && producer.is_done(&self.session);
             if is_done && was_done {
                 return match fault {
-                    Some(fault) if duty == Duty::Command => Err(fault),
+                    Some(fault) if role == WorkerRole::Command => Err(fault),
                     _ => Ok(()),
                 };
             }
@@ -259,7 +259,7 @@ impl Dispatcher<'_, '_> {
             return Ok(fault);
         }
         let folder = self.session.workspace.state_dir.display();
-        let again = if self.worker.duty == Duty::Scheduler {
+        let again = if self.worker.role == WorkerRole::Scheduler {
             "start the daemon again"
         } else {
             "start it again"
@@ -282,7 +282,7 @@ impl Dispatcher<'_, '_> {
         {
             (self.worker.observer)(Notice::Recovered(run));
         }
-        if matches!(self.worker.duty, Duty::Scheduler | Duty::Server) {
+        if matches!(self.worker.role, WorkerRole::Scheduler | WorkerRole::Server) {
             events::release_held(&self.session.store)?;
             retry::queue_due(&self.session.store)?;
         }
@@ -305,7 +305,7 @@ impl Dispatcher<'_, '_> {
             self.running.iter().partition(|running| running.is_idle());
         // Jobs that wait for a lock take no place. Each has a thread, though, so beyond a limit they do.
         let mut without_places = limits::WAITING_RUNS;
-        if self.worker.duty == Duty::Command {
+        if self.worker.role == WorkerRole::Command {
             // A command's handlers keep their order, also when one of them has to wait.
             without_places = 0;
         }
@@ -321,17 +321,17 @@ impl Dispatcher<'_, '_> {
             .filter(|running| running.job.kind == JobKind::Cleanup);
         declined.extend(cleanups.map(|running| running.job.name.clone()));
         let capacity = Capacity {
-            duty: self.worker.duty,
+            role: self.worker.role,
             max_parallel: workspace
                 .settings
                 .max_parallel
                 .unwrap_or(limits::PARALLEL_RUNS),
             running: &running,
-            takes_cleanups: match self.worker.duty {
+            takes_cleanups: match self.worker.role {
                 // A `tools` that a command started has that command's variables, and must not keep it waiting.
-                Duty::Command => process::enclosing_run(&workspace.surroundings).is_none(),
-                Duty::Own => false,
-                Duty::Server | Duty::Scheduler => true,
+                WorkerRole::Command => process::enclosing_run(&workspace.surroundings).is_none(),
+                WorkerRole::OwnJobsOnly => false,
+                WorkerRole::Server | WorkerRole::Scheduler => true,
             },
             declined: &declined,
         };

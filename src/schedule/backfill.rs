@@ -15,9 +15,11 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::mask::Mask;
 use crate::pipeline::{self, Request};
-use crate::queue::days::{DayJob, DayOrSlot, Series, SeriesProgress, SlotJob, date_parameter};
+use crate::queue::days::{
+    BackfillProgress, DailyRunSeries, DayJob, DayOrSlot, SlotJob, date_parameter,
+};
 use crate::queue::stale::outdated_cards;
-use crate::queue::{Duty, Firing, Notice, Observer, Shutdown, Worker};
+use crate::queue::{Firing, Notice, Observer, Shutdown, Worker, WorkerRole};
 use crate::sql::Durability;
 use crate::stop::Stop;
 use crate::store::{JobKind, NewJob, Owner, UndoneDay};
@@ -43,7 +45,7 @@ pub struct Backfill {
 
 /// What a backfill runs.
 enum BackfillTarget {
-    Days(Series),
+    Days(DailyRunSeries),
     /// The past slots of this trigger.
     Slots(Name),
 }
@@ -84,7 +86,7 @@ impl Backfill {
         request.origin.stands_in.triggers = schedules_of(session, &series)?;
         let mut found_done = Vec::new();
         if !is_forced {
-            let progress = SeriesProgress::of(session, &series)?;
+            let progress = BackfillProgress::of(session, &series)?;
             let stale = outdated_cards(session, &series.tool, *range.start(), last)?;
             days.retain(|day| !progress.completed.contains(day) || stale.contains(day));
             for day in progress.completed.range(range.clone()) {
@@ -131,7 +133,7 @@ impl Backfill {
         add_undone_slots(session, name, &rules, &undone, &mut slots)?;
 
         let firing = Firing::Slot(slots.first().copied().unwrap_or(now));
-        let resolved = firing.rehearse(session, trigger)?;
+        let resolved = firing.preview_input(session, trigger)?;
         let mut given = firing.request(session, trigger)?.input;
         let mut done_by_day = Vec::new();
         if !is_forced && let Some(parameter) = date_parameter(&tool) {
@@ -140,7 +142,7 @@ impl Backfill {
             done_by_day = slots_done_by_day(session, &tool, &series, &given, &rules, &slots)?;
         }
 
-        let dates_of = |slot: Timestamp| rules.dating.dates_on(rules.day_of(slot));
+        let dates_of = |slot: Timestamp| rules.relative_dates.dates_on(rules.day_of(slot));
         let mut moments = Vec::new();
         for &slot in &slots {
             let has_other_dates = undone
@@ -194,7 +196,7 @@ impl Backfill {
         };
         let worker = Worker {
             session,
-            duty: Duty::Command,
+            role: WorkerRole::Command,
             shutdown: &Shutdown::at_once(stop),
             observer,
         };
@@ -408,7 +410,7 @@ fn add_undone_slots(
 fn slots_done_by_day(
     session: &Session,
     tool: &Tool,
-    series: &Series,
+    series: &DailyRunSeries,
     given: &Object,
     rules: &Rules,
     slots: &[Timestamp],
@@ -417,7 +419,7 @@ fn slots_done_by_day(
         let resolved = input::resolve(tool, given.clone(), rules.day_of(slot)).ok()?;
         resolved.get(&series.parameter)?.as_str()?.parse().ok()
     };
-    let completed = SeriesProgress::of(session, series)?.completed;
+    let completed = BackfillProgress::of(session, series)?.completed;
     let mut by_day: BTreeMap<NaiveDate, Vec<Timestamp>> = BTreeMap::new();
     for &slot in slots {
         if let Some(day) = day_about(slot)
@@ -452,11 +454,16 @@ fn within_limit<T>(
 
 /// The series that a run belongs to. Its subject is the run's scope keys and whatever else it was given, apart from the
 /// date.
-fn series_of(tool: &Tool, parameter: String, mut resolved: Object, given: &Object) -> Series {
+fn series_of(
+    tool: &Tool,
+    parameter: String,
+    mut resolved: Object,
+    given: &Object,
+) -> DailyRunSeries {
     resolved.retain(|key, _| {
         *key != parameter && (tool.scope_keys.contains(key) || given.contains_key(key))
     });
-    Series {
+    DailyRunSeries {
         tool: tool.name.clone(),
         parameter,
         subject: resolved,
@@ -464,14 +471,14 @@ fn series_of(tool: &Tool, parameter: String, mut resolved: Object, given: &Objec
 }
 
 /// The scheduled triggers whose runs belong to a series.
-fn schedules_of(session: &Session, series: &Series) -> Result<Vec<Name>> {
+fn schedules_of(session: &Session, series: &DailyRunSeries) -> Result<Vec<Name>> {
     let mut names = Vec::new();
     session.sync_kinds(&[crate::domain::Kind::Trigger])?;
     for name in session.store.triggers_of(&series.tool)? {
         if let Some(entry) = session.store.trigger(&name)?
             && !entry.definition.is_for_events()
             && let Ok(input) =
-                Firing::Slot(session.workspace.now()).rehearse(session, &entry.definition)
+                Firing::Slot(session.workspace.now()).preview_input(session, &entry.definition)
             && series.includes(&input)
         {
             names.push(name);

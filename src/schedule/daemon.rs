@@ -10,7 +10,7 @@ use crate::domain::{Kind, Name, Problem, Span, SyncChange};
 use crate::error::Result;
 use crate::heap::return_free_memory;
 use crate::pipeline;
-use crate::queue::{Duty, Notice, Observer, Producer, Shutdown, Worker};
+use crate::queue::{Notice, Observer, Producer, Shutdown, Worker, WorkerRole};
 use crate::workspace::Session;
 
 pub const DEFAULT_GRACE: Span = Span::seconds(10);
@@ -46,7 +46,7 @@ pub fn run(session: &Session, shutdown: &Shutdown, observer: Observer) -> Result
     };
     Worker {
         session,
-        duty: Duty::Scheduler,
+        role: WorkerRole::Scheduler,
         shutdown,
         observer,
     }

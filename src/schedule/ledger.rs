@@ -73,7 +73,7 @@ pub fn queue_due(session: &Session, now: Timestamp) -> Result<Vec<Slot>> {
                 });
             }
             advance(&mut cursor, due.next_slot, zone, now);
-            tx.move_cursor(&cursor, rules.delay, &rules.dating)?;
+            tx.move_cursor(&cursor, rules.delay, &rules.relative_dates)?;
             added.extend(record(tx, name, &rules, &due)?);
         }
         added.sort_by(|a, b| {
@@ -95,7 +95,7 @@ fn stranded_slot(
     zone: Zone,
     now: Timestamp,
 ) -> Result<Option<Timestamp>> {
-    if !rules.dating.is_dated() || rules.catch_up.waives_slots() {
+    if !rules.relative_dates.is_dated() || rules.catch_up.waives_slots() {
         return Ok(None);
     }
     let mut day = cursor.pending_day;
@@ -280,7 +280,7 @@ fn is_made_up(tx: &Transaction, rules: &Rules, stretch: &Slot) -> Result<bool> {
 fn leave_undone(tx: &Transaction, rules: &Rules, stretch: &Slot, days: &[Timestamp]) -> Result<()> {
     for &slot in days {
         let day = UndoneDay {
-            dates: rules.dating.dates_on(rules.day_of(slot)),
+            dates: rules.relative_dates.dates_on(rules.day_of(slot)),
             slot,
             reason: stretch.reason.clone().unwrap_or_default(),
             failed_at: None,

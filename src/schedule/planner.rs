@@ -102,7 +102,7 @@ impl Rules {
             days: Vec::new(),
         });
         let is_same_day = |first: &Timestamp| self.day_of(*first) == self.day_of(slot);
-        if self.dating.is_dated() && !stretch.days.last().is_some_and(is_same_day) {
+        if self.relative_dates.is_dated() && !stretch.days.last().is_some_and(is_same_day) {
             stretch.days.push(slot);
         }
         stretch.last = slot;

@@ -6,7 +6,7 @@ use crate::clock::{Timestamp, Zone};
 use crate::domain::{CatchUp, Overlap, Schedule, Trigger};
 use crate::limits;
 use crate::store::{Cursor, Pause};
-use crate::workspace::{Dating, Session, delay_of};
+use crate::workspace::{RelativeDates, Session, delay_of};
 
 const SECOND: TimeDelta = TimeDelta::seconds(1);
 
@@ -17,7 +17,7 @@ pub struct Rules {
     pub overlap: Overlap,
     /// How long after each slot its run starts, because of `jitter`.
     pub delay: TimeDelta,
-    pub dating: Dating,
+    pub relative_dates: RelativeDates,
     /// The schedules before an edit, oldest first, while slots of theirs are still to be planned.
     earlier: Vec<FormerSchedule>,
 }
@@ -39,18 +39,26 @@ pub struct PlannedStart {
 impl Rules {
     /// `None` for a trigger that has no schedule.
     pub fn of(session: &Session, trigger: &Trigger) -> Option<Self> {
-        Self::new(trigger, session.workspace.zone, session.dating(trigger))
+        Self::new(
+            trigger,
+            session.workspace.zone,
+            session.relative_dates(trigger),
+        )
     }
 
-    pub fn new(trigger: &Trigger, workspace_zone: Zone, dating: Dating) -> Option<Self> {
+    pub fn new(
+        trigger: &Trigger,
+        workspace_zone: Zone,
+        relative_dates: RelativeDates,
+    ) -> Option<Self> {
         let timing = trigger.timing()?;
         Some(Self {
             schedule: timing.schedule().ok()?,
             zone: timing.timezone.unwrap_or(workspace_zone),
-            catch_up: dating.catch_up(timing),
+            catch_up: relative_dates.catch_up(timing),
             overlap: timing.overlap,
             delay: delay_of(trigger),
-            dating,
+            relative_dates,
             earlier: Vec::new(),
         })
     }

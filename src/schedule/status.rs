@@ -56,7 +56,7 @@ impl Overview {
             "the disk of the state folder is full, so runs cannot be recorded or started",
             "free some space there, for example with `tools prune`",
         );
-        session.store.rehearse(|_| {
+        session.store.with_rollback(|_| {
             pipeline::recover(session)?;
             Self::gather(session, vec![concern])
         })

@@ -9,7 +9,7 @@ use super::scanner::FileScanner;
 use super::{alerts, ledger};
 use crate::domain::{Kind, Name, Object, Problem};
 use crate::error::Result;
-use crate::queue::{Duty, Firing, Observer, Producer, Shutdown, Worker, disabled_tool};
+use crate::queue::{Firing, Observer, Producer, Shutdown, Worker, WorkerRole, disabled_tool};
 use crate::stop::Stop;
 use crate::store::{Slot, SlotState, Transaction};
 use crate::workspace::Session;
@@ -46,7 +46,7 @@ pub fn run(session: &Session, stop: &Stop, is_by_hand: bool, observer: Observer)
     tick.last_beat = None;
     Worker {
         session,
-        duty: Duty::Scheduler,
+        role: WorkerRole::Scheduler,
         shutdown: &Shutdown::at_once(stop),
         observer,
     }
@@ -147,9 +147,9 @@ pub struct DryRunSlot {
     pub error: Option<String>,
 }
 
-/// What a tick would do now. Call it within `Store::rehearse`, which takes back its claims and the time at which
+/// What a tick would do now. Call it within `Store::with_rollback`, which takes back its claims and the time at which
 /// triggers were first seen.
-pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<DryRunSlot>> {
+pub fn dry_run_slots(tx: &Transaction, session: &Session) -> Result<Vec<DryRunSlot>> {
     let store = &session.store;
     session.sync_kinds(&[Kind::Trigger])?;
     pipeline::recover_jobs(tx)?;
@@ -157,7 +157,7 @@ pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<DryRunSlot>> 
     slots.retain(|slot| slot.state != SlotState::Waiting);
     slots.extend(store.waiting_slots()?);
     slots.sort_by_key(|slot| (slot.scheduled_for, slot.trigger_name.clone()));
-    let mut rehearsed = Vec::new();
+    let mut listed = Vec::new();
     for mut slot in slots {
         let trigger = match store.trigger(&slot.trigger_name)? {
             Some(entry) if entry.definition.enabled => entry.definition,
@@ -173,17 +173,17 @@ pub fn rehearse(tx: &Transaction, session: &Session) -> Result<Vec<DryRunSlot>> 
         let mut scope = None;
         let mut error = None;
         if slot.state == SlotState::Waiting {
-            match Firing::Slot(slot.scheduled_for).rehearse(session, &trigger) {
+            match Firing::Slot(slot.scheduled_for).preview_input(session, &trigger) {
                 Ok(input) => scope = Some(input),
                 Err(fault) => error = Some(fault.message),
             }
         }
-        rehearsed.push(DryRunSlot {
+        listed.push(DryRunSlot {
             slot,
             tool_name: trigger.invokes,
             scope,
             error,
         });
     }
-    Ok(rehearsed)
+    Ok(listed)
 }

@@ -1,4 +1,4 @@
-//! Triggers with their accounts, and events, as commands report them.
+//! Triggers with their diagnoses, and events, as commands report them.
 
 use std::collections::BTreeMap;
 

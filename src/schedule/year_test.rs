@@ -9,7 +9,7 @@ use super::{Rules, ledger};
 use crate::clock::{Timestamp, Zone};
 use crate::domain::{CatchUp, Definition, Name, Overlap, Trigger, Word};
 use crate::pipeline::recover_jobs;
-use crate::queue::Duty;
+use crate::queue::WorkerRole;
 use crate::queue::claim::{self, Capacity};
 use crate::sql::Durability;
 use crate::store::{Job, OwnerClaim, Slot, SlotState, Store};
@@ -83,7 +83,7 @@ fn live_a_year(seed: u64) {
                 store.write(Durability::Normal, recover_jobs).unwrap();
                 ledger::queue_due(session, now).unwrap();
                 let capacity = Capacity {
-                    duty: Duty::Scheduler,
+                    role: WorkerRole::Scheduler,
                     takes_cleanups: true,
                     declined: &[],
                     max_parallel: 4,

@@ -11,7 +11,7 @@ use crate::domain::Event;
 use crate::error::{Code, Context, Error, Result};
 use crate::events;
 use crate::pipeline::Update;
-use crate::queue::{self, Duty, Handled, Notice, Shutdown, Worker};
+use crate::queue::{self, Handled, Notice, Shutdown, Worker, WorkerRole};
 use crate::schedule::daemon;
 use crate::stop::Stop;
 use crate::store::Store;
@@ -126,7 +126,11 @@ impl WorkspaceHost {
 
     /// Runs jobs for as long as `serve` does, and then those that its last requests left. If either half fails,
     /// the other stops too: a server that lost its scheduler must not look well.
-    pub fn work_beside(&self, duty: Duty, serve: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+    pub fn work_beside(
+        &self,
+        role: WorkerRole,
+        serve: impl FnOnce() -> Result<()> + Send,
+    ) -> Result<()> {
         let session = &self.session.lock().clone();
         let shutdown = &self.shutdown;
         let observer = &*self.observer;
@@ -137,12 +141,12 @@ impl WorkspaceHost {
                 .spawn_scoped(threads, serve)
                 .context(|| "cannot serve".into())?;
 
-            let worked = if duty == Duty::Scheduler {
+            let worked = if role == WorkerRole::Scheduler {
                 daemon::run(session, shutdown, observer).inspect_err(|_| self.stop.cancel())
             } else {
                 let worker = Worker {
                     session,
-                    duty,
+                    role,
                     shutdown,
                     observer,
                 };
@@ -223,7 +227,8 @@ impl WorkspaceHost {
                 Notice::Idle => place.give_back(),
                 other => (host.observer)(other),
             };
-            let handled = queue::drain_own(&session, Duty::Own, &host.shutdown, &observer)?;
+            let handled =
+                queue::drain_own(&session, WorkerRole::OwnJobsOnly, &host.shutdown, &observer)?;
             for handler in &handled {
                 observer(Notice::Handled(handler));
             }

@@ -52,7 +52,7 @@ impl Store {
     }
 
     /// Runs `work` in a transaction that is then rolled back.
-    pub fn rehearse<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+    pub fn with_rollback<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
         let connection = self.connection.lock();
         let _rolled_back =
             rusqlite::Transaction::new_unchecked(&connection, TransactionBehavior::Immediate)?;

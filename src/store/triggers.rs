@@ -128,8 +128,8 @@ impl Store {
         self.has_row(sql, [trigger])
     }
 
-    /// The `dating` that `move_cursor` was last given for this trigger.
-    pub fn last_dating(&self, trigger: &Name) -> Result<Vec<(String, String)>> {
+    /// The `relative_dates` that `move_cursor` was last given for this trigger.
+    pub fn last_relative_dates(&self, trigger: &Name) -> Result<Vec<(String, String)>> {
         let sql = "SELECT dating FROM known_triggers WHERE name = ? AND dating IS NOT NULL";
         Ok(self
             .first(sql, [trigger], |row| json(row, 0))?
@@ -299,7 +299,7 @@ impl Transaction<'_> {
         &self,
         cursor: &Cursor,
         delay: TimeDelta,
-        dating: &impl Serialize,
+        relative_dates: &impl Serialize,
     ) -> Result<()> {
         let sql = "UPDATE known_triggers
                    SET since = ?, planned_at = ?, zone = ?, next_slot = ?, due_at = ?, left_at = ?, earlier = ?,
@@ -313,7 +313,7 @@ impl Transaction<'_> {
             cursor.next_slot.map(|slot| SqlTime(slot + delay)),
             cursor.left_at.map(SqlTime),
             Json(&cursor.earlier),
-            Json(dating),
+            Json(relative_dates),
             cursor.trigger.name
         ];
         self.execute(sql, values)

@@ -10,9 +10,9 @@ use crate::limits;
 
 /// The parameters of a trigger's tool that count from its slot, each with a text such as `yesterday`.
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Dating(Vec<(String, String)>);
+pub struct RelativeDates(Vec<(String, String)>);
 
-impl Dating {
+impl RelativeDates {
     pub fn is_dated(&self) -> bool {
         !self.0.is_empty()
     }
@@ -53,9 +53,9 @@ impl Dating {
 
 impl Session {
     /// Finds the date parameters of the trigger's tool whose values, given or default, are relative.
-    pub fn dating(&self, trigger: &Trigger) -> Dating {
+    pub fn relative_dates(&self, trigger: &Trigger) -> RelativeDates {
         if trigger.is_for_events() || trigger.is_check_in() {
-            return Dating::default();
+            return RelativeDates::default();
         }
         let vars = self.workspace.plain_vars(trigger.inclusion.as_ref());
         let variables = Variables::default().with("vars", &vars);
@@ -81,7 +81,11 @@ impl Session {
             }
         } else {
             // While the tool is missing, any relative date in the scope counts, and so do the defaults that it last had.
-            for (parameter, text) in self.store.last_dating(&trigger.name).unwrap_or_default() {
+            for (parameter, text) in self
+                .store
+                .last_relative_dates(&trigger.name)
+                .unwrap_or_default()
+            {
                 given.entry(parameter).or_insert(text.into());
             }
         }
@@ -93,6 +97,6 @@ impl Session {
                 relative.push((parameter, text));
             }
         }
-        Dating(relative)
+        RelativeDates(relative)
     }
 }

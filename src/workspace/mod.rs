@@ -48,7 +48,7 @@ use std::sync::{Arc, OnceLock};
 use chrono::NaiveDate;
 
 pub use catalog::{Catalog, internal_error};
-pub use dated::Dating;
+pub use dated::RelativeDates;
 pub use jitter::delay_of;
 pub use journal_access::{Embed, JournalReader, QueryNotice};
 pub use locate::{LocatePurpose, locate, outermost, own_folder_to_make};

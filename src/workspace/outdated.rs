@@ -14,7 +14,7 @@ pub struct Outdated {
     pub builtin: Builtin,
     pub name: Name,
     pub file: String,
-    pub standing: BuiltinStatus,
+    pub status: BuiltinStatus,
     /// The built-ins that only the newer version calls.
     pub newly_called: Vec<Builtin>,
 }
@@ -23,8 +23,8 @@ pub struct Outdated {
 pub fn outdated(root: &Path) -> Vec<Outdated> {
     let outdated = |reading: DefinitionReading| {
         let builtin = find(reading.kind, reading.name.as_ref()?)?;
-        let standing = builtin.compare(&reading);
-        if !standing.update_available {
+        let status = builtin.compare(&reading);
+        if !status.update_available {
             return None;
         }
         let before = called_by(reading.definition);
@@ -34,7 +34,7 @@ pub fn outdated(root: &Path) -> Vec<Outdated> {
             builtin,
             name: reading.name?,
             file: reading.document.file,
-            standing,
+            status,
             newly_called,
         })
     };

@@ -138,7 +138,8 @@ impl Session {
 
     /// Returns the changes that `sync_with` would make, without keeping them.
     pub fn preview_sync(&self, included: &Included) -> Result<Vec<ChangedDefinition>> {
-        self.store.rehearse(|_| self.sync_with(Kind::ALL, included))
+        self.store
+            .with_rollback(|_| self.sync_with(Kind::ALL, included))
     }
 
     /// Whether one tool's file is as the graph has it.

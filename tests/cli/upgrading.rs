@@ -26,7 +26,7 @@ fn earlier_copy(scratch: &Scratch) -> String {
     format!("{stamp} {fingerprint}\ntemplate_version: 0\n{counted}\n")
 }
 
-fn standing(scratch: &Scratch) -> serde_json::Value {
+fn builtin_flags(scratch: &Scratch) -> serde_json::Value {
     let tool = scratch.json(&["show", "read-days-notes"]);
     json!(["builtin", "user_modified", "update_available"].map(|key| &tool[key]))
 }
@@ -41,7 +41,7 @@ fn init_makes_a_workspace_and_never_overwrites() {
     assert_eq!(scratch.read(".gitignore"), "target\n.env\n");
     assert!(!scratch.exists(".tools"));
     scratch.run(&["validate", "--strict"]).success();
-    assert_eq!(standing(&scratch), json!([true, false, false]));
+    assert_eq!(builtin_flags(&scratch), json!([true, false, false]));
     scratch
         .write(FILE, "query: SELECT 'mine'")
         .run(&["init"])
@@ -60,7 +60,7 @@ fn only_an_explicit_sync_updates_an_unchanged_copy_even_with_no_state() {
     let current = scratch.read(FILE);
     let earlier = earlier_copy(&scratch).replace('\n', "\r\n");
     scratch.write(FILE, &earlier);
-    assert_eq!(standing(&scratch), json!([true, false, true]));
+    assert_eq!(builtin_flags(&scratch), json!([true, false, true]));
     scratch
         .run(&["sync", "--dry-run"])
         .success()
@@ -85,7 +85,7 @@ fn disabling_is_no_change_and_survives_an_update() {
         .run(&["sync"])
         .success()
         .stdout_has("updated the built-in");
-    assert_eq!(standing(&scratch), json!([true, false, false]));
+    assert_eq!(builtin_flags(&scratch), json!([true, false, false]));
     assert_eq!(scratch.json(&["show", "read-days-notes"])["enabled"], false);
 }
 
@@ -100,7 +100,7 @@ fn a_changed_copy_is_left_alone_until_reset_keeps_it() {
         .success()
         .stdout_has("update available for read-days-notes");
     assert_eq!(
-        (scratch.read(FILE), standing(&scratch)),
+        (scratch.read(FILE), builtin_flags(&scratch)),
         (changed.clone(), json!([true, true, true]))
     );
     scratch

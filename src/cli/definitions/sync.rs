@@ -23,7 +23,7 @@ impl SyncArgs {
         let workspace = context.workspace()?;
         let (updatable, held_back): (Vec<_>, Vec<_>) = workspace::outdated(&workspace.root)
             .into_iter()
-            .partition(|copy| !copy.standing.user_modified);
+            .partition(|copy| !copy.status.user_modified);
         let session = if self.dry_run {
             Session::peek(workspace.clone())?
         } else {

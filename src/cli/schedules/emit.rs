@@ -186,7 +186,7 @@ fn dry_run(context: &CliContext, session: &Session, event: &Event) -> Result<Cli
     let mut table = Table::new(&["TRIGGER", "TOOL", "INPUT"]);
     let mut documents = Vec::new();
     for trigger in events::listeners(session, event)? {
-        let input = Firing::of(event).rehearse(session, &trigger);
+        let input = Firing::of(event).preview_input(session, &trigger);
         let shown = input.as_ref().map_or_else(
             |error| format!("would fail: {error}"),
             |input| format::input(input, 80),

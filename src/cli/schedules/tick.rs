@@ -115,15 +115,18 @@ impl TickArgs {
 
 fn dry_run(context: &CliContext) -> Result<CliExit> {
     let session = Session::peek(context.workspace()?)?;
-    let (rehearsed, problems) = session
-        .store
-        .rehearse(|tx| Ok((tick::rehearse(tx, &session)?, tick::problems(&session)?)))?;
+    let (slots, problems) = session.store.with_rollback(|tx| {
+        Ok((
+            tick::dry_run_slots(tx, &session)?,
+            tick::problems(&session)?,
+        ))
+    })?;
     for problem in &problems {
         out::stderr_line(format::problem(problem));
     }
-    context.present(&rehearsed, |rehearsed| {
+    context.present(&slots, |slots| {
         let mut table = Table::new(&["SLOT", "TRIGGER", "TOOL", "WOULD", "DETAIL"]);
-        for due in rehearsed {
+        for due in slots {
             let would = match due.slot.state {
                 SlotState::Waiting if due.error.is_some() => "fail",
                 SlotState::Waiting if due.slot.is_catch_up => "catch up",

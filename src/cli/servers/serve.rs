@@ -15,7 +15,7 @@ use crate::cli::{CliContext, CliExit};
 use crate::domain::Stream;
 use crate::error::{Context as _, Error, Result};
 use crate::process;
-use crate::queue::{Duty, Notice};
+use crate::queue::{Notice, WorkerRole};
 use crate::schedule::daemon;
 use crate::serve::{self, Access, HttpServer, Token, WorkspaceHost};
 use crate::workspace::TOKEN_VARIABLE;
@@ -100,9 +100,9 @@ impl ServeArgs {
         };
         host.work_beside(
             if self.daemon {
-                Duty::Scheduler
+                WorkerRole::Scheduler
             } else {
-                Duty::Server
+                WorkerRole::Server
             },
             || server.serve(listener),
         )?;

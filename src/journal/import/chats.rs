@@ -12,7 +12,7 @@ use crate::clock::{self, Zone};
 use crate::error::{Error, Result};
 use crate::journal::forgotten::Forgotten;
 use crate::journal::screen;
-use crate::journal::withdrawal::Arrival;
+use crate::journal::withdrawal::WriteTime;
 use crate::journal::{Journal, JournalSource, Setup};
 use crate::sql::{self, Durability};
 use crate::stop::Stop;
@@ -82,9 +82,9 @@ impl Journal {
         let mut bytes = 0;
         let mut flush = |batch: &mut Vec<Conversation>| {
             sql::write(&self.database, Durability::Full, |connection| {
-                screen::screen(connection, &setup.privacy, Arrival::Earlier)?;
+                screen::screen(connection, &setup.privacy, WriteTime::Earlier)?;
                 writer.store(connection, std::mem::take(batch))?;
-                screen::screen(connection, &setup.privacy, Arrival::Now)
+                screen::screen(connection, &setup.privacy, WriteTime::Now)
             })
         };
         each_conversation(export, zone, stop, |conversation, position| {

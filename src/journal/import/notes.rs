@@ -17,7 +17,7 @@ use crate::journal::daily_note::{self, DailyNote};
 use crate::journal::forgotten::Forgotten;
 use crate::journal::screen;
 use crate::journal::vault::Vault;
-use crate::journal::withdrawal::Arrival;
+use crate::journal::withdrawal::WriteTime;
 use crate::journal::{
     EntryType, Journal, JournalSource, NewNote, Setup, card_files, folder, outbox, start_of_day,
     strings,
@@ -339,14 +339,14 @@ fn revise(
         return Ok(false);
     }
 
-    // What the note had before may have been read, so it is screened as an earlier arrival.
-    screen::screen(connection, &setup.privacy, Arrival::Now)?;
+    // What the note had before may have been read, so it is screened as written earlier.
+    screen::screen(connection, &setup.privacy, WriteTime::Now)?;
     let update =
         "UPDATE notes SET content = iif(?, content, ?), tags = ?, metadata = ? WHERE entry_id = ?";
     screen::share_again(connection, id, || {
         Ok(connection.execute(update, (is_known, &note.content, tags, metadata, id))?)
     })?;
-    screen::screen(connection, &setup.privacy, Arrival::Earlier)?;
+    screen::screen(connection, &setup.privacy, WriteTime::Earlier)?;
     Ok(true)
 }
 
@@ -370,7 +370,7 @@ impl Journal {
     /// Stores all the notes or none. It causes no events, since old notes must start no triggers.
     pub fn import_notes(&self, found: FoundNotes) -> Result<NoteImport> {
         sql::write(&self.database, Durability::Full, |connection| {
-            screen::screen(connection, &found.setup.privacy, Arrival::Earlier)?;
+            screen::screen(connection, &found.setup.privacy, WriteTime::Earlier)?;
             let mark = outbox::OutboxMark::now(connection)?;
             let forgotten = Forgotten::load(connection)?;
             // Revisions outlive their note, so one that was deleted since does not come back.
@@ -434,7 +434,7 @@ impl Journal {
                 }
             }
 
-            screen::screen(connection, &found.setup.privacy, Arrival::Now)?;
+            screen::screen(connection, &found.setup.privacy, WriteTime::Now)?;
             mark.discard()?;
             Ok(NoteImport {
                 notes_added,

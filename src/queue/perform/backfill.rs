@@ -10,8 +10,8 @@ use crate::queue::fire::Firing;
 use crate::queue::notice::Notice;
 use crate::queue::stale;
 
-/// Why a day or a slot needs no new run.
-enum Covered {
+/// The run that a day or a slot already has, so that it needs no new one.
+enum ExistingRun {
     Completed,
     /// This run of it has not ended.
     Open(Box<Run>),
@@ -21,9 +21,9 @@ impl Performer<'_> {
     pub(super) fn do_day(&self, work: DayJob) -> Result<()> {
         let target = DayOrSlot::Day(work.day);
         if !work.is_forced
-            && let Some(covered) = self.day_covered(&work)?
+            && let Some(existing) = self.existing_run_of_day(&work)?
         {
-            return self.skip(target, covered);
+            return self.skip(target, existing);
         }
 
         let mut request = Request {
@@ -68,12 +68,12 @@ impl Performer<'_> {
 
         if !is_forced {
             if store.is_slot_done(name, slot)? {
-                return self.skip(target, Covered::Completed);
+                return self.skip(target, ExistingRun::Completed);
             }
             if let Some(open) = store.open_run_of_slot(name, slot)?
-                && let Some(covered) = self.covered_by(open, &grants)?
+                && let Some(existing) = self.recheck_open_run(open, &grants)?
             {
-                return self.skip(target, covered);
+                return self.skip(target, existing);
             }
         }
 
@@ -98,18 +98,18 @@ impl Performer<'_> {
         Ok(())
     }
 
-    fn skip(&self, target: DayOrSlot, covered: Covered) -> Result<()> {
+    fn skip(&self, target: DayOrSlot, existing: ExistingRun) -> Result<()> {
         self.finish()?;
-        let open = match &covered {
-            Covered::Completed => None,
-            Covered::Open(run) => Some(run.as_ref()),
+        let open = match &existing {
+            ExistingRun::Completed => None,
+            ExistingRun::Open(run) => Some(run.as_ref()),
         };
         self.tell(Notice::Backfilled(target, open));
         Ok(())
     }
 
     /// A completed day needs a run all the same if its cards are out of date.
-    fn day_covered(&self, work: &DayJob) -> Result<Option<Covered>> {
+    fn existing_run_of_day(&self, work: &DayJob) -> Result<Option<ExistingRun>> {
         let is_current = || -> Result<bool> {
             let outdated =
                 stale::outdated_cards(self.session, &work.series.tool, work.day, work.day)?;
@@ -120,27 +120,27 @@ impl Performer<'_> {
             let progress = backfills.entry(work.series.key()).or_default();
             progress.refresh(self.session, &work.series)?;
             if progress.completed.contains(&work.day) && is_current()? {
-                return Ok(Some(Covered::Completed));
+                return Ok(Some(ExistingRun::Completed));
             }
             progress.parked.get(&work.day).copied()
         };
         let Some(parked) = parked else {
             return Ok(None);
         };
-        match self.covered_by(parked, &work.origin.grants)? {
-            Some(Covered::Completed) if !is_current()? => Ok(None),
-            covered => Ok(covered),
+        match self.recheck_open_run(parked, &work.origin.grants)? {
+            Some(ExistingRun::Completed) if !is_current()? => Ok(None),
+            existing => Ok(existing),
         }
     }
 
     /// Looks again at a run that was seen open. A backfill that brings confirmations does the work of a parked run
     /// itself, so it cancels that run, unless it is part of another tool's.
-    fn covered_by(&self, open: RunId, grants: &Grants) -> Result<Option<Covered>> {
+    fn recheck_open_run(&self, open: RunId, grants: &Grants) -> Result<Option<ExistingRun>> {
         let Some(run) = self.session.store.run(open)? else {
             return Ok(None);
         };
         match run.status() {
-            Status::Completed => Ok(Some(Covered::Completed)),
+            Status::Completed => Ok(Some(ExistingRun::Completed)),
             Status::AwaitingApproval if grants.yes || !grants.allow.is_empty() => {
                 if run.parent_run_id.is_none() {
                     pipeline::cancel(self.session, &run, self.context.stop)?;
@@ -148,7 +148,7 @@ impl Performer<'_> {
                 Ok(None)
             }
             status if status.is_final() => Ok(None),
-            _ => Ok(Some(Covered::Open(Box::new(run)))),
+            _ => Ok(Some(ExistingRun::Open(Box::new(run)))),
         }
     }
 }

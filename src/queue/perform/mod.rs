@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 pub use slot::why_missed;
 
-use super::days::SeriesProgress;
+use super::days::BackfillProgress;
 use super::fire::{Firing, disabled_tool};
 use super::notice::{Notice, Observer};
 use crate::clock::Timestamp;
@@ -30,8 +30,8 @@ pub struct JobContext<'a> {
     /// Whether `stop` means a shutdown, and not a person's choice to cancel these runs.
     pub is_unattended: bool,
     pub observer: Observer<'a>,
-    /// What history says of each backfill, by `Series::key`.
-    pub backfills: Mutex<HashMap<String, SeriesProgress>>,
+    /// What history says of each backfill, by `DailyRunSeries::key`.
+    pub backfills: Mutex<HashMap<String, BackfillProgress>>,
 }
 
 /// One claimed job, with all that is needed to do it.
@@ -144,6 +144,6 @@ impl Performer<'_> {
     fn dates_of(&self, trigger: &Trigger, slot: Timestamp) -> Object {
         let zone = trigger.zone().unwrap_or(self.session.workspace.zone);
         let day = slot.with_timezone(&zone).date_naive();
-        self.session.dating(trigger).dates_on(day)
+        self.session.relative_dates(trigger).dates_on(day)
     }
 }

@@ -184,7 +184,7 @@ fn a_window_suits_any_trigger() {
 }
 
 #[test]
-fn slots_and_standing_outlive_the_file_for_thirty_days() {
+fn slots_and_health_record_outlive_the_file_for_thirty_days() {
     let mut scratch = Scratch::new();
     scratch
         .tool("job", &format!("{LOG_DATE}; false"))

@@ -7,7 +7,7 @@ use crate::cli::{CliContext, CliExit};
 use crate::domain::{Risk, Size, Stream};
 use crate::error::Result;
 use crate::limits;
-use crate::queue::{Duty, Shutdown};
+use crate::queue::{Shutdown, WorkerRole};
 use crate::serve::mcp::{self, McpOptions};
 use crate::serve::{OfferedTools, WorkspaceHost, open_session};
 use crate::workspace::Session;
@@ -54,7 +54,7 @@ impl McpServeArgs {
             Shutdown::at_once(context.stop()?),
             Box::new(handlers::lossy_log(Stream::Stderr, handlers::log_failures)),
         )?;
-        host.work_beside(Duty::Own, || mcp::serve_stdio(&host, options))?;
+        host.work_beside(WorkerRole::OwnJobsOnly, || mcp::serve_stdio(&host, options))?;
         // Flushing here keeps an unread end of the log from changing the exit code.
         out::flush();
         Ok(CliExit::SUCCESS)

@@ -73,7 +73,7 @@ function Card({ calls, tools, root, decide }) {
 /** @typedef {{decided: Waiting[], verb: string, error?: unknown}} Outcome */
 
 /** @param {Outcome} outcome */
-function receipt({ decided: [first, ...others], verb }) {
+function decisionNotice({ decided: [first, ...others], verb }) {
   const what =
     others.length > 0 ? `${others.length + 1} calls` : html`${nameOf(first)} <code>${brief(first.scope)}</code>`;
   return html`<p class="notice calm" role="status">
@@ -87,7 +87,7 @@ function outcomeOf(last, waiting) {
   const isRenewed = still.some((call) => !last.decided.some(({ digest }) => digest === call.digest));
   if (isRenewed) return html`<p class="notice calm" role="status">The call has changed, and asks again.</p>`;
   if (last.error) return failure(last.error);
-  return still.length === 0 && receipt(last);
+  return still.length === 0 && decisionNotice(last);
 }
 
 /** @param {{calls: Waiting[], root: string}} props `root` is the workspace's folder. */

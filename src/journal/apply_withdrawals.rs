@@ -1,9 +1,9 @@
-//! Carries out withdrawals in both databases. A tree that read a note is stopped; one that quotes it is only withheld.
+//! Applies withdrawals in both databases. A tree that read a note is stopped; one that quotes it is only withheld.
 
 use super::impact::WithdrawalImpact;
 use super::leftovers::Leftovers;
 use super::provenance::as_quoted;
-use super::withdrawal::{Traces, Withdrawal, WithdrawalEffect};
+use super::withdrawal::{Withdrawal, WithdrawalEffect, WithdrawnContent};
 use super::{Journal, JournalSource, Setup};
 use crate::domain::{Ending, Run};
 use crate::error::{Code, Context, Result};
@@ -29,7 +29,7 @@ impl Journal {
             session,
             &events::inherited_causes(&session.workspace.surroundings),
         )?;
-        self.settle(session)
+        self.apply_withdrawals(session)
     }
 
     /// What `forget` would erase, and what it would leave. It changes nothing.
@@ -39,17 +39,26 @@ impl Journal {
         source: &JournalSource,
     ) -> Result<(WithdrawalImpact, Leftovers)> {
         let look = |withdrawals: &[Withdrawal]| {
-            let traces = self.traces(withdrawals)?;
-            let all = WithdrawalImpact::find(session, self, &traces, WithdrawalEffect::Bar)?;
+            let withdrawn = self.withdrawn_content(withdrawals)?;
+            let all = WithdrawalImpact::find(
+                session,
+                self,
+                &withdrawn,
+                WithdrawalEffect::WithholdAndStop,
+            )?;
             let erased = WithdrawalImpact::given_quoting_trees(
                 session,
                 self,
-                &traces,
+                &withdrawn,
                 WithdrawalEffect::Erase,
                 all.quoting_trees,
             )?;
-            let left =
-                self.leftovers(&session.workspace, &traces, &all.derived, &erased.derived)?;
+            let left = self.leftovers(
+                &session.workspace,
+                &withdrawn,
+                &all.derived,
+                &erased.derived,
+            )?;
             Ok((erased, left))
         };
         let notes_dir = session.workspace.notes_dir();
@@ -59,15 +68,15 @@ impl Journal {
     pub fn forget(&self, session: &Session, source: &JournalSource) -> Result<()> {
         let notes_dir = session.workspace.notes_dir();
         self.remove(source, notes_dir.as_deref(), true, |_| Ok(()))?;
-        self.settle(session)
+        self.apply_withdrawals(session)
     }
 
-    /// Carries out and closes the open withdrawals, the mildest effect first.
-    pub(super) fn settle(&self, session: &Session) -> Result<()> {
+    /// Applies and closes the open withdrawals, the mildest effect first.
+    pub(super) fn apply_withdrawals(&self, session: &Session) -> Result<()> {
         let mut open = self.withdrawals()?;
         for effect in [
             WithdrawalEffect::Withhold,
-            WithdrawalEffect::Bar,
+            WithdrawalEffect::WithholdAndStop,
             WithdrawalEffect::Erase,
         ] {
             let these: Vec<Withdrawal> = open
@@ -76,17 +85,17 @@ impl Journal {
             if these.is_empty() {
                 continue;
             }
-            let traces = self.traces(&these)?;
+            let withdrawn = self.withdrawn_content(&these)?;
             if effect != WithdrawalEffect::Erase {
-                if self.carry_out(session, &traces, effect)? {
+                if self.apply_effect(session, &withdrawn, effect)? {
                     self.close_withdrawals(&these, || Ok(()))?;
                 }
                 continue;
             }
             // What was made from a forgotten text, and is not erased with it, must still become
             // private.
-            self.carry_out(session, &traces, WithdrawalEffect::Bar)?;
-            if self.carry_out(session, &traces, WithdrawalEffect::Erase)? {
+            self.apply_effect(session, &withdrawn, WithdrawalEffect::WithholdAndStop)?;
+            if self.apply_effect(session, &withdrawn, WithdrawalEffect::Erase)? {
                 return self.close_withdrawals(&these, || {
                     self.erase_ended_trees(session)?;
                     Self::scrub(&session.workspace.state_dir)
@@ -101,24 +110,24 @@ impl Journal {
 
     /// Returns whether the withdrawals can be closed. They stay open while a tree that read a
     /// source is still running, as it may write more.
-    fn carry_out(
+    fn apply_effect(
         &self,
         session: &Session,
-        traces: &Traces,
+        withdrawn: &WithdrawnContent,
         effect: WithdrawalEffect,
     ) -> Result<bool> {
         let store = &session.store;
         let erases = effect == WithdrawalEffect::Erase;
-        let mut impact = WithdrawalImpact::find(session, self, traces, effect)?;
+        let mut impact = WithdrawalImpact::find(session, self, withdrawn, effect)?;
         // This comes first, so that a tree which is cancelled below hands nothing on to a `finally`.
-        withhold(store, &impact, traces, erases)?;
+        withhold(store, &impact, withdrawn, erases)?;
         // What a tree makes from now on inherits its mark. A second search finds what it made
         // during the first.
         if !impact.quoting_events.is_empty()
             || impact.runs.iter().any(|run| !run.status().is_final())
         {
-            impact = WithdrawalImpact::find(session, self, traces, effect)?;
-            withhold(store, &impact, traces, erases)?;
+            impact = WithdrawalImpact::find(session, self, withdrawn, effect)?;
+            withhold(store, &impact, withdrawn, erases)?;
         }
 
         let mut is_over = true;
@@ -131,7 +140,7 @@ impl Journal {
             }
         }
 
-        self.take_back(&impact.derived, &impact.quoting, traces, erases)?;
+        self.take_back(&impact.derived, &impact.quoting, withdrawn, erases)?;
         for file in &impact.files {
             std::fs::remove_file(file).context(|| format!("cannot remove {}", file.display()))?;
         }
@@ -158,7 +167,12 @@ impl Journal {
 }
 
 /// Marks the affected trees and events in the graph, and drops the events that came from a source.
-fn withhold(store: &Store, impact: &WithdrawalImpact, traces: &Traces, erases: bool) -> Result<()> {
+fn withhold(
+    store: &Store,
+    impact: &WithdrawalImpact,
+    withdrawn: &WithdrawnContent,
+    erases: bool,
+) -> Result<()> {
     let quoting = Withholding {
         is_barred: false,
         awaits_erasure: erases,
@@ -174,7 +188,7 @@ fn withhold(store: &Store, impact: &WithdrawalImpact, traces: &Traces, erases: b
             // A later `forget` finds the tree by this record, when the text is no longer there to
             // be compared.
             if impact.quoting_trees.contains(&run.cid)
-                && let Some(source) = traces.only_source()
+                && let Some(source) = withdrawn.only_source()
             {
                 tx.add_sources(run.cid, &[as_quoted(source)])?;
             }
