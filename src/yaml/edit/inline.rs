@@ -58,9 +58,13 @@ fn set_line(outline: &Outline, key: &str, value: &str) -> Option<String> {
     if let Some(field) = outline.lines_of_field(&[key]) {
         let indent = indent_of(lines[field.start]);
         let mut written = format!("{:indent$}{entry}{}\n", "", outline.comment_on(field.start));
-        for line in &lines[field.clone()] {
+        for index in field.clone().skip(1) {
+            let line = lines[index];
+            let comment = outline.comment_on(index).trim_start();
             if !has_content(line) {
                 written += &format!("{line}\n");
+            } else if !comment.is_empty() {
+                written += &format!("{:indent$}{comment}\n", "");
             }
         }
         return Some(splice(outline.text, field, &written));

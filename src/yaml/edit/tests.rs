@@ -106,6 +106,7 @@ fn an_inline_field_keeps_the_style_of_its_document() {
         ("--- {a: 1}\n", "--- {k: v, a: 1}\n"),
         ("{\n  a: 1\n}\n", "{k: v,\n  a: 1\n}\n"),
         ("{\n  k: old,\n  a: 1\n}\n", "{\n  k: v,\n  a: 1\n}\n"),
+        ("k:\n  old # why\na: 1\n", "k: v\n# why\na: 1\n"),
         ("{a: 1, k: old}\n", "{a: 1, k: v}\n"),
         ("{\"k\": 0, \"a\": 1}\n", "{\"k\": v, \"a\": 1}\n"),
     ] {
