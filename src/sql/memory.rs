@@ -22,7 +22,7 @@ const FREED_BYTES: isize = 32 * 1024 * 1024;
 thread_local! {
     /// The bytes that the user's statement may still take. It is `None` for our own statements.
     static ROOM: Cell<Option<isize>> = const { Cell::new(None) };
-        /// The bytes of the large blocks that users' statements have freed since memory was last returned.
+    /// The bytes of the large blocks that users' statements have freed since memory was last returned.
     static FREED: Cell<isize> = const { Cell::new(0) };
     static STOP: RefCell<Option<Stop>> = const { RefCell::new(None) };
 }
