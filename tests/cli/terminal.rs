@@ -165,8 +165,12 @@ fn ctrl_z_in_a_pipeline_suspends_the_command_too() {
 #[test]
 fn an_interactive_command_has_all_three_streams_and_its_own_ctrl_c() {
     let scratch = Scratch::new();
-    let script = "test -t 0 -a -t 1 -a -t 2; trap 'echo caught; exit 0' INT; sleep 0.2; echo ready; read -r || true";
-    scratch.tool("editor", &format!("interactive: true\nscript: {script}"));
+    // bash can lose a signal that comes just as it begins to wait, in `read` most of all.
+    let script = "test -t 0 -a -t 1 -a -t 2; trap 'echo caught; exit 0' INT; sleep 0.2; echo ready; while true; do sleep 0.02 || true; done";
+    scratch.tool(
+        "editor",
+        &format!("interactive: true\nshell: sh\nscript: {script}"),
+    );
     scratch
         .in_terminal(&["run", "editor"])
         .expect("ready")

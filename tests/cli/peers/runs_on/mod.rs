@@ -121,7 +121,9 @@ fn start_sleeper(site: &Site, more: Value) -> (Running, String) {
     let sleep = format!("/bin/sleep 600.{}", fastrand::u32(..));
     // The quotes keep the script's own text from being taken for the sleeper.
     let quoted = sleep.replace('.', "'.'");
-    let script = format!("trap 'echo tidied; exit 1' TERM; env -i {quoted} & touch began; wait");
+    // Slurm signals one process after another, so the script must not end because the sleeper has.
+    let stay = "while true; do sleep 1 & wait || true; done";
+    let script = format!("trap 'echo tidied; exit 1' TERM; env -i {quoted} & touch began; {stay}");
     let running = site.tool("hang", &script, more).start(&["run", "hang"]);
     await_file(&site.scratch, "began");
     (running, sleep)
