@@ -86,14 +86,21 @@ impl TalkArgs {
             self.options.merge(trailing.options);
         }
         let model = resolve_model(&session.workspace, self.options.model.as_deref())?;
-        if model.is_none() && session.workspace.settings.model.is_none() && tool.fallback.is_none()
-        {
-            return Err(llm::none_chosen());
-        }
         let grants = Grants {
             yes: false,
             allow: self.options.allow,
         };
+        // An origin holds the time, so each turn needs a new one.
+        let new_origin = || {
+            let mut origin = Origin::manual(&session.workspace);
+            origin.grants = grants.clone();
+            origin.options.fresh = self.options.fresh;
+            origin.options.model = model.clone();
+            origin
+        };
+        if new_origin().lacks_model(&session.workspace) && tool.fallback.is_none() {
+            return Err(llm::none_chosen());
+        }
         let open = open_parameter(&tool, &given);
         let has_prompt = agent.prompt.is_some();
 
@@ -121,10 +128,7 @@ impl TalkArgs {
             }
 
             let is_opening = after.is_none() && message.is_none() && open.is_none();
-            let mut origin = Origin::manual(&session.workspace);
-            origin.grants = grants.clone();
-            origin.options.fresh = self.options.fresh;
-            origin.options.model = model.clone();
+            let mut origin = new_origin();
             origin.options.turn = Some(Turn { after, message });
             let prepared = pipeline::prepare(session, Request::new(name.clone(), input, origin))?;
             let mut console = Console::new(context, false);
